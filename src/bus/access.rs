@@ -1,0 +1,80 @@
+//! Who is who. Roles are looked up whenever work runs, never stored with it.
+
+use anyhow::{Result, bail, ensure};
+
+use super::Bus;
+use crate::{
+    chat::{Address, Chat, ChatId, Origin, Person, Place, Role},
+    store::Db,
+};
+
+impl Bus {
+    /// `known` is the stored chat at `place`, if there is one.
+    pub fn role(&self, person: Person, place: &Place, known: Option<&Chat>) -> Option<Role> {
+        let Some(channel) = self.config.channel(person.platform()) else {
+            return Some(Role::Owner);
+        };
+        if channel.owners.0.contains(&person.id()) {
+            return Some(Role::Owner);
+        }
+        let former = known.map(|chat| chat.first_address.id());
+        let mut ids = place.within.iter().copied().chain([place.address.id()]).chain(former);
+        let in_group = place.is_shared() && ids.any(|id| channel.groups.0.contains(&id));
+        (in_group || channel.members.0.contains(&person.id())).then_some(Role::Member)
+    }
+
+    /// `None` if the person is no longer admitted there.
+    pub async fn origin(
+        &self,
+        db: &mut Db,
+        chat: ChatId,
+        person: Person,
+    ) -> Result<Option<Origin>> {
+        let chat = db.chat(chat).await?;
+        let role = self.role(person, &chat.place, Some(&chat));
+        Ok(role.map(|role| Origin { chat, person, role }))
+    }
+
+    /// The chat that `to` names, by address or by name, if `origin` may write there.
+    pub async fn destination(&self, origin: &Origin, to: &str) -> Result<Place> {
+        let here = &origin.chat.place;
+        let to = to.trim();
+        if to.parse().is_ok_and(|address: Address| address == here.address) || is_named(here, to) {
+            return Ok(here.clone());
+        }
+        ensure!(origin.is_owner(), "only an owner can write to another chat; leave out `to`");
+        self.find_chat(to).await
+    }
+
+    pub async fn find_chat(&self, name: &str) -> Result<Place> {
+        if let Ok(address) = name.parse::<Address>() {
+            let platform = address.platform();
+            ensure!(
+                self.config.reaches(platform),
+                "{platform} is not set up; add a token under [{}] in the config",
+                platform.key()
+            );
+            let known = self.store.read().await?.chat_at(address).await?;
+            return Ok(known.map_or_else(|| Place::at(address), |chat| chat.place));
+        }
+        let known = self.store.read().await?.chats().await?;
+        let all: Vec<&Place> = known.iter().map(|chat| &chat.place).collect();
+        let named: Vec<&Place> =
+            all.iter().copied().filter(|place| is_named(place, name)).collect();
+        let list = |places: &[&Place]| -> String {
+            places.iter().take(50).map(|at| format!("\n{} ({})", at.address, at.name)).collect()
+        };
+        match named[..] {
+            [place] => Ok(place.clone()),
+            [] => {
+                bail!("no chat is called `{name}`; use an address or a known name:{}", list(&all))
+            }
+            _ => bail!("several chats are called `{name}`; use an address:{}", list(&named)),
+        }
+    }
+}
+
+fn is_named(place: &Place, name: &str) -> bool {
+    let bare = |name: &str| name.trim_start_matches(['#', '@']).to_lowercase();
+    bare(&place.name) == bare(name)
+}

@@ -1,0 +1,32 @@
+//! Stopping turns. The store decides that a turn is over; the token only makes it prompt.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::lock;
+use crate::chat::TurnId;
+
+#[derive(Default)]
+pub struct Running(Mutex<HashMap<TurnId, CancellationToken>>);
+
+impl Running {
+    /// Runs `work`, or drops it and returns `None` as soon as the turn is cancelled.
+    pub async fn run<T>(&self, turn: TurnId, work: impl Future<Output = T>) -> Option<T> {
+        struct Leave<'a>(&'a Running, TurnId);
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                lock(&self.0.0).remove(&self.1);
+            }
+        }
+        let token = lock(&self.0).entry(turn).or_default().clone();
+        let _leave = Leave(self, turn);
+        token.run_until_cancelled(work).await
+    }
+
+    pub fn cancel(&self, turn: TurnId) {
+        if let Some(token) = lock(&self.0).get(&turn) {
+            token.cancel();
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What follows from a delivery, and how news of a failure finds an owner.
+
+use anyhow::Result;
+
+use super::Bus;
+use crate::{
+    chat::{Address, ChatId, Person, Place, Role, Speech, Work},
+    store::{Delivery, NewWork, Outgoing, Tx},
+    text,
+    time::{self, DAY},
+};
+
+const REMEMBERED_CHARS: usize = 4000;
+
+/// Records that the platform took a piece. With the last, a proactive message joins the chat's
+/// history, so that "what was that about?" works.
+pub async fn record_piece(tx: &mut Tx, row: &Delivery, message_id: &str, last: bool) -> Result<()> {
+    if tx.piece_sent(row.id, message_id, last).await? && last && row.proactive {
+        let chat = tx.chat(row.chat).await?;
+        let sent = text::as_data(&text::head_and_tail(&row.speech.text, REMEMBERED_CHARS));
+        let note = Work::Note { text: format!("You sent this to the chat:\n{sent}") };
+        tx.ask(NewWork::new(&chat, Person::Terminal, &note)).await?;
+    }
+    Ok(())
+}
+
+impl Bus {
+    /// Writes to an owner's direct chat, if possible not `avoid`. Each `topic` is told once a day,
+    /// so that neither a crash loop nor a failing job floods them.
+    pub async fn tell_an_owner(
+        &self,
+        tx: &mut Tx,
+        topic: &str,
+        text: &str,
+        avoid: Option<ChatId>,
+    ) -> Result<()> {
+        let known = tx.chats().await?;
+        let avoided =
+            known.iter().find(|chat| Some(chat.id) == avoid).map(|chat| chat.place.address);
+        // On Telegram a person's id is also the address of their direct chat.
+        let unmet = self.config.telegram.owners.0.iter();
+        let unmet = unmet.map(|id| Place::at(Address::Telegram { chat: *id, topic: None }));
+        let best = (known.into_iter().map(|chat| chat.place).chain(unmet))
+            .filter(|place| {
+                let platform = place.address.platform();
+                place
+                    .direct
+                    .is_some_and(|person| self.role(person, place, None) == Some(Role::Owner))
+                    && self.config.reaches(platform)
+                    && !self.health.is_stopped(platform)
+            })
+            .min_by_key(|place| {
+                (place.address == Address::Terminal, Some(place.address) == avoided)
+            });
+        let chat = tx.known_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
+        let key = Some(format!("{}:{topic}", time::now() / DAY));
+        tx.say(Outgoing { key, ..Outgoing::notice(chat.id, Speech::plain(text)) }).await
+    }
+}

@@ -1,0 +1,108 @@
+//! Discord's HTTP API, with its errors sorted.
+
+use std::{sync::Mutex, time::Duration};
+
+use anyhow::Result;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, header::AUTHORIZATION};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::time::Instant;
+
+use crate::{
+    bus::lock,
+    channels::SendError,
+    config::{Config, Secret, WebUrl},
+    text, web,
+};
+
+pub const BAD_TOKEN: &str = "Discord refused the bot's token. Reset it on the Bot page of the \
+    Developer Portal, set it as discord.token or DISCORD_BOT_TOKEN, and restart";
+const USER_AGENT: &str = concat!("DiscordBot (lapwing, ", env!("CARGO_PKG_VERSION"), ")");
+
+pub struct Rest {
+    pub token: Secret,
+    base: WebUrl,
+    client: Client,
+    /// Set by a global rate limit. Ignoring one gets the machine's address banned.
+    paused_until: Mutex<Instant>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Refusal {
+    code: u32,
+    message: String,
+    retry_after: Option<f64>,
+    global: bool,
+}
+
+impl Rest {
+    pub fn new(config: &Config, token: &Secret) -> Result<Self> {
+        let base = config
+            .discord
+            .api_url
+            .clone()
+            .unwrap_or_else(|| WebUrl::builtin("https://discord.com"));
+        let client = web::service_client(config, &base.0)?.user_agent(USER_AGENT);
+        let client = client.timeout(Duration::from_secs(20)).build()?;
+        Ok(Self { token: token.clone(), base, client, paused_until: Mutex::new(Instant::now()) })
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.client.request(method, self.base.join(&format!("api/v10/{path}")));
+        request.header(AUTHORIZATION, format!("Bot {}", self.token.expose()))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, SendError> {
+        self.call(self.request(Method::GET, path)).await
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, SendError> {
+        if let Some(wait) = lock(&self.paused_until).checked_duration_since(Instant::now()) {
+            return Err(SendError::Wait(wait));
+        }
+        let lost = |why: String| SendError::Retry(format!("cannot reach Discord: {why}"));
+        let response = request.send().await.map_err(|error| lost(web::cause(&error)))?;
+        let status = response.status();
+        let header = response.headers().get("retry-after");
+        let header_wait: Option<f64> = header.and_then(|value| value.to_str().ok()?.parse().ok());
+        let body =
+            web::read_body(response, 16 << 20).await.map_err(|error| lost(error.to_string()))?;
+        if status.is_success() {
+            let body = if body.is_empty() { b"null" } else { &body[..] };
+            return serde_json::from_slice(body)
+                .map_err(|_| lost("its answer was not understood".into()));
+        }
+        let refusal: Option<Refusal> = serde_json::from_slice(&body).ok();
+        Err(match (status, refusal) {
+            (StatusCode::UNAUTHORIZED, _) => SendError::BadToken(BAD_TOKEN.to_owned()),
+            (StatusCode::TOO_MANY_REQUESTS, refusal) => {
+                let refusal = refusal.unwrap_or_default();
+                let seconds =
+                    refusal.retry_after.or(header_wait).unwrap_or(5.0).clamp(0.0, 86_400.0);
+                let wait = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+                if refusal.global {
+                    *lock(&self.paused_until) = Instant::now() + wait;
+                }
+                SendError::Wait(wait)
+            }
+            // An error page that is not Discord's own JSON comes from something in between.
+            (status, Some(refusal))
+                if status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT =>
+            {
+                SendError::Permanent(explained(&refusal))
+            }
+            (status, _) => SendError::Retry(format!("Discord answered HTTP {status}")),
+        })
+    }
+}
+
+fn explained(refusal: &Refusal) -> String {
+    let remedy = match refusal.code {
+        50001 | 50013 => "; let the bot's role view that channel and send messages in it",
+        50007 | 50278 => "; they must share a server with the bot and allow its direct messages",
+        10003 => "; check the channel's id",
+        160005 => "; unlock the thread",
+        _ => "",
+    };
+    format!("{} (Discord's code {}){remedy}", text::one_line(&refusal.message, 200), refusal.code)
+}

@@ -1,0 +1,96 @@
+//! The vocabulary of chats: where, who, and what was said.
+
+mod address;
+mod history;
+mod job;
+mod work;
+
+pub use address::{Address, Person, Platform};
+pub use history::{Call, Entry, Prefix, Reply, ToolSpec, Vendor};
+pub use job::{Action, Job, JobId, JobState};
+pub use work::Work;
+
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+pub type ChatId = i64;
+pub type ConversationId = i64;
+/// The id of the inbox row that asked for the turn.
+pub type TurnId = i64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Owner,
+    Member,
+}
+
+/// A chat as its platform describes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub address: Address,
+    pub name: String,
+    /// The one person in a direct chat; `None` in a shared one.
+    pub direct: Option<Person>,
+    /// Ids of what contains the chat: a Discord server, a thread's parent channel.
+    pub within: Vec<i64>,
+}
+
+impl Place {
+    /// What can be told about a chat from its address alone.
+    pub fn at(address: Address) -> Self {
+        let direct = match address {
+            Address::Telegram { chat, .. } if chat > 0 => Some(Person::Telegram(chat)),
+            Address::Terminal => Some(Person::Terminal),
+            _ => None,
+        };
+        Self { address, name: address.to_string(), direct, within: Vec::new() }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.direct.is_none()
+    }
+}
+
+/// A chat that the store knows.
+#[derive(Clone, Debug)]
+pub struct Chat {
+    pub id: ChatId,
+    pub place: Place,
+    /// Platforms can change a chat's id. Its folder and its line in the config keep the first.
+    pub first_address: Address,
+    pub conversation: ConversationId,
+    pub zone: Option<Tz>,
+}
+
+/// Who a piece of work acts for and where it came from, with their role as of now.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub chat: Chat,
+    pub person: Person,
+    pub role: Role,
+}
+
+impl Origin {
+    pub fn is_owner(&self) -> bool {
+        self.role == Role::Owner
+    }
+}
+
+/// Something to say in a chat.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Speech {
+    pub text: String,
+    /// Only the model writes Markdown. Everything else is shown exactly as it is.
+    #[serde(default)]
+    pub markdown: bool,
+}
+
+impl Speech {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn markdown(text: impl Into<String>) -> Self {
+        Self { markdown: true, ..Self::plain(text) }
+    }
+}

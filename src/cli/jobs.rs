@@ -1,0 +1,47 @@
+//! `lapwing jobs`.
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::{
+    config::Home,
+    jobs::{self, Change, Verb},
+    store::Store,
+};
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// List the jobs with their state and next run (the default)
+    List,
+    /// Show a job's last runs, and why each did or did not notify
+    Explain { id: String },
+    /// Stop a job from running until it is resumed
+    Pause { id: String },
+    /// Let a paused job run again
+    Resume { id: String },
+    /// Run a job now
+    Run { id: String },
+    /// Delete a job and its runs
+    Remove { id: String },
+}
+
+pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
+    let store = Store::open(&home.database()).await?;
+    let (verb, id) = match action.unwrap_or(Action::List) {
+        Action::List => return jobs::list(&mut store.read().await?, None).await,
+        Action::Explain { id } => {
+            let mut db = store.read().await?;
+            let job = jobs::find(&mut db, None, &id).await?;
+            return jobs::explain(&mut db, &job).await;
+        }
+        Action::Pause { id } => (Verb::Pause, id),
+        Action::Resume { id } => (Verb::Resume, id),
+        Action::Run { id } => (Verb::Run, id),
+        Action::Remove { id } => (Verb::Remove, id),
+    };
+    let mut tx = store.write().await?;
+    let job = jobs::find(&mut tx, None, &id).await?;
+    let answer = Change::Do(verb, job.id).apply(&mut tx).await?;
+    tx.commit().await?;
+    Ok(answer)
+}

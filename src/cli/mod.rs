@@ -1,0 +1,103 @@
+//! The command line, one file for each verb.
+
+mod backup;
+mod chat;
+mod helper;
+mod jobs;
+mod outbox;
+mod run;
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing::Level;
+
+use crate::{
+    config::{Home, redact},
+    gateway,
+};
+
+/// A self-hosted assistant for Telegram and Discord.
+///
+/// With no command it runs the gateway, with a chat if it has a terminal. Everything is kept in
+/// LAPWING_HOME, by default ~/.lapwing.
+#[derive(Parser)]
+#[command(name = "lapwing", version)]
+struct Cli {
+    #[command(subcommand)]
+    verb: Option<Verb>,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Run the gateway, with no terminal chat
+    Run,
+    /// Chat in the terminal, through the running gateway if there is one
+    Chat {
+        /// Answer this one message and exit
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: Option<String>,
+    },
+    /// List, explain or change the jobs of all chats
+    Jobs {
+        #[command(subcommand)]
+        action: Option<jobs::Action>,
+    },
+    /// List messages that have not been delivered, or retry them
+    Outbox {
+        #[command(subcommand)]
+        action: Option<outbox::Action>,
+    },
+    /// Copy the database to a new file; safe while the gateway runs
+    Backup { file: PathBuf },
+    #[command(flatten)]
+    Helper(helper::Helper),
+}
+
+pub fn main() -> ExitCode {
+    let done = match Cli::parse().verb {
+        Some(Verb::Helper(helper)) => helper.run().map(|()| ExitCode::SUCCESS),
+        Some(verb) => with_runtime(verb, false),
+        None => with_runtime(Verb::Run, io::stdin().is_terminal() && io::stdout().is_terminal()),
+    };
+    done.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "lapwing: {}", redact(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}
+
+fn with_runtime(verb: Verb, with_terminal: bool) -> Result<ExitCode> {
+    let is_service = matches!(verb, Verb::Run) && !with_terminal;
+    gateway::start_logging(if is_service { Level::INFO } else { Level::WARN });
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let done = runtime.block_on(async {
+        let home = Home::open()?;
+        match verb {
+            Verb::Run => run::run(home, with_terminal).await?,
+            Verb::Chat { message: None } => chat::converse(home).await?,
+            Verb::Chat { message: Some(text) } => return chat::ask_once(home, &text).await,
+            Verb::Jobs { action } => print(&jobs::run(&home, action).await?),
+            Verb::Outbox { action } => print(&outbox::run(&home, action).await?),
+            Verb::Backup { file } => print(&backup::run(&home, &file).await?),
+            Verb::Helper(helper) => helper.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    });
+    // A name lookup or a file read that is still blocking must not hold up the exit.
+    runtime.shutdown_timeout(Duration::from_millis(200));
+    done
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
+fn print(text: &str) {
+    let safe = text.replace(|c: char| c.is_control() && c != '\n', " ");
+    let _ = writeln!(io::stdout(), "{safe}");
+}

@@ -1,0 +1,65 @@
+//! `lapwing run`, and `lapwing` alone.
+
+use std::{fs::File, sync::Arc};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    bus::Bus,
+    channels::{self, Terminal},
+    config::Home,
+    gateway::Gateway,
+    model,
+};
+
+pub async fn run(home: Home, with_terminal: bool) -> Result<()> {
+    let lock = home.lock()?.with_context(|| {
+        format!(
+            "another gateway is already running on {}; stop it first, talk to it with `lapwing \
+             chat`, or set LAPWING_HOME to another folder",
+            home.path().display()
+        )
+    })?;
+    serve(home, lock, with_terminal).await
+}
+
+pub async fn serve(home: Home, lock: File, with_terminal: bool) -> Result<()> {
+    let bus = Bus::open(home).await?;
+    let mut channels = channels::configured(&bus)?;
+    let has_model = !bus.config.models.is_empty();
+    if with_terminal {
+        greet(&bus);
+        channels.push(Arc::new(Terminal::new(bus.clone())));
+    } else {
+        tracing::info!(
+            "Lapwing {} runs in {}",
+            env!("CARGO_PKG_VERSION"),
+            bus.home.path().display()
+        );
+        if !has_model {
+            tracing::warn!("{}", model::HOW_TO_ADD_ONE);
+        }
+        if channels.is_empty() {
+            tracing::warn!("no channel is set up; set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN");
+        }
+    }
+    let mut gateway = Gateway::new(bus)?;
+    gateway.work(lock, None).await?;
+    gateway.connect(channels);
+    gateway.finish().await;
+    Ok(())
+}
+
+pub fn greet(bus: &Bus) {
+    use std::io::IsTerminal;
+    if !std::io::stdin().is_terminal() {
+        return;
+    }
+    let model = bus.config.models.first();
+    let about =
+        model.map_or(model::HOW_TO_ADD_ONE.to_owned(), |model| format!("Model: {}", model.name));
+    let version = env!("CARGO_PKG_VERSION");
+    super::print(&format!(
+        "Lapwing {version}. /help lists the commands; Ctrl-D leaves.\n{about}\n"
+    ));
+}

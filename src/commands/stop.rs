@@ -1,0 +1,63 @@
+//! `/stop` and `/new`.
+
+use anyhow::Result;
+
+use super::{Answer, Invocation};
+use crate::{
+    chat::Work,
+    store::{Ending, NewWork, Queued, Tx},
+};
+
+pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
+    let Invocation { origin, .. } = call;
+    let mut tx = call.bus.store.write().await?;
+    let mut rows = tx.queued_in(origin.chat.id).await?;
+    rows.retain(|row| {
+        (is_current(call, row) || matches!(row.work, Work::Subagent { .. }))
+            && (origin.is_owner() || row.person == origin.person)
+    });
+    let subagents = rows.iter().filter(|row| matches!(row.work, Work::Subagent { .. })).count();
+    let text = match (rows.len(), subagents) {
+        (0, _) => return Ok(Answer::new(tx, "There is nothing to stop.")),
+        (_, 0) => "Stopped.".to_owned(),
+        (_, 1) => "Stopped, along with 1 subagent.".to_owned(),
+        (_, count) => format!("Stopped, along with {count} subagents."),
+    };
+    let note = Work::Note { text: "The user stopped your work, subagents included.".to_owned() };
+    tx.ask(NewWork::new(&origin.chat, origin.person, &note)).await?;
+    end(tx, &rows, text).await
+}
+
+pub async fn start_afresh(call: &Invocation<'_>) -> Result<Answer> {
+    call.may_change_settings()?;
+    let chat = &call.origin.chat;
+    let mut tx = call.bus.store.write().await?;
+    let mut rows = tx.queued_in(chat.id).await?;
+    rows.retain(|row| is_current(call, row));
+    let text = match rows.is_empty() {
+        true => "Started a fresh conversation.",
+        false => "Stopped, and started a fresh conversation.",
+    };
+    tx.start_afresh(chat.conversation).await?;
+    end(tx, &rows, text.to_owned()).await
+}
+
+/// The turn under way, and messages sent before the command. A wakeup that has not begun carries
+/// finished work, so it is left to arrive.
+fn is_current(call: &Invocation<'_>, row: &Queued) -> bool {
+    match row.work {
+        Work::Message { .. } => row.id < call.id,
+        Work::Wakeup { .. } => row.started,
+        _ => false,
+    }
+}
+
+async fn end(mut tx: Tx, rows: &[Queued], text: String) -> Result<Answer> {
+    for row in rows {
+        tx.finish(row, Ending::Stopped).await?;
+        if row.started {
+            tx.advance_epoch(row.conversation).await?;
+        }
+    }
+    Ok(Answer { tx, text, stopped: rows.iter().map(|row| row.id).collect() })
+}

@@ -1,0 +1,60 @@
+//! The folder that holds everything Lapwing keeps.
+
+use std::{
+    fs::{self, File, Permissions, TryLockError},
+    os::unix::fs::PermissionsExt,
+    path::{self, Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// Finds the home, creating it if need be, and makes it private to this user.
+    pub fn open() -> Result<Self> {
+        let path = match std::env::var_os("LAPWING_HOME").filter(|path| !path.is_empty()) {
+            Some(path) => path::absolute(path)?,
+            None => std::env::home_dir()
+                .context("this user has no home folder; set LAPWING_HOME to a folder to use")?
+                .join(".lapwing"),
+        };
+        fs::create_dir_all(&path).with_context(|| {
+            format!("cannot create {}; set LAPWING_HOME to a writable folder", path.display())
+        })?;
+        if fs::metadata(&path)?.permissions().mode() & 0o077 != 0
+            && let Err(error) = fs::set_permissions(&path, Permissions::from_mode(0o700))
+        {
+            tracing::warn!("cannot make {} private ({error}); run chmod 700 on it", path.display());
+        }
+        Ok(Self(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config(&self) -> PathBuf {
+        self.0.join("config.toml")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("lapwing.db")
+    }
+
+    /// Takes the lock that makes this process the home's one gateway, unless another holds it.
+    /// The system releases it when the file closes, however the process ends.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let path = self.0.join("gateway.lock");
+        let file =
+            File::create(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Reading `config.toml` and the environment, with errors that point at the line.
+
+use std::{collections::HashMap, io::ErrorKind, path::Path};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue, Deserializer},
+};
+
+use super::{Config, Home, Secret, model, redact};
+use crate::{text, time};
+
+/// The process's variables, over those of `.env` in the home.
+#[derive(Default)]
+pub struct Environment(HashMap<String, String>);
+
+impl Environment {
+    fn read(home: &Home) -> Result<Self> {
+        let path = home.path().join(".env");
+        let mut variables = HashMap::new();
+        for pair in dotenvy::from_read_iter(read_text(&path)?.as_bytes()) {
+            // The parser's own error quotes the line, which holds a secret.
+            let (name, value) = pair.map_err(|_| {
+                anyhow!(
+                    "{}: the entry after the first {} is not NAME=value; quote a value that has \
+                     spaces",
+                    path.display(),
+                    variables.len()
+                )
+            })?;
+            variables.insert(name, value);
+        }
+        let process = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        variables.extend(process.filter(|(_, value)| !value.is_empty()));
+        Ok(Self(variables))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn secret(&self, name: &str) -> Option<Secret> {
+        Secret::new(self.get(name)?)
+    }
+}
+
+/// A file's text, however an editor saved it. A missing file is empty.
+fn read_text(path: &Path) -> Result<String> {
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(text::decode(&bytes).replace("\r\n", "\n")),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.config();
+        Self::parse(&read_text(&path)?, &Environment::read(home)?)
+            .map_err(|error| anyhow!("{}: {}", path.display(), redact(&format!("{error:#}"))))
+    }
+
+    fn parse(source: &str, env: &Environment) -> Result<Self> {
+        let explain = |error: &toml::de::Error| {
+            let line = line_at(source, error.span().map_or(0, |span| span.start));
+            (line, with_suggestion(error.message()))
+        };
+        let mut table = DeTable::parse(source).map_err(|error| {
+            let (line, why) = explain(&error);
+            anyhow!("line {line}: {why}")
+        })?;
+        for (_, value) in table.get_mut().iter_mut() {
+            expand(value, source, env)?;
+        }
+        let mut config: Self = serde_path_to_error::deserialize(Deserializer::from(table))
+            .map_err(|error| {
+                let (line, why) = explain(error.inner());
+                anyhow!("line {line}: {}: {why}", error.path())
+            })?;
+        ensure!(
+            config.discord.messages_per_second.is_none(),
+            "discord.messages_per_second: only [telegram] has this key; remove it"
+        );
+        config.fill_in(env)?;
+        Ok(config)
+    }
+
+    fn fill_in(&mut self, env: &Environment) -> Result<()> {
+        for (setting, variable) in [
+            (&mut self.telegram.token, "TELEGRAM_BOT_TOKEN"),
+            (&mut self.discord.token, "DISCORD_BOT_TOKEN"),
+            (&mut self.search.api_key, "BRAVE_API_KEY"),
+        ] {
+            *setting = setting.take().or_else(|| env.secret(variable));
+        }
+        self.timezone = self.timezone.or_else(|| {
+            let named = env.get("TZ").and_then(|name| time::parse_zone(name).ok());
+            named.or_else(|| time::parse_zone(&iana_time_zone::get_timezone().ok()?).ok())
+        });
+        let either_case = |name: &str| env.get(name).or_else(|| env.get(&name.to_lowercase()));
+        if self.proxy.is_none() {
+            let usual =
+                ["HTTPS_PROXY", "ALL_PROXY", "HTTP_PROXY"].into_iter().find_map(either_case);
+            self.proxy = usual.map(str::parse).transpose().context("the proxy variable")?;
+        }
+        self.no_proxy = either_case("NO_PROXY").unwrap_or_default().to_owned();
+        self.models = model::endpoints(self.model.as_ref(), env)?;
+        Ok(())
+    }
+}
+
+fn line_at(source: &str, offset: usize) -> usize {
+    source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
+
+/// Adds the nearest valid name to serde's "unknown field `a`, expected one of `b`, `c`".
+fn with_suggestion(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let meant = names.next().and_then(|unknown| text::nearest(unknown, names));
+    let message = message.replace("unknown field", "unknown key");
+    match meant.filter(|_| message.starts_with("unknown")) {
+        Some(meant) => format!("{message}; did you mean `{meant}`?"),
+        None => message,
+    }
+}
+
+/// Replaces `${NAME}` inside strings, after parsing, so that a value cannot become syntax.
+fn expand(value: &mut Spanned<DeValue<'_>>, source: &str, env: &Environment) -> Result<()> {
+    let start = value.span().start;
+    match value.get_mut() {
+        DeValue::String(text) if text.contains("${") => {
+            let line = line_at(source, start);
+            let mut parts = text.split("${");
+            let mut expanded = parts.next().unwrap_or_default().to_owned();
+            for part in parts {
+                let (name, rest) = part
+                    .split_once('}')
+                    .with_context(|| format!("line {line}: `${{` has no closing `}}`"))?;
+                expanded += env.get(name).with_context(|| {
+                    format!("line {line}: {name} is not set; export it, or put it in .env here")
+                })?;
+                expanded += rest;
+            }
+            *text = expanded.into();
+            Ok(())
+        }
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| expand(item, source, env)),
+        DeValue::Table(table) => {
+            table.iter_mut().try_for_each(|(_, item)| expand(item, source, env))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Provider;
+
+    fn parse(source: &str, variables: &[(&str, &str)]) -> Result<Config> {
+        let pairs = variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+        Config::parse(source, &Environment(pairs.collect()))
+    }
+
+    #[test]
+    fn the_environment_alone_is_a_config() {
+        let variables = [
+            ("TELEGRAM_BOT_TOKEN", " 1:a "),
+            ("DISCORD_BOT_TOKEN", "Bot b"),
+            ("GROQ_API_KEY", "c"),
+        ];
+        let config = parse("", &variables).unwrap();
+        assert_eq!(config.telegram.token.unwrap().expose(), "1:a");
+        assert_eq!(config.discord.token.unwrap().expose(), "b");
+        assert_eq!(config.models[0].provider, Provider::Groq);
+        assert!(parse("", &[]).unwrap().models.is_empty());
+    }
+
+    #[test]
+    fn a_key_from_the_environment_goes_only_to_its_own_server() {
+        let source = "[model]\nbase_url = 'http://localhost:8080/v1'";
+        assert!(parse(source, &[("OPENAI_API_KEY", "k")]).unwrap().models[0].api_key.is_none());
+    }
+
+    #[test]
+    fn errors_name_the_line_the_key_and_the_fix() {
+        for (source, expected) in [
+            ("\n[telegram]\nonwers = [1]", &["line 3", "onwers", "did you mean `owners`"][..]),
+            ("[telegram]\nowners = ['@ann']", &["line 2", "telegram.owners", "use the number"]),
+            ("timezone = 'Mars'", &["line 1", "timezone", "Europe/Berlin"]),
+            ("[search]\napi_key = '${NOPE}'", &["line 2", "NOPE is not set"]),
+            ("[model]\nprovider = 'groq'", &["GROQ_API_KEY"]),
+            ("[model]\nprovider = 'antropic'", &["did you mean `anthropic`"]),
+            ("[web]\nallow_private = ['10.0.0.0/99']", &["192.168.1.0/24"]),
+            ("a = ", &["line 1"]),
+        ] {
+            let error = format!("{:#}", parse(source, &[]).unwrap_err());
+            assert!(expected.iter().all(|part| error.contains(part)), "{error}");
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The `[model]` section, and what each provider needs filled in.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use super::{Length, Secret, WebUrl, load::Environment};
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    OpenAi,
+    Anthropic,
+    OpenRouter,
+    DeepSeek,
+    Gemini,
+    Groq,
+    Mistral,
+    Ollama,
+}
+
+struct Preset {
+    base_url: &'static str,
+    key_variable: Option<&'static str>,
+    /// Used when no name is configured, so that a key alone is enough to start.
+    model: Option<&'static str>,
+}
+
+impl Provider {
+    /// In the order in which their keys are looked for in the environment.
+    const HOSTED: [Self; 7] = [
+        Self::OpenAi,
+        Self::Anthropic,
+        Self::OpenRouter,
+        Self::DeepSeek,
+        Self::Gemini,
+        Self::Groq,
+        Self::Mistral,
+    ];
+
+    fn preset(self) -> Preset {
+        let hosted =
+            |base_url, key, model| Preset { base_url, key_variable: Some(key), model: Some(model) };
+        match self {
+            Self::OpenAi => hosted("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5-mini"),
+            Self::Anthropic => {
+                hosted("https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-sonnet-5")
+            }
+            Self::OpenRouter => {
+                hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto")
+            }
+            Self::DeepSeek => {
+                hosted("https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-v4-flash")
+            }
+            Self::Gemini => hosted(
+                "https://generativelanguage.googleapis.com/v1beta/openai",
+                "GEMINI_API_KEY",
+                "gemini-flash-latest",
+            ),
+            Self::Groq => {
+                hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b")
+            }
+            Self::Mistral => {
+                hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-small-latest")
+            }
+            Self::Ollama => {
+                Preset { base_url: "http://localhost:11434/v1", key_variable: None, model: None }
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Section {
+    provider: Option<Provider>,
+    name: Option<String>,
+    base_url: Option<WebUrl>,
+    api_key: Option<Secret>,
+    stall_timeout: Option<Length>,
+    fallback: Vec<Section>,
+}
+
+/// One model on one server.
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub provider: Provider,
+    pub name: String,
+    pub base_url: WebUrl,
+    pub api_key: Option<Secret>,
+    pub stall_timeout: Option<Length>,
+}
+
+/// The model and its fallbacks; none if neither the config nor the environment names one.
+pub fn endpoints(section: Option<&Section>, env: &Environment) -> Result<Vec<Endpoint>> {
+    let section = section.cloned().unwrap_or_default();
+    let has_key = |provider: &Provider| {
+        provider.preset().key_variable.is_some_and(|name| env.get(name).is_some())
+    };
+    let provider = match section.provider {
+        Some(provider) => provider,
+        None if section.base_url.is_some() || section.api_key.is_some() => Provider::OpenAi,
+        None => match Provider::HOSTED.into_iter().find(has_key) {
+            Some(provider) => provider,
+            None if env.get("OPENAI_BASE_URL").is_some() => Provider::OpenAi,
+            None if section.name.is_none() && section.fallback.is_empty() => return Ok(Vec::new()),
+            None => bail!("[model] needs `provider` or `base_url` beside `name`"),
+        },
+    };
+    let first = endpoint(&section, provider, env).context("[model]")?;
+    let mut all = vec![first.clone()];
+    for spare in &section.fallback {
+        ensure!(
+            spare.fallback.is_empty(),
+            "a fallback cannot have fallbacks; list them all in one"
+        );
+        let mut spare = spare.clone();
+        // A fallback that gives only a name is another model on the same server.
+        if spare.provider.is_none() && spare.base_url.is_none() {
+            spare.provider = Some(provider);
+            spare.base_url = Some(first.base_url.clone());
+            spare.api_key = spare.api_key.or(first.api_key.clone());
+        }
+        let provider = spare.provider.unwrap_or(Provider::OpenAi);
+        all.push(endpoint(&spare, provider, env).context("model.fallback")?);
+    }
+    Ok(all)
+}
+
+fn endpoint(section: &Section, provider: Provider, env: &Environment) -> Result<Endpoint> {
+    let preset = provider.preset();
+    let official = WebUrl::builtin(preset.base_url);
+    let usual = match env.get("OPENAI_BASE_URL").filter(|_| provider == Provider::OpenAi) {
+        Some(url) => url.parse().context("OPENAI_BASE_URL")?,
+        None => official.clone(),
+    };
+    let base_url = section.base_url.clone().unwrap_or(usual.clone());
+    let same_server = |other: &WebUrl| base_url.0.origin() == other.0.origin();
+    // A key found in the environment goes only to the server that it was set for.
+    let found = preset.key_variable.filter(|_| same_server(&usual)).and_then(|key| env.secret(key));
+    let api_key = section.api_key.clone().or(found);
+    if let Some(variable) = preset.key_variable.filter(|_| same_server(&official)) {
+        ensure!(api_key.is_some(), "there is no API key; set {variable}, or add `api_key`");
+    }
+    let name = section.name.clone().or(preset.model.map(str::to_owned));
+    Ok(Endpoint {
+        provider,
+        name: name.context("add `name`, the model to use")?,
+        base_url,
+        api_key,
+        stall_timeout: section.stall_timeout,
+    })
+}

@@ -1,0 +1,179 @@
+//! The kinds of value that settings take, each checked as it is read.
+
+use std::{fmt, net::IpAddr, str::FromStr};
+
+use anyhow::{Result, anyhow};
+use chrono_tz::Tz;
+use ipnet::IpNet;
+use serde::{Deserialize, Deserializer, de::Error};
+use url::Url;
+
+use crate::time::{self, Millis};
+
+fn parsed<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: impl FnOnce(&str) -> Result<T>,
+) -> Result<T, D::Error> {
+    parse(String::deserialize(deserializer)?.trim()).map_err(D::Error::custom)
+}
+
+pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D::Error> {
+    parsed(deserializer, time::parse_zone).map(Some)
+}
+
+/// A length of time, written `30s` or `5m`.
+#[derive(Clone, Copy, Debug)]
+pub struct Length(pub Millis);
+
+impl<'de> Deserialize<'de> for Length {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, time::parse_duration).map(Self)
+    }
+}
+
+/// Ids of people or groups, as numbers or strings.
+#[derive(Debug, Default)]
+pub struct Ids(pub Vec<i64>);
+
+impl<'de> Deserialize<'de> for Ids {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = |value: &toml::Value| {
+            let id = value.as_integer().or_else(|| value.as_str()?.trim().parse().ok());
+            id.ok_or_else(|| {
+                D::Error::custom(format!(
+                    "{value} is not an id; use the number, which the log shows when that person \
+                     writes to the bot"
+                ))
+            })
+        };
+        match toml::Value::deserialize(deserializer)? {
+            toml::Value::Array(values) => values.iter().map(id).collect::<Result<_, _>>().map(Self),
+            value => Ok(Self(vec![id(&value)?])),
+        }
+    }
+}
+
+/// The base of an HTTP API.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WebUrl(pub Url);
+
+impl WebUrl {
+    /// This address followed by `path`, which has no leading slash.
+    pub fn join(&self, path: &str) -> Url {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
+        url
+    }
+
+    pub fn builtin(address: &'static str) -> Self {
+        address.parse().expect("built-in addresses are valid")
+    }
+}
+
+impl FromStr for WebUrl {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or_else(|| anyhow!("`{text}` must start with http:// or https://"))
+    }
+}
+
+impl<'de> Deserialize<'de> for WebUrl {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, str::parse)
+    }
+}
+
+/// An HTTP or SOCKS proxy.
+#[derive(Clone, Debug)]
+pub struct Proxy(pub Url);
+
+impl FromStr for Proxy {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+        // The proxy looks names up, since those who need one often cannot trust their own DNS.
+        let url = Url::parse(&text.replacen("socks5://", "socks5h://", 1)).ok();
+        let url = url.filter(|url| ["http", "https", "socks5h", "socks4"].contains(&url.scheme()));
+        let url = url.ok_or_else(|| anyhow!("write http://HOST:PORT or socks5://HOST:PORT"))?;
+        // Reading it as a secret keeps it out of errors and logs.
+        url.password().and_then(super::Secret::new);
+        Ok(Self(url))
+    }
+}
+
+impl<'de> Deserialize<'de> for Proxy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, str::parse)
+    }
+}
+
+/// A host name, an address or a network, with an optional port.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostRule {
+    host: Host,
+    port: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Host {
+    Name(String),
+    Network(IpNet),
+}
+
+impl HostRule {
+    /// Whether the rule covers `name`, which resolved to `address`, on `port`.
+    pub fn covers(&self, name: &str, address: IpAddr, port: u16) -> bool {
+        self.port.is_none_or(|only| only == port)
+            && match &self.host {
+                Host::Name(only) => only.eq_ignore_ascii_case(name.trim_end_matches('.')),
+                Host::Network(network) => network.contains(&address.to_canonical()),
+            }
+    }
+}
+
+impl FromStr for HostRule {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if let Ok(network) = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)) {
+            return Ok(Self { host: Host::Network(network), port: None });
+        }
+        let parse = || {
+            let authority = text.split_once("://").map_or(text, |(_, rest)| rest);
+            // Under an unknown scheme no port counts as the default, so `:80` is kept.
+            let url = Url::parse(&format!("host://{authority}")).ok()?;
+            let host = match url::Host::parse(url.host_str()?).ok()? {
+                url::Host::Domain(name) if name.contains('*') => return None,
+                url::Host::Domain(name) => Host::Name(name),
+                url::Host::Ipv4(address) => Host::Network(IpAddr::from(address).into()),
+                url::Host::Ipv6(address) => Host::Network(IpAddr::from(address).into()),
+            };
+            let bare = text.contains("://") || matches!(url.path(), "" | "/");
+            bare.then_some(Self { host, port: url.port() })
+        };
+        parse().ok_or_else(|| {
+            anyhow!("`{text}` is not a host; write nas.lan, 127.0.0.1:8080 or 192.168.1.0/24")
+        })
+    }
+}
+
+impl fmt::Display for HostRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.host {
+            Host::Name(name) => f.write_str(name),
+            Host::Network(many) if many.prefix_len() < many.max_prefix_len() => many.fmt(f),
+            Host::Network(IpNet::V4(one)) => one.addr().fmt(f),
+            Host::Network(IpNet::V6(one)) => write!(f, "[{}]", one.addr()),
+        }?;
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
+impl<'de> Deserialize<'de> for HostRule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, str::parse)
+    }
+}

@@ -1,0 +1,107 @@
+//! Finds out which turn brought the process down, and lets debug builds stage such faults.
+//!
+//! A stack overflow or a failed allocation ends in `abort`, on the thread that caused it. Each
+//! thread records the turn it is running, and the SIGABRT handler writes that down. A kill from
+//! outside runs no handler, and another turn is not on that thread, so neither is ever blamed.
+
+use std::{
+    cell::Cell,
+    fs::{File, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::FileExt,
+    panic::AssertUnwindSafe,
+    path::Path,
+    pin::pin,
+    sync::OnceLock,
+};
+
+use futures_util::FutureExt;
+
+use crate::chat::TurnId;
+
+/// Eight bytes: the blamed turn, or zero. Written in advance, so that a full disk has room for it.
+static RECORD: OnceLock<File> = OnceLock::new();
+
+thread_local!(static RUNNING: Cell<TurnId> = const { Cell::new(0) });
+
+/// Starts recording, and returns the turn that the last run of the gateway died in.
+pub fn watch(path: &Path) -> io::Result<Option<TurnId>> {
+    let mut file =
+        OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
+    let mut record = [0; 8];
+    let found = file.read_exact_at(&mut record, 0).is_ok();
+    file.write_all(&[0; 8])?;
+    let _ = RECORD.set(file);
+    // SAFETY: the handler makes only async-signal-safe calls.
+    unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };
+    Ok(Some(TurnId::from_le_bytes(record)).filter(|turn| found && *turn != 0))
+}
+
+extern "C" fn on_abort(signal: libc::c_int) {
+    if let Some(file) = RECORD.get() {
+        let _ = file.write_at(&RUNNING.get().to_le_bytes(), 0);
+    }
+    // SAFETY: both calls are async-signal-safe, and end the process as the signal would have.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
+
+fn running<T>(turn: TurnId, work: impl FnOnce() -> T) -> T {
+    struct Restore(TurnId);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            RUNNING.set(self.0);
+        }
+    }
+    let _restore = Restore(RUNNING.replace(turn));
+    work()
+}
+
+/// Runs `future`, with `turn` answerable for a crash inside it.
+pub async fn blaming<T>(turn: TurnId, future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    std::future::poll_fn(|context| running(turn, || future.as_mut().poll(context))).await
+}
+
+/// Turns a panic inside `future` into an error.
+pub async fn caught<T>(future: impl Future<Output = T>) -> anyhow::Result<T> {
+    AssertUnwindSafe(future).catch_unwind().await.map_err(|_| {
+        anyhow::anyhow!("Lapwing hit a bug; the log has the details, please report them")
+    })
+}
+
+/// Runs blocking work off the async threads, still answerable as the turn that asked for it.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    let turn = RUNNING.get();
+    tokio::task::spawn_blocking(move || running(turn, work)).await?
+}
+
+/// The value of `LAPWING_FAULT_{name}`. Release builds read none of these.
+pub fn staged(name: &str) -> Option<String> {
+    cfg!(debug_assertions).then(|| std::env::var(format!("LAPWING_FAULT_{name}")).ok())?
+}
+
+/// Panics or aborts if `text` holds the word that a test chose for that.
+pub fn staged_failure(text: &str) {
+    let names = |fault| staged(fault).is_some_and(|word| text.contains(&word));
+    assert!(!names("PANIC"), "staged panic");
+    if names("ABORT") {
+        std::process::abort();
+    }
+}
+
+/// Called on both sides of every commit; kills the process at the one that a test chose.
+pub fn staged_kill() {
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static PASSED: AtomicU32 = AtomicU32::new(0);
+    if let Some(point) = staged("KILL_AT")
+        && point.parse() == Ok(PASSED.fetch_add(1, Ordering::Relaxed) + 1)
+    {
+        use rustix::process::{Signal, getpid, kill_process};
+        let _ = kill_process(getpid(), Signal::KILL);
+    }
+}

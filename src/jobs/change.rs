@@ -1,0 +1,107 @@
+//! Changes to jobs, applied in the transaction that also records their answer.
+
+use anyhow::{Context, Result, ensure};
+
+use super::show::confirmation;
+use crate::{
+    chat::{Job, JobId, JobState, Place},
+    store::Tx,
+    time::{self, Millis, Schedule},
+};
+
+const MEMBER_JOBS: i64 = 20;
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Save {
+        job: Box<Job>,
+        to: Option<Place>,
+        /// Runs count from here, so that one due before the commit is still made.
+        asked_at: Millis,
+        /// Whether a member's limit applies.
+        limited: bool,
+    },
+    Do(Verb, JobId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Remove,
+    Pause,
+    Resume,
+    Run,
+}
+
+impl Change {
+    /// Returns what to tell whoever asked.
+    pub async fn apply(self, tx: &mut Tx) -> Result<String> {
+        match self {
+            Self::Save { mut job, to, asked_at, limited } => {
+                if let Some(place) = to {
+                    job.to = tx.known_chat(&place).await?.id;
+                }
+                let is_new = job.id == 0;
+                let stored = if is_new { None } else { Some(stored(tx, job.id).await?) };
+                if limited && stored.as_ref().is_none_or(|old| old.state == JobState::Done) {
+                    ensure!(
+                        tx.count_jobs_of(job.person).await? < MEMBER_JOBS,
+                        "a member can have {MEMBER_JOBS} jobs and watches; remove one first"
+                    );
+                }
+                let timing = |job: &Job| (job.schedule.clone(), job.zone, job.until);
+                if let Some(old) = &stored {
+                    (job.state, job.next_at) = (old.state, old.next_at);
+                }
+                // A run that is due stays due unless the timing itself changed.
+                if stored.is_none_or(|old| timing(&old) != timing(&job)) {
+                    job.advance(asked_at);
+                }
+                job.id = tx.save_job(&job).await?;
+                confirmation(tx, if is_new { "Added" } else { "Updated" }, &job).await
+            }
+            Self::Do(verb, id) => act(tx, verb, id).await,
+        }
+    }
+}
+
+async fn stored(tx: &mut Tx, id: JobId) -> Result<Job> {
+    tx.job(id).await?.with_context(|| format!("job {id} has been removed"))
+}
+
+async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
+    let mut job = stored(tx, id).await?;
+    let now = time::now();
+    ensure!(
+        job.state != JobState::Done || matches!(verb, Verb::Remove | Verb::Run),
+        "job {id} has ended; update it with a new time to use it again"
+    );
+    match verb {
+        Verb::Remove => {
+            tx.remove_job(id).await?;
+            Ok(format!("Removed job {id}."))
+        }
+        Verb::Pause => {
+            (job.state, job.next_at) = (JobState::Paused, None);
+            tx.save_job(&job).await?;
+            Ok(format!("Paused job {id}."))
+        }
+        Verb::Resume => {
+            if job.state == JobState::Paused {
+                (job.state, job.failures) = (JobState::Active, 0);
+                match job.schedule {
+                    // If its time passed during the pause, it comes now and is marked late.
+                    Schedule::Once(at) => job.next_at = Some(at),
+                    _ => job.advance(now),
+                }
+                tx.save_job(&job).await?;
+            }
+            confirmation(tx, "Resumed", &job).await
+        }
+        Verb::Run => {
+            ensure!(!tx.is_running(id).await?, "job {id} is running already");
+            job.next_at = Some(job.next_at.map_or(now, |due| due.min(now)));
+            tx.save_job(&job).await?;
+            Ok(format!("Job {id} will run now."))
+        }
+    }
+}

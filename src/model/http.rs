@@ -1,0 +1,109 @@
+//! What all providers share: one POST, and its event stream read under deadlines and a cap.
+
+use std::{ops::ControlFlow, time::Duration};
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use reqwest::{Client, RequestBuilder, header::CONTENT_TYPE};
+use sse_stream::SseStream;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Fault, FaultKind};
+use crate::{
+    config::{Config, Endpoint},
+    time, web,
+};
+
+const STALL: Duration = Duration::from_secs(3 * 60);
+/// A model on modest hardware is silent for minutes while it reads a long prompt.
+const LOCAL_STALL: Duration = Duration::from_secs(15 * 60);
+const LONGEST_ANSWER: Duration = Duration::from_secs(60 * 60);
+const MOST_BYTES: usize = 64 << 20;
+
+pub struct Server {
+    pub endpoint: Endpoint,
+    client: Client,
+    stall: Duration,
+}
+
+impl Server {
+    pub fn new(config: &Config, endpoint: &Endpoint) -> Result<Self> {
+        let url = &endpoint.base_url.0;
+        let usual = if web::is_local(url) { LOCAL_STALL } else { STALL };
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            client: web::service_client(config, url)?.build()?,
+            stall: endpoint.stall_timeout.map_or(usual, |length| time::to_std(length.0)),
+        })
+    }
+
+    pub fn post(&self, path: &str) -> RequestBuilder {
+        self.client.post(self.endpoint.base_url.join(path)).timeout(LONGEST_ANSWER)
+    }
+
+    /// Hands each event's data to `take`, until it breaks or the stream ends. A server that
+    /// answers with plain JSON instead gives one event.
+    pub async fn stream(
+        &self,
+        request: RequestBuilder,
+        begin_within: Option<Duration>,
+        mut take: impl FnMut(&str) -> Result<ControlFlow<()>, Fault>,
+    ) -> Result<(), Fault> {
+        let mut patience = begin_within.map_or(self.stall, |limit| limit.min(self.stall));
+        let mut deadline = Instant::now() + patience;
+        let response = timeout_at(deadline, request.send()).await.map_err(|_| stalled(patience))?;
+        let response = response.map_err(|error| self.unreachable(&error))?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+        if !status.is_success() || kind.is_some_and(|kind| kind.starts_with("application/json")) {
+            let body = timeout_at(deadline, web::read_body(response, MOST_BYTES)).await;
+            let body = body.map_err(|_| stalled(patience))?.unwrap_or_default();
+            let body = String::from_utf8_lossy(&body);
+            if status.is_success() {
+                return take(&body).map(drop);
+            }
+            return Err(Fault::refusal(Some(status.as_u16()), &headers, &body));
+        }
+        let mut received = 0;
+        let capped = response.bytes_stream().map(move |chunk| {
+            let chunk = chunk.map_err(|error| std::io::Error::other(web::cause(&error)))?;
+            received += chunk.len();
+            if received > MOST_BYTES {
+                Err(std::io::Error::other("it is too long"))
+            } else {
+                Ok(chunk)
+            }
+        });
+        let mut events = SseStream::from_bytes_stream(capped);
+        while let Some(event) =
+            timeout_at(deadline, events.next()).await.map_err(|_| stalled(patience))?
+        {
+            let event = event.map_err(|error| Fault::broken_off(&error.to_string()))?;
+            let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
+            if take(&data)?.is_break() {
+                break;
+            }
+            patience = self.stall;
+            deadline = Instant::now() + patience;
+        }
+        Ok(())
+    }
+
+    fn unreachable(&self, error: &reqwest::Error) -> Fault {
+        let (host, why) =
+            (self.endpoint.base_url.0.origin().ascii_serialization(), web::cause(error));
+        let sentence = format!(
+            "The model at {host} cannot be reached ({why}), so check that it is running and that \
+             model.base_url is right."
+        );
+        Fault::new(FaultKind::Passing(None), sentence)
+    }
+}
+
+fn stalled(patience: Duration) -> Fault {
+    let sentence = format!(
+        "The model sent nothing for {}, so try again, or raise model.stall_timeout if it is that slow.",
+        time::show_duration(time::from_std(patience))
+    );
+    Fault::new(FaultKind::Stalled, sentence)
+}

@@ -1,0 +1,70 @@
+//! Parses untrusted documents in a short-lived child, where a stack overflow, an endless loop or
+//! a huge allocation ends only that child.
+
+use std::{
+    io::{self, BufRead, Read, Write},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    sync::Semaphore,
+};
+
+const SECONDS: u64 = 9;
+const MEMORY: u64 = 2 << 30;
+const MOST_OUTPUT: u64 = 64 << 20;
+
+static AT_ONCE: Semaphore = Semaphore::const_new(4);
+
+/// A parsing job. The command line routes `NAME` to [`serve`].
+pub trait Isolated: Serialize + DeserializeOwned {
+    const NAME: &str;
+    type Output: Serialize + DeserializeOwned;
+
+    fn run(self, document: Vec<u8>) -> Result<Self::Output>;
+}
+
+pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output> {
+    let _turn = AT_ONCE.acquire().await?;
+    let mut command = super::helper("parse")?;
+    command.arg(J::NAME).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = command.kill_on_drop(true).spawn().context("cannot start the parser")?;
+    let (mut input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+    let request = format!("{}\n", serde_json::to_string(job)?);
+    let exchange = async move {
+        input.write_all(request.as_bytes()).await?;
+        input.write_all(document).await?;
+        drop(input);
+        let mut answer = Vec::new();
+        output.take(MOST_OUTPUT).read_to_end(&mut answer).await?;
+        anyhow::Ok(serde_json::from_slice::<Result<J::Output, String>>(&answer)?)
+    };
+    match tokio::time::timeout(Duration::from_secs(SECONDS), exchange).await {
+        Ok(Ok(answer)) => answer.map_err(|why| anyhow!(why)),
+        Ok(Err(_)) => Err(anyhow!("it is too large or too deeply nested to read")),
+        Err(_) => Err(anyhow!("reading it took more than {SECONDS} s")),
+    }
+}
+
+/// The child's side of [`isolated`].
+pub fn serve<J: Isolated>() -> Result<()> {
+    // The processor limit also ends a child whose gateway was killed.
+    for (resource, most) in
+        [(Resource::Cpu, SECONDS + 1), (Resource::As, MEMORY), (Resource::Core, 0)]
+    {
+        let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    }
+    let (mut input, mut request, mut document) = (io::stdin().lock(), String::new(), Vec::new());
+    input.read_line(&mut request)?;
+    input.read_to_end(&mut document)?;
+    let answer = serde_json::from_str::<J>(&request)?.run(document);
+    let answer = serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?;
+    let mut output = io::stdout().lock();
+    output.write_all(&answer)?;
+    Ok(output.flush()?)
+}

@@ -1,0 +1,27 @@
+//! The workspace, and everything that runs as another process.
+
+mod isolate;
+mod shell;
+mod supervisor;
+mod workspace;
+
+pub use isolate::{Isolated, isolated, serve};
+pub use shell::{Exit, Ran, Shell};
+pub use supervisor::supervise;
+pub use workspace::Workspace;
+
+use anyhow::Result;
+use tokio::process::Command;
+
+/// This program again, with an empty environment, to run one of its hidden verbs.
+fn helper(verb: &str) -> Result<Command> {
+    // The link stays valid after an upgrade has replaced the file.
+    let program = match cfg!(target_os = "linux") {
+        true => "/proc/self/exe".into(),
+        false => std::env::current_exe()?,
+    };
+    let mut command = Command::new(program);
+    // In a group of its own, Ctrl-C at the gateway's terminal does not reach it.
+    command.arg0("lapwing").arg(verb).env_clear().process_group(0);
+    Ok(command)
+}

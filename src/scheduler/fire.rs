@@ -1,0 +1,51 @@
+//! Starting one due job. The claim, the work that it causes and the next run commit together.
+
+use anyhow::Result;
+
+use crate::{
+    bus::Bus,
+    chat::{Action, JobId, JobState, Speech, Work},
+    store::{NewWork, Outgoing, RunState, Tx},
+    text,
+    time::{self, MINUTE},
+};
+
+pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
+    let now = time::now();
+    let Some(mut job) = tx.job(id).await? else { return Ok(()) };
+    let Some(slot) = job.next_at else { return Ok(()) };
+    // Counting on from now makes up for any number of missed runs with this one.
+    job.advance(now);
+    let origin = bus.origin(tx, job.chat, job.person).await?;
+    let origin = origin.filter(|origin| job.to == job.chat || origin.is_owner());
+    if origin.is_none() {
+        (job.state, job.next_at) = (JobState::Paused, None);
+    }
+    tx.save_job(&job).await?;
+    let overlaps = tx.is_running(id).await?;
+    let Some(run) = tx.claim(id, slot).await? else { return Ok(()) };
+    let Some(origin) = origin else {
+        let why = "the person who made it has lost the access that it needs, so it is paused";
+        return tx.end_run(run, RunState::Skipped, why).await;
+    };
+    if overlaps {
+        return tx.end_run(run, RunState::Skipped, "the run before it had not finished").await;
+    }
+    let late = (slot < bus.started_at || now - slot > MINUTE)
+        .then(|| format!("(late: this was due at {})", time::show(slot, job.zone)));
+    match job.action {
+        Action::Say(text) => {
+            tx.end_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
+            let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
+            tx.say(Outgoing::notice(job.to, Speech::plain(text))).await
+        }
+        Action::Task(mut text) => {
+            if let Some(note) = tx.job_memory(id).await? {
+                text +=
+                    &format!("\n\nYour last report for this task began:\n{}", text::as_data(&note));
+            }
+            let work = Work::Task { run, text, late };
+            tx.ask(NewWork::new(&origin.chat, job.person, &work)).await.map(drop)
+        }
+    }
+}

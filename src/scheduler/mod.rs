@@ -1,0 +1,83 @@
+//! The clock. Schedules live in the store; tokio-cron-scheduler only beats, because it freezes a
+//! zone's offset and forgets its jobs on restart.
+
+mod fire;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use tokio::sync::Notify;
+use tokio_cron_scheduler::{Job, JobScheduler};
+
+use crate::{
+    bus::Bus,
+    store::{self, Bell},
+    time::{self, Millis},
+};
+
+/// How many due jobs share one commit.
+const BATCH: i64 = 200;
+/// A beat also finds jobs that another process added, and notices a change of the system's time.
+const BEAT: Duration = Duration::from_secs(1);
+const HOUSEKEEPING: Duration = Duration::from_secs(6 * 60 * 60);
+
+pub async fn serve(bus: Arc<Bus>) -> Result<()> {
+    let (beat, tidy) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let mut clock = JobScheduler::new().await?;
+    for (every, bell) in [(BEAT, beat.clone()), (HOUSEKEEPING, tidy.clone())] {
+        clock.add(Job::new_repeated(every, move |_, _| bell.notify_one())?).await?;
+    }
+    clock.start().await?;
+    tidy.notify_one();
+    loop {
+        let next = start_due(&bus).await.unwrap_or_else(|error| {
+            tracing::error!("cannot start due jobs: {error:#}");
+            None
+        });
+        // Between beats, a run that is about to fall due gets its exact moment.
+        let wait = next.map_or(HOUSEKEEPING, |at| time::to_std(at - time::now()));
+        tokio::select! {
+            () = beat.notified() => {}
+            () = bus.store.rung(Bell::Jobs) => {}
+            () = tidy.notified() => {
+                if let Err(error) = prune(&bus).await {
+                    tracing::warn!("cannot prune old rows: {error:#}");
+                }
+            }
+            running = bus.pause(wait) => if !running { break },
+        }
+    }
+    Ok(clock.shutdown().await?)
+}
+
+/// Returns when to look again, if any job is waiting.
+async fn start_due(bus: &Bus) -> Result<Option<Millis>> {
+    let now = time::now();
+    let next = bus.store.read().await?.upcoming(1).await?.pop().map(|(_, at)| at);
+    if next.is_none_or(|at| at > now) {
+        return Ok(next);
+    }
+    let start = || async {
+        let mut tx = bus.store.write().await?;
+        for (id, _) in tx.upcoming(BATCH).await?.into_iter().filter(|(_, at)| *at <= now) {
+            match fire::fire(bus, &mut tx, id).await {
+                // One unreadable job must not hold up all the others.
+                Err(error) if !store::is_outage(&error) => {
+                    tx.shelve_job(id).await?;
+                    let text = format!("Job {id} could not be started and is paused: {error:#}");
+                    bus.tell_an_owner(&mut tx, &text, &text, None).await?;
+                }
+                fired => fired?,
+            }
+        }
+        tx.commit().await
+    };
+    bus.until_stored(start).await?;
+    Ok(Some(now))
+}
+
+async fn prune(bus: &Bus) -> Result<()> {
+    let mut tx = bus.store.write().await?;
+    tx.prune(time::now()).await?;
+    tx.commit().await
+}

@@ -1,0 +1,130 @@
+//! Known chats.
+
+use anyhow::Result;
+use chrono_tz::Tz;
+use sqlx::{Row, any::AnyRow};
+
+use super::{Db, Tx, json, parsed, to_json};
+use crate::{
+    chat::{Address, Chat, ChatId, Place},
+    time::{self, Millis},
+};
+
+macro_rules! chats {
+    ($rest:literal) => {
+        concat!(
+            "SELECT chats.*, v.id AS conversation FROM chats
+             JOIN conversations v ON v.chat_id = chats.id AND v.main = 1 ",
+            $rest
+        )
+    };
+}
+
+fn chat(row: AnyRow) -> Result<Chat> {
+    let person: Option<String> = row.try_get("person")?;
+    let zone: Option<String> = row.try_get("zone")?;
+    Ok(Chat {
+        id: row.try_get("id")?,
+        place: Place {
+            address: parsed(&row, "address")?,
+            name: row.try_get("name")?,
+            direct: person.map(|person| person.parse()).transpose()?,
+            within: json(&row, "within_ids")?,
+        },
+        first_address: parsed(&row, "first_address")?,
+        conversation: row.try_get("conversation")?,
+        zone: zone.and_then(|zone| zone.parse().ok()),
+    })
+}
+
+impl Db {
+    pub async fn chat(&mut self, id: ChatId) -> Result<Chat> {
+        chat(sqlx::query(chats!("WHERE chats.id = $1")).bind(id).fetch_one(self.sql()).await?)
+    }
+
+    /// The chat that has or once had this address. Of two, the older has the history.
+    pub async fn chat_at(&mut self, address: Address) -> Result<Option<Chat>> {
+        sqlx::query(chats!("WHERE address = $1 OR first_address = $1 ORDER BY chats.id LIMIT 1"))
+            .bind(address.to_string())
+            .fetch_optional(self.sql())
+            .await?
+            .map(chat)
+            .transpose()
+    }
+
+    pub async fn chats(&mut self) -> Result<Vec<Chat>> {
+        let rows = sqlx::query(chats!("ORDER BY chats.id")).fetch_all(self.sql()).await?;
+        rows.into_iter().map(chat).collect()
+    }
+
+    /// The newest message taken in from a chat, and when the chat became known.
+    pub async fn cursor(&mut self, chat: ChatId) -> Result<(Option<i64>, Millis)> {
+        let query = sqlx::query_as("SELECT cursor, created_at FROM chats WHERE id = $1");
+        Ok(query.bind(chat).fetch_one(self.sql()).await?)
+    }
+}
+
+impl Tx {
+    /// The chat at `place`, which is added if it is new.
+    pub async fn known_chat(&mut self, place: &Place) -> Result<Chat> {
+        if let Some(chat) = self.chat_at(place.address).await? {
+            return Ok(chat);
+        }
+        let id = sqlx::query_scalar(
+            "INSERT INTO chats (first_address, address, name, person, within_ids, created_at)
+             VALUES ($1, $1, $2, $3, $4, $5) RETURNING id",
+        )
+        .bind(place.address.to_string())
+        .bind(&place.name)
+        .bind(place.direct.map(|person| person.to_string()))
+        .bind(to_json(&place.within)?)
+        .bind(time::now())
+        .fetch_one(self.sql())
+        .await?;
+        let conversation = self.add_conversation(id, true).await?;
+        Ok(Chat {
+            id,
+            place: place.clone(),
+            first_address: place.address,
+            conversation,
+            zone: None,
+        })
+    }
+
+    /// Keeps what the platform now says about a chat, except for its address.
+    pub async fn describe_chat(&mut self, id: ChatId, place: &Place) -> Result<()> {
+        sqlx::query("UPDATE chats SET name = $2, person = $3, within_ids = $4 WHERE id = $1")
+            .bind(id)
+            .bind(&place.name)
+            .bind(place.direct.map(|person| person.to_string()))
+            .bind(to_json(&place.within)?)
+            .execute(self.sql())
+            .await?;
+        Ok(())
+    }
+
+    /// Follows a chat to the id that its platform gave it. History, jobs and queues come along.
+    pub async fn move_chat(&mut self, from: Address, to: Address) -> Result<()> {
+        sqlx::query("UPDATE chats SET address = $2 WHERE address = $1 OR first_address = $1")
+            .bind(from.to_string())
+            .bind(to.to_string())
+            .execute(self.sql())
+            .await?;
+        Ok(())
+    }
+
+    pub async fn advance_cursor(&mut self, id: ChatId, message: i64) -> Result<()> {
+        sqlx::query("UPDATE chats SET cursor = $2 WHERE id = $1 AND COALESCE(cursor, 0) < $2")
+            .bind(id)
+            .bind(message)
+            .execute(self.sql())
+            .await?;
+        Ok(())
+    }
+
+    pub async fn set_zone(&mut self, id: ChatId, zone: Tz) -> Result<()> {
+        let query = sqlx::query("UPDATE chats SET zone = $2 WHERE id = $1");
+        query.bind(id).bind(zone.name()).execute(self.sql()).await?;
+        Ok(())
+    }
+}

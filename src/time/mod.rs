@@ -1,0 +1,57 @@
+//! Reading and writing times, and working out when a schedule next runs.
+
+mod duration;
+mod moment;
+mod schedule;
+
+pub use duration::{parse_duration, show_duration};
+pub use moment::parse_moment;
+pub use schedule::Schedule;
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
+
+/// A moment as milliseconds since 1970, or a length of time in milliseconds.
+pub type Millis = i64;
+
+pub const SECOND: Millis = 1000;
+pub const MINUTE: Millis = 60 * SECOND;
+pub const HOUR: Millis = 60 * MINUTE;
+pub const DAY: Millis = 24 * HOUR;
+
+pub fn now() -> Millis {
+    Utc::now().timestamp_millis()
+}
+
+pub fn local(moment: Millis, zone: Tz) -> DateTime<Tz> {
+    DateTime::from_timestamp_millis(moment).unwrap_or_default().with_timezone(&zone)
+}
+
+pub fn show(moment: Millis, zone: Tz) -> String {
+    local(moment, zone).format("%Y-%m-%d %H:%M").to_string()
+}
+
+/// A negative length counts as none.
+pub fn to_std(length: Millis) -> Duration {
+    Duration::from_millis(length.try_into().unwrap_or(0))
+}
+
+pub fn from_std(length: Duration) -> Millis {
+    length.as_millis().try_into().unwrap_or(Millis::MAX)
+}
+
+pub fn parse_zone(name: &str) -> Result<Tz> {
+    Tz::from_str_insensitive(&name.trim().replace(' ', "_")).map_err(|_| {
+        anyhow!("`{name}` is not a time zone; use an IANA name such as Europe/Berlin or UTC")
+    })
+}
+
+/// The wait after `failures` failures in a row: doubling from half a second up to 20 s, with
+/// jitter so that many waiters do not return together.
+pub fn backoff(failures: u32) -> Duration {
+    let full = Duration::from_millis(250 << failures.clamp(1, 7)).min(Duration::from_secs(20));
+    full.mul_f64(0.75 + fastrand::f64() / 4.0)
+}

@@ -1,0 +1,53 @@
+//! What tools ask the store to do. Each is committed together with the call's result.
+
+use anyhow::{Result, ensure};
+
+use super::{Context, Scope};
+use crate::{
+    chat::{Place, Speech, Work},
+    jobs,
+    store::{NewWork, Outgoing, Tx},
+};
+
+const SUBAGENTS: usize = 8;
+
+#[derive(Clone)]
+pub enum Change {
+    Send { to: Place, speech: Speech },
+    Spawn(Work),
+    Job(jobs::Change),
+}
+
+impl Change {
+    /// Returns the call's result.
+    pub async fn apply(self, tx: &mut Tx, cx: &Context) -> Result<String> {
+        let here = &cx.origin.chat;
+        match self {
+            Self::Send { to, speech } => {
+                let chat = tx.known_chat(&to).await?;
+                let proactive = cx.scope != Scope::Chat || chat.id != here.id;
+                tx.say(Outgoing { proactive, ..Outgoing::reply(chat.id, cx.turn, speech) }).await?;
+                Ok(format!("Queued for {}.", chat.place.address))
+            }
+            Self::Spawn(work) => {
+                ensure!(
+                    tx.subagents_of(cx.turn).await? < SUBAGENTS as i64,
+                    "a turn can start {SUBAGENTS} subagents; do the rest yourself"
+                );
+                let open = tx.queued_in(here.id).await?;
+                ensure!(
+                    open.iter().filter(|row| matches!(row.work, Work::Subagent { .. })).count()
+                        < SUBAGENTS,
+                    "a chat can have {SUBAGENTS} subagents running; wait for one to report"
+                );
+                let new = NewWork::new(here, cx.origin.person, &work);
+                let id =
+                    tx.ask(NewWork { parent: Some(cx.turn), ..new }).await?.unwrap_or_default();
+                Ok(format!(
+                    "Subagent {id} has started. Do not wait for it: its result comes later."
+                ))
+            }
+            Self::Job(change) => change.apply(tx).await,
+        }
+    }
+}

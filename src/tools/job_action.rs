@@ -1,0 +1,56 @@
+//! The `action` argument, which means the same for every kind of job.
+
+use anyhow::{Context as _, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Change, Context, Output};
+use crate::{
+    chat::Job,
+    jobs::{self, Verb},
+};
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum JobAction {
+    Add,
+    Update,
+    List,
+    Remove,
+    Pause,
+    Resume,
+    Run,
+}
+
+pub enum Step {
+    Done(Output),
+    /// The tool has a job to draft, from this one if it is an update.
+    Save(Option<Job>),
+}
+
+impl JobAction {
+    pub async fn begin(self, id: Option<&str>, cx: &Context) -> Result<Step> {
+        let (origin, mut db) = (Some(&cx.origin), cx.bus.store.read().await?);
+        let verb = match (self, id) {
+            (Self::Add, _) => return Ok(Step::Save(None)),
+            (Self::List, None) => {
+                return Ok(Step::Done(jobs::list(&mut db, Some(cx.origin.chat.id)).await?.into()));
+            }
+            (Self::List, Some(id)) => {
+                let job = jobs::find(&mut db, origin, id).await?;
+                return Ok(Step::Done(jobs::explain(&mut db, &job).await?.into()));
+            }
+            (Self::Update, _) => None,
+            (Self::Remove, _) => Some(Verb::Remove),
+            (Self::Pause, _) => Some(Verb::Pause),
+            (Self::Resume, _) => Some(Verb::Resume),
+            (Self::Run, _) => Some(Verb::Run),
+        };
+        let id = id.context("give the job's id; action list shows them")?;
+        let job = jobs::find_own(&mut db, origin, id).await?;
+        Ok(match verb {
+            Some(verb) => Step::Done(Output::Change(Change::Job(jobs::Change::Do(verb, job.id)))),
+            None => Step::Save(Some(job)),
+        })
+    }
+}

@@ -1,0 +1,85 @@
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::{Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Tool};
+use crate::{sandbox::Workspace, text};
+
+const PAGE_LINES: u64 = 500;
+const PAGE_CHARS: usize = 15_000;
+/// A longer line is folded, and each fold counts as a line, so that paging reaches all of it.
+const LINE_BYTES: u64 = 2000;
+
+pub struct ReadFile;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    path: String,
+    /// First line, from 1
+    offset: Option<u64>,
+    /// Number of lines
+    limit: Option<u64>,
+}
+
+impl Tool for ReadFile {
+    const NAME: &str = "read_file";
+    const EFFECT: Effect = Effect::Reads;
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Read a text file in the workspace, with line numbers.".to_owned()
+    }
+
+    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+        cx.with_files(move |files| page(files, &args)).await.map(Output::Text)
+    }
+}
+
+fn page(files: &Workspace, args: &Args) -> Result<String> {
+    let mut file = files.open_file(&args.path)?;
+    let mut sample = Vec::new();
+    file.by_ref().take(64 << 10).read_to_end(&mut sample)?;
+    let encoding = text::detect(&sample);
+    ensure!(!encoding.decode(&sample).0.contains('\0'), "{} is binary, not text", args.path);
+    let decoded = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding))
+        .strip_bom(true)
+        .build(sample.chain(file));
+    let mut reader = BufReader::new(decoded);
+    let first = args.offset.unwrap_or(1).max(1);
+    let last = first.saturating_add(args.limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES) - 1);
+    let (mut page, mut line, mut number, mut chars) = (String::new(), Vec::new(), 0, 0);
+    while next_line(&mut reader, &mut line)? {
+        number += 1;
+        if number < first {
+            continue;
+        }
+        let shown = String::from_utf8_lossy(&line);
+        let shown = format!("{number}\t{}\n", shown.trim_end_matches(['\r', '\n']));
+        chars += shown.chars().count();
+        if number > last || chars > PAGE_CHARS {
+            return Ok(format!("{page}[More follows: read on with offset {number}]"));
+        }
+        page += &shown;
+    }
+    ensure!(number >= first || first == 1, "{} has only {number} lines", args.path);
+    Ok(if page.is_empty() { "[The file is empty]".to_owned() } else { page })
+}
+
+/// Reads a line or one fold of it. Returns false at the end of the file.
+fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool> {
+    line.clear();
+    reader.by_ref().take(LINE_BYTES).read_until(b'\n', line)?;
+    // A fold takes the rest of its last character with it, and a line end that follows directly.
+    while line.last().is_some_and(|last| *last != b'\n')
+        && let Some(&next) = reader.fill_buf()?.first()
+        && (next & 0xc0 == 0x80 || next == b'\n' || (next == b'\r' && line.last() != Some(&b'\r')))
+    {
+        line.push(next);
+        reader.consume(1);
+    }
+    Ok(!line.is_empty())
+}

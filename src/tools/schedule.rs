@@ -1,0 +1,80 @@
+use anyhow::{Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Change, Context, Effect, Output, Scope, Tool,
+    job_action::{JobAction, Step},
+};
+use crate::{
+    chat::Action,
+    jobs::{self, Common, Timing},
+};
+
+pub struct Schedule;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    action: JobAction,
+    id: Option<String>,
+    name: Option<String>,
+    /// Another chat to deliver to
+    to: Option<String>,
+    /// When to end, written like at
+    until: Option<String>,
+    /// Once: "in 20m", "18:30", "tomorrow 9am" or ISO
+    at: Option<String>,
+    /// "30m", "2h", "weekday 9:00"
+    every: Option<String>,
+    /// Five fields
+    cron: Option<String>,
+    /// IANA name; default the chat's
+    timezone: Option<String>,
+    /// Fixed text to send, at no cost
+    say: Option<String>,
+    /// Complete instructions for you to carry out then, including any condition for reporting
+    task: Option<String>,
+}
+
+impl Tool for Schedule {
+    const NAME: &str = "schedule";
+    const EFFECT: Effect = Effect::Stores;
+    const SCOPES: &[Scope] = &[Scope::Chat];
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Manage reminders and scheduled tasks. To add one, give one of at, every, cron and one of \
+         say, task."
+            .to_owned()
+    }
+
+    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+        let old = match args.action.begin(args.id.as_deref(), cx).await? {
+            Step::Done(output) => return Ok(output),
+            Step::Save(old) => old,
+        };
+        let timings = [
+            args.at.as_deref().map(Timing::At),
+            args.every.as_deref().map(Timing::Every),
+            args.cron.as_deref().map(Timing::Cron),
+        ];
+        let mut timings = timings.into_iter().flatten();
+        let timing = timings.next();
+        ensure!(timings.next().is_none(), "give only one of at, every and cron");
+        let written = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        let action = match (written(args.say), written(args.task), &old) {
+            (Some(text), None, _) => Action::Say(text),
+            (None, Some(text), _) => Action::Task(text),
+            (None, None, Some(old)) => old.action.clone(),
+            _ => bail!("give one of say (a fixed text) and task (instructions for you)"),
+        };
+        let common = Common {
+            name: args.name.as_deref(),
+            to: args.to.as_deref(),
+            until: args.until.as_deref(),
+            timezone: args.timezone.as_deref(),
+        };
+        let change = jobs::draft(&cx.bus, &cx.origin, old, common, timing, action).await?;
+        Ok(Output::Change(Change::Job(change)))
+    }
+}

@@ -1,0 +1,37 @@
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Change, Context, Effect, Output, Scope, Tool};
+use crate::{chat::Work, text};
+
+pub struct Spawn;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// Complete instructions; it cannot see this chat
+    task: String,
+    /// false: add the result to the history without waking you
+    announce: Option<bool>,
+    label: Option<String>,
+}
+
+impl Tool for Spawn {
+    const NAME: &str = "spawn";
+    const EFFECT: Effect = Effect::Stores;
+    const SCOPES: &[Scope] = &[Scope::Chat];
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Start a background subagent for one long job, with the file, exec and web tools. You are \
+         woken with its result. For anything recurring or later, use schedule instead."
+            .to_owned()
+    }
+
+    async fn run(&self, Args { task, announce, label }: Args, _: &Context) -> Result<Output> {
+        ensure!(!task.trim().is_empty(), "task is empty");
+        let label = text::one_line(label.as_ref().unwrap_or(&task), 50);
+        let work = Work::Subagent { task, label, announce: announce.unwrap_or(true) };
+        Ok(Output::Change(Change::Spawn(work)))
+    }
+}

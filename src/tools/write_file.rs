@@ -1,0 +1,29 @@
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Tool};
+
+pub struct WriteFile;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    path: String,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    const NAME: &str = "write_file";
+    const EFFECT: Effect = Effect::World;
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Create or replace a file in the workspace, making its folders.".to_owned()
+    }
+
+    async fn run(&self, Args { path, content }: Args, cx: &Context) -> Result<Output> {
+        let done = format!("Wrote {} bytes to {path}.", content.len());
+        cx.with_files(move |files| files.write(&path, content.as_bytes())).await?;
+        Ok(done.into())
+    }
+}

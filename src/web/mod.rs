@@ -1,0 +1,62 @@
+//! HTTP: clients for the configured services, and guarded requests for everything else.
+
+mod address;
+mod article;
+mod guard;
+mod search;
+
+pub use address::is_local;
+pub use article::{Article, ArticleOf};
+pub use guard::{Fetch, Web, parse_url};
+pub use search::{Query, Search};
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
+use url::Url;
+
+use crate::config::Config;
+
+/// A client that follows no redirect, so that it talks only to where it was pointed.
+fn direct() -> ClientBuilder {
+    ClientBuilder::new()
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+        .user_agent(concat!("Mozilla/5.0 (compatible; Lapwing/", env!("CARGO_PKG_VERSION"), ")"))
+}
+
+fn proxied(config: &Config) -> Result<ClientBuilder> {
+    let Some(proxy) = &config.proxy else { return Ok(direct()) };
+    Ok(direct()
+        .proxy(Proxy::all(proxy.0.clone())?.no_proxy(NoProxy::from_string(&config.no_proxy))))
+}
+
+/// A client for a service that the config names. One on this network is reached directly.
+pub fn service_client(config: &Config, url: &Url) -> Result<ClientBuilder> {
+    if is_local(url) { Ok(direct()) } else { proxied(config) }
+}
+
+/// The whole body, or an error once it passes `limit` bytes after decompression.
+pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| anyhow!(cause(&error)))? {
+        ensure!(
+            body.len() + chunk.len() <= limit,
+            "the response is larger than the limit of {} MB",
+            limit.div_ceil(1 << 20)
+        );
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// Why a request failed, without its address, which may hold a token.
+pub fn cause(error: &reqwest::Error) -> String {
+    if error.is_timeout() {
+        return "no answer in time".to_owned();
+    }
+    let causes = std::iter::successors(std::error::Error::source(error), |error| error.source());
+    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+}
