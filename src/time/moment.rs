@@ -62,7 +62,7 @@ fn day_and_time(text: &str, now: Millis, zone: Tz) -> Option<Millis> {
     let not_today = words.contains(&"next");
     let after_at = words.contains(&"at");
     words.retain(|word| !matches!(*word, "at" | "on" | "next"));
-    let time = if words.is_empty() { MORNING } else { time_of_day(&words.concat(), after_at)? };
+    let time = if words.is_empty() { MORNING } else { time_of_day(&words, after_at)? };
     let moments = candidates.into_iter().filter(|day| !(not_today && *day == today));
     let moments: Vec<Millis> =
         moments.filter_map(|day| on_the_wall(day.and_time(time), zone)).collect();
@@ -84,11 +84,12 @@ fn days(word: &str, today: NaiveDate) -> Option<Vec<NaiveDate>> {
 }
 
 /// Reads `18:30`, `9am`, `9:15pm` and `noon`. A bare number is an hour only if `bare_hour`.
-pub(super) fn time_of_day(text: &str, bare_hour: bool) -> Option<NaiveTime> {
-    let text = match text {
-        "noon" | "midday" => "12:00",
-        "midnight" => "0:00",
-        other => other,
+pub(super) fn time_of_day(words: &[&str], bare_hour: bool) -> Option<NaiveTime> {
+    let text = match words {
+        ["noon" | "midday"] => "12:00",
+        ["midnight"] => "0:00",
+        [_] | [_, "am" | "pm"] => &words.concat(),
+        _ => return None,
     };
     let (digits, half) = match (text.strip_suffix("am"), text.strip_suffix("pm")) {
         (Some(digits), _) => (digits, Some(0)),

@@ -131,8 +131,8 @@ fn weekly(text: &str) -> Option<String> {
     let days = days.collect::<Option<Vec<_>>>()?;
     let time = match time {
         [] => MORNING,
-        ["at", time @ ..] => time_of_day(&time.concat(), true)?,
-        time => time_of_day(&time.concat(), false)?,
+        ["at", time @ ..] => time_of_day(time, true)?,
+        time => time_of_day(time, false)?,
     };
     let days = if days.iter().any(|day| day == "*") { "*".to_owned() } else { days.join(",") };
     Some(format!("{} {} * * {days}", time.minute(), time.hour()))
