@@ -22,6 +22,9 @@ pub async fn conclude(bus: &Bus, row: &Queued, end: &End) -> Result<()> {
     if let End::Answered(reply) = end {
         tx.append(row.conversation, row.id, &Entry::Reply(reply.clone())).await?;
     }
+    if row.is_set_aside() {
+        tx.append(row.conversation, row.id, &Entry::SetAside).await?;
+    }
     let ending = match &row.work {
         Work::Subagent { label, announce, .. } => {
             report_back(&mut tx, row, end, label, *announce).await?

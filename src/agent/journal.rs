@@ -36,7 +36,10 @@ impl<'a> Journal<'a> {
     ) -> Result<Self> {
         let (epoch, prefix) = cx.bus.until_stored(|| begin(cx, row, &opening, &fresh)).await?;
         crash::staged_failure(&opening);
-        let entries = cx.bus.store.read().await?.entries(row.conversation).await?;
+        let mut entries = cx.bus.store.read().await?.entries(row.conversation).await?;
+        let set_aside: Vec<_> =
+            entries.iter().filter(|it| it.1 == Entry::SetAside).map(|it| it.0).collect();
+        entries.retain(|(turn, _)| !set_aside.contains(turn));
         let first = entries.iter().position(|(turn, _)| *turn == row.id).ok_or(Stale)?;
         let entries = entries.into_iter().map(|(_, entry)| entry).collect();
         Ok(Self { cx, row, epoch, prefix, entries, first })

@@ -24,7 +24,6 @@ use crate::{
     tools::{Context, Scope, Toolbox},
 };
 
-const CRASHES_TO_SET_ASIDE: i64 = 3;
 const BACKGROUND_DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 pub struct Agent {
@@ -76,7 +75,7 @@ impl Agent {
     }
 
     async fn converse(&self, row: &Queued) -> Result<End> {
-        if row.crashes >= CRASHES_TO_SET_ASIDE {
+        if row.is_set_aside() {
             return Ok(End::Failed(format!(
                 "Working on this crashed Lapwing {} times, so I have set it aside. Please ask in \
                  another way, and report the crash in the log.",

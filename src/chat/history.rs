@@ -20,6 +20,8 @@ pub enum Entry {
         text: String,
         failed: bool,
     },
+    /// This turn crashed the process, so its entries are left out of every later request.
+    SetAside,
 }
 
 /// What the model said in one step.

@@ -103,7 +103,7 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
     let (Work::Command { name, rest }, Some(origin)) = (&row.work, origin) else {
         return Ok(Answer::new(bus.store.write().await?, ""));
     };
-    ensure!(row.crashes < 3, "this crashed Lapwing {} times, so it is set aside", row.crashes);
+    ensure!(!row.is_set_aside(), "this crashed Lapwing {} times, so it is set aside", row.crashes);
     let call = Invocation { bus, id: row.id, origin, rest };
     match name.as_str() {
         "start" | "help" => call.says(help(bus)).await,

@@ -83,8 +83,13 @@ impl Workspace {
         let name = target.file_name().with_context(|| format!("{path} is not a file's name"))?;
         let parent = target.parent().filter(|parent| !parent.as_os_str().is_empty());
         let parent = parent.unwrap_or(Path::new("."));
-        self.dir.create_dir_all(parent).map_err(explain(path))?;
-        let folder = self.dir.open_dir(parent).map_err(explain(path))?;
+        let folder = self.dir.open_dir(parent).or_else(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                self.dir.create_dir_all(parent).and_then(|()| self.dir.open_dir(parent))
+            }
+            _ => Err(error),
+        });
+        let folder = folder.map_err(explain(path))?;
         let old = folder.symlink_metadata(name).ok();
         ensure!(old.as_ref().is_none_or(|old| old.is_file()), "{path} is not a regular file");
         let draft = format!(".lapwing-{:x}.tmp", fastrand::u64(..));

@@ -40,6 +40,13 @@ pub struct Queued {
     pub created_at: Millis,
 }
 
+impl Queued {
+    /// Whether it has itself brought the process down too often to be tried again.
+    pub fn is_set_aside(&self) -> bool {
+        self.crashes >= 3
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {

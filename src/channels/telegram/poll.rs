@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use teloxide::{
     Bot, RequestError,
-    payloads::GetUpdatesSetters,
-    requests::Requester,
+    payloads::{GetUpdates, GetUpdatesSetters},
+    requests::{JsonRequest, Payload, Requester},
     types::{AllowedUpdate, Me},
 };
 use tokio::time::Instant;
@@ -23,6 +23,14 @@ use crate::{
 const HOLD_SECONDS: u32 = 20;
 /// A poll that takes longer has stalled, as behind a proxy that swallows packets.
 const DEADLINE: Duration = Duration::from_secs(HOLD_SECONDS as u64 + 8);
+
+#[derive(serde::Serialize)]
+struct Unparsed(GetUpdates);
+
+impl Payload for Unparsed {
+    type Output = Vec<updates::Update>;
+    const NAME: &str = GetUpdates::NAME;
+}
 
 pub async fn poll(bus: &Bus, token: &Secret) {
     bus.health.set(Platform::Telegram, Status::Starting);
@@ -71,8 +79,9 @@ async fn session(
 }
 
 async fn take_batch(bus: &Bus, bot: &Bot, me: &Me, offset: &mut i32, hold: u32) -> Result<()> {
-    let request = bot.get_updates().offset(*offset).timeout(hold);
-    let batch = match request.allowed_updates([AllowedUpdate::Message]).await {
+    let request =
+        GetUpdates::new().offset(*offset).timeout(hold).allowed_updates([AllowedUpdate::Message]);
+    let batch = match JsonRequest::new(bot.clone(), Unparsed(request)).await {
         Err(RequestError::Api(refusal)) if refusal.to_string().contains("webhook is active") => {
             tracing::warn!("removing the Telegram bot's webhook, which blocks polling (409)");
             bot.delete_webhook().await?;
@@ -80,8 +89,11 @@ async fn take_batch(bus: &Bus, bot: &Bot, me: &Me, offset: &mut i32, hold: u32) 
         }
         batch => batch?,
     };
-    let Some(next) = batch.last().map(|update| update.id.as_offset()) else { return Ok(()) };
-    let messages: Vec<_> = batch.into_iter().filter_map(updates::message).collect();
+    let Some(next) = batch.last().map(|update| update.update_id.saturating_add(1)) else {
+        return Ok(());
+    };
+    let messages: Vec<_> =
+        batch.into_iter().filter_map(|update| updates::message(update.message?)).collect();
     for (from, to) in messages.iter().filter_map(updates::migration) {
         bus.follow(from, to).await?;
     }

@@ -1,26 +1,24 @@
 //! From Telegram's updates to the bus's messages.
 
+use serde::Deserialize;
 use serde_json::Value;
-use teloxide::types::{Me, Message, MessageEntityKind, MessageKind, Update, UpdateKind};
+use teloxide::types::{Me, Message, MessageEntityKind, MessageKind};
 
 use crate::{
     bus::Incoming,
     chat::{Address, Person, Place},
 };
 
-pub fn message(update: Update) -> Option<Message> {
-    match update.kind {
-        UpdateKind::Message(message) => Some(message),
-        UpdateKind::Error(raw) => salvage(raw).or_else(|| {
-            tracing::debug!("skipped Telegram update {}, of an unknown kind", update.id.0);
-            None
-        }),
-        _ => None,
-    }
+/// An update with its parts still unparsed, so that an odd one spoils nothing else.
+#[derive(Deserialize)]
+pub struct Update {
+    pub update_id: i32,
+    pub message: Option<Value>,
 }
 
-/// Telegram adds to its messages faster than teloxide learns them. The words still count.
-fn salvage(mut raw: Value) -> Option<Message> {
+/// Telegram adds to its messages faster than teloxide learns them, and teloxide reads a message
+/// with one unknown part as having no content. The words still count.
+pub fn message(raw: Value) -> Option<Message> {
     const BASICS: [&str; 8] = [
         "message_id",
         "date",
@@ -31,13 +29,16 @@ fn salvage(mut raw: Value) -> Option<Message> {
         "message_thread_id",
         "is_topic_message",
     ];
-    let mut fields = std::mem::take(raw.get_mut("message")?.as_object_mut()?);
-    let mut entities =
-        fields.get("entities").and_then(Value::as_array).cloned().unwrap_or_default();
-    entities.retain(|entity| entity["type"] == "mention");
-    fields.retain(|key, _| BASICS.contains(&key.as_str()));
-    fields.insert("entities".to_owned(), entities.into());
-    serde_json::from_str(&Value::from(fields).to_string()).ok()
+    let parse = |raw: &Value| serde_json::from_str::<Message>(&raw.to_string()).ok();
+    parse(&raw).filter(|whole| !matches!(whole.kind, MessageKind::Empty {})).or_else(|| {
+        let mut fields = raw.as_object()?.clone();
+        let mut entities = raw["entities"].as_array().cloned().unwrap_or_default();
+        entities.retain(|entity| entity["type"] == "mention");
+        fields.retain(|key, _| BASICS.contains(&key.as_str()));
+        fields.insert("entities".to_owned(), entities.into());
+        fields.extend(raw.get("caption").map(|caption| ("text".to_owned(), caption.clone())));
+        parse(&fields.into())
+    })
 }
 
 /// A group that becomes a supergroup gets a new id, which both chats announce.

@@ -16,7 +16,7 @@ pub fn body(endpoint: &Endpoint, source: &str, request: Request<'_>) -> Value {
         Entry::Result { call, text, .. } => {
             Some(json!({ "role": "tool", "tool_call_id": call, "content": text }))
         }
-        Entry::Started { .. } => None,
+        Entry::Started { .. } | Entry::SetAside => None,
     });
     let messages: Vec<Value> = [system].into_iter().chain(history).collect();
     let mut body = json!({ "model": endpoint.name, "stream": true });

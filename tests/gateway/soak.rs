@@ -1,0 +1,117 @@
+//! Random `kill -9` under traffic on both channels. `docs/reliability.md` has its command.
+
+use std::time::Duration;
+
+use crate::support::{discord::dm, *};
+
+/// One message, and the token that each of its answers carries.
+struct Question {
+    on_discord: bool,
+    user: i64,
+    number: usize,
+    answers: &'static [&'static str],
+}
+
+fn token(seen: &model::Seen) -> String {
+    regex::Regex::new(r"n\d+x").unwrap().find(&seen.newest()).unwrap().as_str().to_owned()
+}
+
+fn script(w: &World) {
+    let with = |act: fn(String) -> Act| Act::decides(move |seen| act(token(seen)));
+    let answer = || with(|token| says(&format!("answer-{token}")));
+    let pay = |token| calls("exec", json!({ "command": format!("echo {token} >> ledger") }));
+    let spawn =
+        |token| calls("spawn", json!({ "task": format!("do-subagent {token}"), "label": "x" }));
+    let remind = |token| {
+        calls(
+            "schedule",
+            json!({ "action": "add", "at": "in 300ms", "say": format!("reminder-{token}") }),
+        )
+    };
+    w.model.on("do-plain", [answer()]);
+    w.model.on("do-exec", [with(pay), answer()]);
+    w.model.on("do-spawn", [with(spawn), answer()]);
+    w.model.on("do-remind", [with(remind), answer()]);
+    w.model.on("do-subagent", [with(|token| says(&format!("do-wakeup {token}")))]);
+    w.model.on("do-wakeup", [with(|token| says(&format!("report-{token}")))]);
+}
+
+#[tokio::test]
+#[ignore = "takes minutes"]
+async fn soak() {
+    const KINDS: [(&str, &[&str]); 4] = [
+        ("do-plain", &["answer"]),
+        ("do-exec", &["answer"]),
+        ("do-spawn", &["answer", "report"]),
+        ("do-remind", &["answer", "reminder"]),
+    ];
+    let kills: usize = std::env::var("SOAK_KILLS").map_or(1000, |count| count.parse().unwrap());
+    let mut w = World::with_discord().await;
+    let crowd: Vec<i64> = CROWD.collect();
+    w.set(&format!("telegram.owners = {crowd:?}\ndiscord.owners = {crowd:?}"));
+    script(&w);
+    w.start().await;
+    for user in CROWD {
+        w.discord.say(user, "hello");
+        w.discord.shows(dm(user), "echo hello").await;
+    }
+    let (mut dice, mut questions) = (fastrand::Rng::with_seed(1), Vec::new());
+    for _ in 0..kills {
+        for _ in 0..4 {
+            let (cue, answers) = KINDS[dice.usize(..KINDS.len())];
+            let question = Question {
+                on_discord: dice.bool(),
+                user: dice.i64(CROWD),
+                number: questions.len(),
+                answers,
+            };
+            let text = format!("{cue} n{}x", question.number);
+            match question.on_discord {
+                true => w.discord.say(question.user, &text),
+                false => drop(w.telegram.say(question.user, &text)),
+            }
+            questions.push(question);
+            // Mostly within the few milliseconds that handling a message takes.
+            let longest = if dice.u8(..4) == 0 { 300_000 } else { 25_000 };
+            tokio::time::sleep(Duration::from_micros(dice.u64(..longest))).await;
+        }
+        w.kill().await;
+        w.launch();
+    }
+    let all_in = async || {
+        let taken = w.sql("SELECT key FROM inbox WHERE key IS NOT NULL").await.len();
+        let waiting = w.sql("SELECT name FROM jobs WHERE state = 'active'").await.len();
+        (taken == questions.len() + crowd.len() && waiting == 0 && w.is_idle().await).then_some(())
+    };
+    until("everything to be taken in and answered", all_in).await;
+    report(&w, kills, &questions);
+}
+
+fn report(w: &World, kills: usize, questions: &[Question]) {
+    for (on_discord, sent) in [(false, w.telegram.all_sent()), (true, w.discord.all_sent())] {
+        let mut copies = Vec::new();
+        for question in questions.iter().filter(|question| question.on_discord == on_discord) {
+            let chat = if on_discord { dm(question.user) } else { question.user };
+            for answer in question.answers {
+                let text = format!("{answer}-n{}x", question.number);
+                copies.push(
+                    sent.iter()
+                        .filter(|sent| sent.chat == chat && sent.text.contains(&text))
+                        .count(),
+                );
+            }
+        }
+        let lost = copies.iter().filter(|count| **count == 0).count();
+        let doubled = copies.iter().filter(|count| **count > 1).count();
+        let name = if on_discord { "Discord" } else { "Telegram" };
+        println!(
+            "{name}: {kills} kills, {} messages due, {lost} lost, {doubled} doubled",
+            copies.len()
+        );
+        assert!(lost == 0 && (doubled == 0 || !on_discord));
+    }
+    let ledger = w.file("ledger");
+    let distinct: std::collections::HashSet<&str> = ledger.lines().collect();
+    println!("Commands: {} ran, {} twice", distinct.len(), ledger.lines().count() - distinct.len());
+    assert_eq!(distinct.len(), ledger.lines().count());
+}

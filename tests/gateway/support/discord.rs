@@ -1,0 +1,298 @@
+//! Discord: a gateway that can resume but keeps nothing for an absent bot, and the REST routes.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Instant,
+};
+
+use axum::{
+    Json, Router,
+    extract::{
+        Path, Query, Request, State,
+        ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade},
+    },
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use super::*;
+
+pub const TOKEN: &str = "discord.test.token-0a1b2c3d4e5f";
+pub const BOT: i64 = 900_001;
+pub const SERVER: i64 = 800_001;
+pub const GENERAL: i64 = 800_002;
+/// A thread in `GENERAL`.
+pub const THREAD: i64 = 800_003;
+pub const BOT_ROLE: i64 = 800_004;
+
+/// The channel of a person's direct messages.
+pub fn dm(user: i64) -> i64 {
+    700_000 + user
+}
+
+pub type Discord = Server<Api>;
+
+#[derive(Default)]
+pub struct Api {
+    history: Vec<Value>,
+    /// The current session's events, for replay.
+    events: Vec<Value>,
+    socket: Option<UnboundedSender<Message>>,
+    sent: Vec<Sent>,
+    last_id: i64,
+    pub identified: u32,
+    pub resumed: u32,
+    pub resume_tries: u32,
+    /// When each WebSocket connection was tried.
+    pub connections: Vec<Instant>,
+    /// Each REST request, as its method and path.
+    pub calls: Vec<(String, Instant)>,
+    pub refuse_connections: bool,
+    pub close_at_identify: Option<u16>,
+    /// `Some(None)` closes with no code, which clients see as 1005.
+    pub close_at_resume: Option<Option<u16>>,
+    pub identifies_left: Option<u64>,
+    /// The next sends get these answers. A 5xx still delivers the message.
+    pub send_faults: VecDeque<(u16, Value)>,
+    pub history_fails_for: Option<i64>,
+}
+
+pub fn user(id: i64) -> Value {
+    json!({ "id": id.to_string(), "username": format!("user{id}"), "avatar": null, "bot": id == BOT })
+}
+
+fn channel(id: i64) -> Value {
+    let (id_text, server) = (id.to_string(), SERVER.to_string());
+    match id {
+        GENERAL => json!({ "id": id_text, "type": 0, "guild_id": server, "name": "general" }),
+        THREAD => json!({
+            "id": id_text, "type": 11, "guild_id": server, "name": "plovers",
+            "parent_id": GENERAL.to_string(),
+        }),
+        _ => json!({ "id": id_text, "type": 1 }),
+    }
+}
+
+fn server() -> Value {
+    let role = json!({
+        "id": BOT_ROLE.to_string(), "name": "lapwing", "color": 0, "hoist": false, "managed": true,
+        "colors": { "primary_color": 0 }, "permissions": "0", "position": 1,
+        "tags": { "bot_id": BOT.to_string() },
+    });
+    let mut server = json!({
+        "id": SERVER.to_string(), "name": "Birders", "owner_id": "1", "roles": [role],
+        "joined_at": "2026-01-01T00:00:00Z", "large": false, "member_count": 1,
+        "preferred_locale": "en-GB", "premium_progress_bar_enabled": false,
+    });
+    let lists = "emojis features stickers voice_states members channels threads presences \
+        stage_instances guild_scheduled_events";
+    lists.split(' ').for_each(|list| server[list] = json!([]));
+    let levels = "verification_level default_message_notifications explicit_content_filter \
+        mfa_level system_channel_flags premium_tier nsfw_level";
+    levels.split(' ').for_each(|level| server[level] = 0.into());
+    server
+}
+
+fn close(code: Option<u16>) -> Message {
+    Message::Close(code.map(|code| CloseFrame { code, reason: "".into() }))
+}
+
+fn frame(payload: &Value) -> Message {
+    Message::text(payload.to_string())
+}
+
+impl Api {
+    fn dispatch(&mut self, kind: &str, data: Value) {
+        let event = json!({ "op": 0, "t": kind, "s": self.events.len() + 1, "d": data });
+        self.socket.iter().for_each(|socket| _ = socket.send(frame(&event)));
+        self.events.push(event);
+    }
+
+    fn post(&mut self, channel: i64, author: i64, text: &str, fields: &Value) -> Value {
+        let now = chrono::Utc::now();
+        self.last_id = (self.last_id + 1).max((now.timestamp_millis() - 1_420_070_400_000) << 22);
+        let mentions: Vec<Value> =
+            text.contains(&format!("<@{BOT}>")).then(|| user(BOT)).into_iter().collect();
+        let mut message = json!({
+            "id": self.last_id.to_string(), "channel_id": channel.to_string(), "type": 0,
+            "author": user(author), "content": text, "timestamp": now, "edited_timestamp": null,
+            "tts": false, "pinned": false, "mention_everyone": false, "mentions": mentions,
+            "mention_roles": [], "attachments": [], "embeds": [],
+        });
+        message.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        self.history.push(message.clone());
+        // Only the event names the server; the same message in the history does not.
+        if channel > SERVER {
+            message["guild_id"] = SERVER.to_string().into();
+        }
+        self.dispatch("MESSAGE_CREATE", message.clone());
+        message
+    }
+
+    fn on_frame(&mut self, payload: &Value, socket: &UnboundedSender<Message>, url: &str) {
+        let reply = |message| _ = socket.send(message);
+        match payload["op"].as_u64().unwrap() {
+            1 => reply(frame(&json!({ "op": 11 }))),
+            2 => {
+                self.identified += 1;
+                if self.close_at_identify.is_some() {
+                    return reply(close(self.close_at_identify));
+                }
+                (self.events, self.socket) = (Vec::new(), Some(socket.clone()));
+                let ready = json!({
+                    "v": 10, "user": user(BOT), "guilds": [], "resume_gateway_url": url,
+                    "session_id": self.identified.to_string(),
+                    "application": { "id": BOT.to_string(), "flags": 0 },
+                });
+                self.dispatch("READY", ready);
+                self.dispatch("GUILD_CREATE", server());
+            }
+            6 => {
+                self.resume_tries += 1;
+                if let Some(code) = self.close_at_resume {
+                    return reply(close(code));
+                }
+                let missed =
+                    self.events.iter().skip(payload["d"]["seq"].as_u64().unwrap() as usize);
+                missed.for_each(|event| reply(frame(event)));
+                (self.resumed, self.socket) = (self.resumed + 1, Some(socket.clone()));
+                self.dispatch("RESUMED", json!({}));
+            }
+            _ => {}
+        }
+    }
+
+    fn send(&mut self, channel: i64, body: Value) -> (u16, Value) {
+        let text = body["content"].as_str().unwrap_or_default().to_owned();
+        let fault = self.send_faults.pop_front();
+        if let Some(refusal @ (..500, _)) = fault {
+            return refusal;
+        }
+        if text.chars().count() > 2000
+            || body["nonce"].as_str().is_some_and(|nonce| nonce.len() > 25)
+        {
+            return (400, json!({ "code": 50035, "message": "Invalid Form Body" }));
+        }
+        let twin = self.sent.iter().find(|sent| sent.request["nonce"] == body["nonce"]);
+        let message = match twin.filter(|_| body["enforce_nonce"] == true) {
+            Some(twin) => json!({ "id": twin.id.to_string() }),
+            None => {
+                let message = self.post(channel, BOT, &text, &json!({}));
+                self.sent.push(Sent {
+                    id: self.last_id,
+                    chat: channel,
+                    text,
+                    request: body,
+                    at: Instant::now(),
+                });
+                message
+            }
+        };
+        fault.unwrap_or((200, message))
+    }
+
+    /// The page nearest `after`, newest first.
+    fn page(&self, channel: i64, query: &HashMap<String, i64>) -> (u16, Value) {
+        if self.history_fails_for == Some(channel) {
+            return (500, Value::Null);
+        }
+        let number = |field: &Value| field.as_str().unwrap().parse::<i64>().unwrap();
+        let later = |message: &&Value| {
+            number(&message["channel_id"]) == channel && number(&message["id"]) > query["after"]
+        };
+        let page: Vec<_> =
+            self.history.iter().filter(later).take(query["limit"].min(100) as usize).collect();
+        (200, page.into_iter().rev().cloned().collect())
+    }
+}
+
+impl Screen for Discord {
+    fn all_sent(&self) -> Vec<Sent> {
+        self.state().sent.clone()
+    }
+}
+
+impl Discord {
+    pub async fn start() -> Self {
+        Self::serve(Router::new().route("/", get(gateway)).route("/api/v10/{*path}", any(rest)))
+            .await
+    }
+
+    pub fn say(&self, from: i64, text: &str) {
+        self.say_in(dm(from), from, text, json!({}));
+    }
+
+    pub fn say_in(&self, channel: i64, from: i64, text: &str, fields: Value) {
+        self.state().post(channel, from, text, &fields);
+    }
+
+    pub fn disconnect(&self, code: Option<u16>) {
+        self.state().socket.take().unwrap().send(close(code)).unwrap();
+    }
+
+    fn gateway_url(&self) -> String {
+        format!("ws://{}", self.address)
+    }
+
+    async fn converse(self, mut socket: WebSocket) {
+        let (sender, mut outgoing) = unbounded_channel();
+        sender.send(frame(&json!({ "op": 10, "d": { "heartbeat_interval": 41_250 } }))).unwrap();
+        loop {
+            tokio::select! {
+                Some(message) = outgoing.recv() => {
+                    let closes = matches!(message, Message::Close(_));
+                    if socket.send(message).await.is_err() || closes {
+                        return;
+                    }
+                }
+                incoming = socket.recv() => match incoming {
+                    Some(Ok(Message::Text(text))) => {
+                        self.state().on_frame(&text.parse().unwrap(), &sender, &self.gateway_url());
+                    }
+                    _ => return,
+                },
+            }
+        }
+    }
+}
+
+async fn gateway(State(discord): State<Discord>, upgrade: WebSocketUpgrade) -> Response {
+    discord.state().connections.push(Instant::now());
+    if discord.state().refuse_connections {
+        return StatusCode::BAD_GATEWAY.into_response();
+    }
+    upgrade.on_upgrade(|socket| discord.converse(socket))
+}
+
+async fn rest(
+    State(discord): State<Discord>,
+    Path(path): Path<String>,
+    Query(query): Query<HashMap<String, i64>>,
+    request: Request,
+) -> Response {
+    let method = request.method().to_string();
+    let authorised =
+        request.headers().get("authorization").is_some_and(|it| *it == *format!("Bot {TOKEN}"));
+    let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap_or_default();
+    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let mut api = discord.state();
+    api.calls.push((format!("{method} {path}"), Instant::now()));
+    let parts: Vec<&str> = path.split('/').collect();
+    let (status, answer) = match (method.as_str(), &parts[..]) {
+        _ if !authorised => (401, json!({ "code": 0, "message": "401: Unauthorized" })),
+        ("GET", ["gateway", "bot"]) => {
+            let limit = json!({ "remaining": api.identifies_left.unwrap_or(999), "reset_after": 3_600_000 });
+            (
+                200,
+                json!({ "url": discord.gateway_url(), "shards": 1, "session_start_limit": limit }),
+            )
+        }
+        ("GET", ["channels", id]) => (200, channel(id.parse().unwrap())),
+        ("GET", ["channels", id, "messages"]) => api.page(id.parse().unwrap(), &query),
+        ("POST", ["channels", id, "messages"]) => api.send(id.parse().unwrap(), body),
+        _ => (404, json!({ "code": 0, "message": "404: Not Found" })),
+    };
+    (StatusCode::from_u16(status).unwrap(), Json(answer)).into_response()
+}

@@ -1,0 +1,273 @@
+//! A scripted model behind the Chat Completions API.
+//!
+//! A script belongs to a cue, a word in the newest user message. Each step of the turn plays its
+//! next act, and without one the model echoes. It keeps no state, so a resumed turn gets the same.
+
+use std::{collections::VecDeque, sync::Arc, time::Instant};
+
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use futures_util::StreamExt;
+use tokio::sync::watch;
+
+use super::*;
+
+pub const KEY: &str = "sk-test-4f1c9a7e2b6d8035";
+
+pub type Model = Server<Script>;
+
+#[derive(Default)]
+pub struct Script {
+    scripts: Vec<(String, Vec<Act>)>,
+    /// Played first, one for each request.
+    pub faults: VecDeque<Act>,
+    pub seen: Vec<Seen>,
+}
+
+/// Holds an act back until the test opens it.
+#[derive(Clone, Default)]
+pub struct Gate(watch::Sender<bool>);
+
+impl Gate {
+    pub fn open(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub async fn passed(&self) {
+        self.0.subscribe().wait_for(|open| *open).await.unwrap();
+    }
+}
+
+type Decide = Arc<dyn Fn(&Seen) -> Act + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub struct Act {
+    text: String,
+    calls: Vec<(String, String)>,
+    gate: Option<Gate>,
+    refusal: Option<(u16, Value)>,
+    headers: Vec<(&'static str, String)>,
+    /// The stream's exact writes, in place of `text` and `calls`.
+    writes: Option<Vec<Vec<u8>>>,
+    decide: Option<Decide>,
+}
+
+pub fn says(text: &str) -> Act {
+    Act { text: text.to_owned(), ..Act::default() }
+}
+
+pub fn calls(tool: &str, arguments: Value) -> Act {
+    says("").and_calls(tool, arguments)
+}
+
+impl Act {
+    /// A JSON string is sent as the arguments' exact text.
+    pub fn and_calls(mut self, tool: &str, arguments: Value) -> Self {
+        let text = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
+        self.calls.push((tool.to_owned(), text));
+        self
+    }
+
+    pub fn behind(self, gate: &Gate) -> Self {
+        Self { gate: Some(gate.clone()), ..self }
+    }
+
+    pub fn never() -> Self {
+        says("never").behind(&Gate::default())
+    }
+
+    pub fn refuses(status: u16, error: Value) -> Self {
+        Self { refusal: Some((status, json!({ "error": error }))), ..Self::default() }
+    }
+
+    pub fn header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.to_owned()));
+        self
+    }
+
+    /// Streams these chunks and nothing else, a few bytes at a time.
+    pub fn streams(chunks: &[Value]) -> Self {
+        let stream: String = chunks.iter().map(|chunk| format!("data: {chunk}\r\n\r\n")).collect();
+        let writes = stream.as_bytes().chunks(7).map(<[u8]>::to_vec).collect();
+        Self { writes: Some(writes), ..Self::default() }
+    }
+
+    pub fn decides(decide: impl Fn(&Seen) -> Act + Send + Sync + 'static) -> Self {
+        Self { decide: Some(Arc::new(decide)), ..Self::default() }
+    }
+}
+
+pub fn delta(fields: Value) -> Value {
+    json!({ "choices": [{ "index": 0, "delta": fields, "finish_reason": null }] })
+}
+
+pub fn finish(reason: &str) -> Value {
+    json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }] })
+}
+
+/// One request to the model.
+#[derive(Clone)]
+pub struct Seen {
+    pub body: Value,
+    pub at: Instant,
+}
+
+impl Seen {
+    pub fn messages(&self) -> &[Value] {
+        self.body["messages"].as_array().unwrap()
+    }
+
+    /// The messages from the newest user message on.
+    fn turn(&self) -> &[Value] {
+        let all = self.messages();
+        &all[all.iter().rposition(|message| message["role"] == "user").unwrap()..]
+    }
+
+    pub fn newest(&self) -> String {
+        self.turn()[0]["content"].as_str().unwrap().to_owned()
+    }
+
+    pub fn step(&self) -> usize {
+        self.turn().iter().filter(|message| message["role"] == "assistant").count()
+    }
+
+    pub fn results(&self) -> Vec<String> {
+        let results = self.turn().iter().filter(|message| message["role"] == "tool");
+        results.map(|result| result["content"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub fn tools(&self) -> Vec<&str> {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
+    }
+
+    pub fn text(&self) -> String {
+        self.body["messages"].to_string()
+    }
+
+    /// Why a real provider would refuse it.
+    fn flaw(&self) -> Option<&'static str> {
+        let mut open: Vec<&Value> = Vec::new();
+        for message in self.messages() {
+            if message["role"] == "tool" {
+                let Some(at) = open.iter().position(|id| **id == message["tool_call_id"]) else {
+                    return Some("a tool result has no call");
+                };
+                open.remove(at);
+                continue;
+            }
+            if !open.is_empty() {
+                break;
+            }
+            for call in message["tool_calls"].as_array().into_iter().flatten() {
+                if serde_json::from_str::<Value>(call["function"]["arguments"].as_str()?).is_err() {
+                    return Some("a call's arguments are not JSON");
+                }
+                open.push(&call["id"]);
+            }
+            if open.is_empty() && (message["content"].is_null() || message["content"] == "") {
+                return Some("a message is empty");
+            }
+        }
+        (!open.is_empty()).then_some("a call has no result")
+    }
+}
+
+impl Model {
+    pub async fn start() -> Self {
+        Self::serve(Router::new().route("/v1/chat/completions", post(complete))).await
+    }
+
+    /// Of several cues in one message, the one that was given its script last wins.
+    pub fn on(&self, cue: &str, acts: impl IntoIterator<Item = Act>) {
+        self.state().scripts.push((cue.to_owned(), acts.into_iter().collect()));
+    }
+
+    pub fn fail(&self, times: usize, act: Act) {
+        self.state().faults.extend(std::iter::repeat_n(act, times));
+    }
+
+    pub fn seen(&self) -> Vec<Seen> {
+        self.state().seen.clone()
+    }
+
+    pub fn about(&self, cue: &str) -> Vec<Seen> {
+        self.state().seen.iter().filter(|seen| seen.newest().contains(cue)).cloned().collect()
+    }
+
+    pub async fn asked(&self, cue: &str, step: usize) -> Seen {
+        let find = async || self.about(cue).into_iter().find(|seen| seen.step() == step);
+        until(&format!("step {step} of {cue:?} at the model"), find).await
+    }
+
+    fn choose(&self, seen: &Seen) -> Act {
+        let mut state = self.state();
+        state.seen.push(seen.clone());
+        let newest = seen.newest();
+        let scripted = state.faults.pop_front().or_else(|| {
+            let script = state.scripts.iter().rfind(|(cue, _)| newest.contains(cue))?;
+            script.1.get(seen.step()).cloned()
+        });
+        drop(state);
+        let act =
+            scripted.unwrap_or_else(|| says(&format!("echo {}", newest.lines().last().unwrap())));
+        act.decide.clone().map_or(act, |decide| decide(seen))
+    }
+}
+
+async fn complete(
+    State(model): State<Model>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    let seen = Seen { body, at: Instant::now() };
+    let act = match seen.flaw() {
+        _ if headers.get("authorization").is_none_or(|key| *key != *format!("Bearer {KEY}")) => {
+            Act::refuses(401, json!({ "message": "Incorrect API key provided" }))
+        }
+        Some(flaw) => Act::refuses(400, json!({ "message": flaw })),
+        None => model.choose(&seen),
+    };
+    if let Some(gate) = &act.gate {
+        gate.passed().await;
+    }
+    if let Some((status, body)) = act.refusal {
+        let headers = axum::response::AppendHeaders(act.headers);
+        return (StatusCode::from_u16(status).unwrap(), headers, Json(body)).into_response();
+    }
+    let writes = act.writes.clone().unwrap_or_else(|| stream(&act));
+    let writes = futures_util::stream::iter(writes).then(|write| async {
+        tokio::task::yield_now().await;
+        Ok::<_, std::io::Error>(write)
+    });
+    ([("content-type", "text/event-stream")], Body::from_stream(writes)).into_response()
+}
+
+fn stream(act: &Act) -> Vec<Vec<u8>> {
+    let parts = |text: &str| -> Vec<String> {
+        text.chars().collect::<Vec<_>>().chunks(40).map(|part| part.iter().collect()).collect()
+    };
+    let mut chunks = vec![delta(json!({ "role": "assistant", "content": null }))];
+    chunks.extend(parts(&act.text).into_iter().map(|part| delta(json!({ "content": part }))));
+    for (index, (name, arguments)) in act.calls.iter().enumerate() {
+        let id = format!("call_{:x}", fastrand::u64(..));
+        let head =
+            json!({ "index": index, "id": id, "type": "function", "function": { "name": name } });
+        let rest = parts(arguments).into_iter();
+        let rest = rest.map(|part| json!({ "index": index, "function": { "arguments": part } }));
+        chunks.extend(
+            [head].into_iter().chain(rest).map(|call| delta(json!({ "tool_calls": [call] }))),
+        );
+    }
+    chunks.push(finish(if act.calls.is_empty() { "stop" } else { "tool_calls" }));
+    chunks
+        .push(json!({ "choices": [], "usage": { "prompt_tokens": 100, "completion_tokens": 10 } }));
+    let events = chunks.iter().map(|chunk| format!(": working\n\ndata: {chunk}\n\n"));
+    events.chain(["data: [DONE]\n\n".to_owned()]).map(String::into_bytes).collect()
+}

@@ -1,0 +1,252 @@
+//! Telegram's Bot API: an update is kept until a poll confirms it, and sends have no nonce.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Json, Router,
+    extract::{Path, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use tokio::sync::watch;
+
+use super::*;
+
+pub const TOKEN: &str = "424242:TestTokenTestTokenTestTokenTestToken0";
+pub const BOT: i64 = 424_242;
+
+pub type Telegram = Server<Api>;
+
+#[derive(Default)]
+pub struct Api {
+    updates: Vec<Value>,
+    last_id: i64,
+    news: watch::Sender<()>,
+    sent: Vec<Sent>,
+    pub polls: u32,
+    /// The method in lower case, its parameters, and when it came.
+    pub calls: Vec<(String, Value, Instant)>,
+    faults: Vec<(&'static str, Fault)>,
+    /// Chats in which every send is refused like this.
+    pub refusing: HashMap<i64, Fault>,
+    /// Every connection breaks.
+    pub down: bool,
+    pub has_webhook: bool,
+}
+
+#[derive(Clone)]
+pub enum Fault {
+    Refuse(u16, &'static str, Value),
+    /// Carry the call out, then lose its answer.
+    LoseAnswer,
+    /// Carry the call out, and answer once the gate opens.
+    Hold(Gate),
+}
+
+pub fn refusal(status: u16, description: &'static str) -> Fault {
+    Fault::Refuse(status, description, Value::Null)
+}
+
+pub fn user(id: i64) -> Value {
+    json!({ "id": id, "is_bot": id == BOT, "first_name": format!("User{id}") })
+}
+
+fn chat(id: i64) -> Value {
+    match id > 0 {
+        true => json!({ "id": id, "type": "private", "first_name": format!("User{id}") }),
+        false => json!({ "id": id, "type": "supergroup", "title": "Birders" }),
+    }
+}
+
+impl Screen for Telegram {
+    fn all_sent(&self) -> Vec<Sent> {
+        self.state().sent.clone()
+    }
+}
+
+impl Telegram {
+    pub async fn start() -> Self {
+        Self::serve(Router::new().route("/{token}/{method}", post(call))).await
+    }
+
+    pub fn say(&self, from: i64, text: &str) -> Value {
+        self.say_in(from, from, text, json!({}))
+    }
+
+    /// `fields` are laid over the message, and a null removes one.
+    pub fn say_in(&self, chat_id: i64, from: i64, text: &str, fields: Value) -> Value {
+        let mut message = json!({
+            "message_id": self.next_id(), "date": 1_800_000_000, "from": user(from),
+            "chat": chat(chat_id), "text": text,
+        });
+        if let Some((before, after)) =
+            text.split_once(" @").or(text.strip_prefix('@').map(|rest| ("", rest)))
+        {
+            let offset = before.encode_utf16().count() + usize::from(!before.is_empty());
+            let length = 1 + after.split(' ').next().unwrap().len();
+            message["entities"] =
+                json!([{ "type": "mention", "offset": offset, "length": length }]);
+        }
+        let all = message.as_object_mut().unwrap();
+        all.extend(fields.as_object().unwrap().clone());
+        all.retain(|_, value| !value.is_null());
+        self.push(json!({ "message": message }));
+        message
+    }
+
+    pub fn push(&self, mut update: Value) {
+        update["update_id"] = self.next_id().into();
+        let mut api = self.state();
+        api.updates.push(update);
+        api.news.send_replace(());
+    }
+
+    fn next_id(&self) -> i64 {
+        let mut api = self.state();
+        api.last_id += 1;
+        api.last_id
+    }
+
+    /// Whether every update has been confirmed.
+    pub fn is_drained(&self) -> bool {
+        self.state().updates.is_empty()
+    }
+
+    /// The next call of `method`, in lower case, meets this fault.
+    pub fn fail(&self, method: &'static str, fault: Fault) {
+        self.state().faults.push((method, fault));
+    }
+
+    pub fn calls(&self, method: &str) -> Vec<(Value, Instant)> {
+        let api = self.state();
+        api.calls
+            .iter()
+            .filter(|call| call.0 == method)
+            .map(|call| (call.1.clone(), call.2))
+            .collect()
+    }
+
+    async fn poll(&self, params: &Value) -> Result<Value, Fault> {
+        let (number, mut news) = {
+            let mut api = self.state();
+            if api.has_webhook {
+                let why = "Conflict: can't use getUpdates method while webhook is active; use \
+                    deleteWebhook to delete the webhook first";
+                return Err(refusal(409, why));
+            }
+            let offset = params["offset"].as_i64().unwrap_or(0);
+            api.updates.retain(|update| update["update_id"].as_i64().unwrap() >= offset);
+            api.polls += 1;
+            api.news.send_replace(());
+            (api.polls, api.news.subscribe())
+        };
+        if self.is_drained() {
+            let hold = Duration::from_secs(params["timeout"].as_u64().unwrap_or(0));
+            let _ = tokio::time::timeout(hold, news.changed()).await;
+        }
+        let api = self.state();
+        if api.polls != number {
+            return Err(refusal(409, CONFLICT));
+        }
+        Ok(api.updates.iter().take(100).cloned().collect())
+    }
+
+    fn send(&self, params: &Value) -> Result<Value, Fault> {
+        let to = params["chat_id"].as_i64().unwrap();
+        if let Some(fault) = self.state().refusing.get(&to) {
+            return Err(fault.clone());
+        }
+        if params["message_thread_id"] == 1 {
+            return Err(refusal(400, "Bad Request: message thread not found"));
+        }
+        let (id, text) = (self.next_id(), visible(params)?);
+        let message = json!({ "message_id": id, "date": 1, "from": user(BOT), "chat": chat(to), "text": text });
+        self.state().sent.push(Sent {
+            id,
+            chat: to,
+            text,
+            request: params.clone(),
+            at: Instant::now(),
+        });
+        Ok(message)
+    }
+
+    async fn answer(&self, method: &str, params: &Value) -> Result<Value, Fault> {
+        match method {
+            "getme" => Ok(json!({
+                "id": BOT, "is_bot": true, "first_name": "Lapwing", "username": "lapwing_bot",
+                "can_join_groups": true, "can_read_all_group_messages": true,
+                "supports_inline_queries": false, "has_main_web_app": false,
+            })),
+            "getupdates" => self.poll(params).await,
+            "sendmessage" => self.send(params),
+            "deletewebhook" => {
+                self.state().has_webhook = false;
+                Ok(true.into())
+            }
+            _ => Err(refusal(404, "Not Found")),
+        }
+    }
+}
+
+pub const CONFLICT: &str = "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running";
+
+/// The text that the chat would show.
+fn visible(params: &Value) -> Result<String, Fault> {
+    let mut text = params["text"].as_str().unwrap().to_owned();
+    if params["parse_mode"] == "HTML" {
+        let tags = regex::Regex::new("</?(b|i|s|a|code|pre|blockquote)( [^<>]*)?>").unwrap();
+        let bare = tags.replace_all(&text, "");
+        if bare.contains('<') {
+            return Err(refusal(400, "Bad Request: can't parse entities: Unsupported start tag"));
+        }
+        text = html_escape::decode_html_entities(&bare).into_owned();
+    }
+    match text.trim().encode_utf16().count() {
+        0 => Err(refusal(400, "Bad Request: message text is empty")),
+        1..=4096 => Ok(text),
+        _ => Err(refusal(400, "Bad Request: message is too long")),
+    }
+}
+
+async fn call(
+    State(telegram): State<Telegram>,
+    Path((token, method)): Path<(String, String)>,
+    Json(params): Json<Value>,
+) -> Response {
+    let method = method.to_lowercase();
+    let fault = {
+        let mut api = telegram.state();
+        api.calls.push((method.clone(), params.clone(), Instant::now()));
+        if api.down {
+            return broken_response();
+        }
+        let at = api.faults.iter().position(|(name, _)| *name == method);
+        at.map(|at| api.faults.remove(at).1)
+    };
+    let answer = match fault {
+        _ if token != format!("bot{TOKEN}") => Err(refusal(401, "Unauthorized")),
+        Some(refused @ Fault::Refuse(..)) => Err(refused),
+        Some(Fault::Hold(gate)) => {
+            let answer = telegram.answer(&method, &params).await;
+            gate.passed().await;
+            answer
+        }
+        Some(Fault::LoseAnswer) => {
+            telegram.answer(&method, &params).await.and(Err(Fault::LoseAnswer))
+        }
+        None => telegram.answer(&method, &params).await,
+    };
+    match answer {
+        Ok(result) => Json(json!({ "ok": true, "result": result })).into_response(),
+        Err(Fault::Refuse(status, description, parameters)) => {
+            let body = json!({ "ok": false, "error_code": status, "description": description, "parameters": parameters });
+            (StatusCode::from_u16(status).unwrap(), Json(body)).into_response()
+        }
+        Err(_) => broken_response(),
+    }
+}
