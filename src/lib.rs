@@ -16,6 +16,8 @@ mod tools;
 
 mod jobs;
 
+mod watch;
+
 mod bus;
 
 mod model;

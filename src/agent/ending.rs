@@ -8,7 +8,7 @@ use crate::{
     bus::Bus,
     chat::{ChatId, Entry, Reply, Speech, Work},
     jobs::{self, RunEnd},
-    store::{Ending, NewWork, Outgoing, Queued, Tx},
+    store::{Ending, NewWork, Outgoing, Queued, RunState, Tx},
     text, time,
 };
 
@@ -30,9 +30,10 @@ pub async fn conclude(bus: &Bus, row: &Queued, end: &End) -> Result<()> {
             report_back(&mut tx, row, end, label, *announce).await?
         }
         Work::Task { run, late, .. } => end_task(&mut tx, row, end, *run, late.as_deref()).await?,
+        Work::Then { run, fallback, .. } => pass_on(&mut tx, end, *run, fallback).await?,
         _ => answer_chat(&mut tx, row, end).await?,
     };
-    if let Work::Subagent { .. } | Work::Task { .. } = row.work {
+    if let Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } = row.work {
         tx.set_prefix(row.conversation, None).await?;
     }
     tx.finish(row, ending).await?;
@@ -141,5 +142,23 @@ async fn end_task(
         End::Empty(why) | End::Failed(why) => (Ending::Failed, RunEnd::Failed(why.clone())),
     };
     jobs::end_run(tx, run, run_end).await?;
+    Ok(ending)
+}
+
+/// What the model made of a watch's news, or the plain notice if it made nothing of it.
+async fn pass_on(tx: &mut Tx, end: &End, run: i64, fallback: &str) -> Result<Ending> {
+    let Some(job) = tx.job_of_run(run).await? else { return Ok(Ending::Stopped) };
+    let (ending, speech) = match end {
+        End::Answered(reply) if !text::is_silence(&reply.text) => {
+            (Ending::Done, Speech::markdown(words(reply)))
+        }
+        End::Empty(_) | End::Failed(_) => (Ending::Failed, Speech::plain(fallback)),
+        End::Answered(_) | End::Revoked => {
+            let why = format!("the model judged this not worth telling:\n{fallback}");
+            return tx.end_run(run, RunState::Quiet, &why).await.map(|()| Ending::Quiet);
+        }
+    };
+    tx.end_run(run, RunState::Notified, &text::clip(fallback, 1500)).await?;
+    tx.say(Outgoing::notice(job.to, speech)).await?;
     Ok(ending)
 }

@@ -34,7 +34,11 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(bus: Arc<Bus>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { model: model::connect(&bus.config)?, tools: Toolbox::standard(), bus }))
+        Ok(Arc::new(Self {
+            model: model::connect(&bus.config())?,
+            tools: Toolbox::standard(),
+            bus,
+        }))
     }
 
     /// Works the inbox until shutdown, for all chats or `only` one.
@@ -109,10 +113,11 @@ impl Agent {
         };
         let (scope, audience) = match row.work {
             Work::Subagent { .. } => (Scope::Subagent, origin.chat.place.clone()),
-            Work::Task { run, .. } => match db.job_of_run(run).await? {
-                Some(job) => (Scope::Task, db.chat(job.to).await?.place),
-                None => return Ok(None),
-            },
+            Work::Task { run, .. } | Work::Then { run, .. } => {
+                let Some(job) = db.job_of_run(run).await? else { return Ok(None) };
+                let scope = if job.watch().is_some() { Scope::Watch } else { Scope::Task };
+                (scope, db.chat(job.to).await?.place)
+            }
             _ => (Scope::Chat, origin.chat.place.clone()),
         };
         Ok(Some(Context { bus: self.bus.clone(), origin, scope, turn: row.id, audience }))

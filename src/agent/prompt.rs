@@ -26,6 +26,9 @@ const TASK: &str = "This is a scheduled task, and it is due now: carry it out, d
 Your final answer is sent to the user. Only if the task says to report under some condition, and \
 that condition does not hold, answer exactly NO_REPLY.";
 
+const WATCH: &str = "A watch has news. Follow the user's instruction about it. Your final answer is \
+sent to the user; if by that instruction they would not want to hear of it, answer exactly NO_REPLY.";
+
 pub fn system(cx: &Context) -> String {
     let place = &cx.audience;
     let kind = if place.is_shared() { "a group chat" } else { "a direct chat" };
@@ -33,6 +36,7 @@ pub fn system(cx: &Context) -> String {
         Scope::Chat => CHAT,
         Scope::Subagent => SUBAGENT,
         Scope::Task => TASK,
+        Scope::Watch => WATCH,
     };
     format!("{COMMON}\n\n{duty}\n\nThe user is in {kind}, at {}.", place.address)
 }
@@ -42,7 +46,9 @@ pub fn opening(row: &Queued, zone: Tz) -> String {
     let (sender, text) = match &row.work {
         Work::Message { from, text } => (format!("{from:?}"), text),
         Work::Note { text } | Work::Wakeup { text, .. } => ("system".to_owned(), text),
-        Work::Subagent { task: text, .. } | Work::Task { text, .. } => ("task".to_owned(), text),
+        Work::Subagent { task: text, .. } | Work::Task { text, .. } | Work::Then { text, .. } => {
+            ("task".to_owned(), text)
+        }
         Work::Command { rest, .. } => ("system".to_owned(), rest),
     };
     let when = time::local(row.created_at, zone).format("%a %Y-%m-%d %H:%M");

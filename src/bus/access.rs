@@ -4,14 +4,16 @@ use anyhow::{Result, bail, ensure};
 
 use super::Bus;
 use crate::{
-    chat::{Address, Chat, ChatId, Origin, Person, Place, Role},
+    chat::{Address, Chat, ChatId, Job, Origin, Person, Place, Role},
     store::Db,
+    web::Reach,
 };
 
 impl Bus {
     /// `known` is the stored chat at `place`, if there is one.
     pub fn role(&self, person: Person, place: &Place, known: Option<&Chat>) -> Option<Role> {
-        let Some(channel) = self.config.channel(person.platform()) else {
+        let config = self.config();
+        let Some(channel) = config.channel(person.platform()) else {
             return Some(Role::Owner);
         };
         if channel.owners.0.contains(&person.id()) {
@@ -35,6 +37,21 @@ impl Bus {
         Ok(role.map(|role| Origin { chat, person, role }))
     }
 
+    /// `None` if the job's maker no longer has the role that it needs.
+    pub async fn origin_of(&self, db: &mut Db, job: &Job) -> Result<Option<Origin>> {
+        let runs_commands = job.watch().is_some_and(|watch| watch.commands().next().is_some());
+        let origin = self.origin(db, job.chat, job.person).await?;
+        Ok(origin.filter(|origin| origin.is_owner() || (job.to == job.chat && !runs_commands)))
+    }
+
+    /// How far `origin`'s web requests may go.
+    pub async fn reach(&self, origin: &Origin) -> Result<Reach> {
+        if !origin.is_owner() {
+            return Ok(Reach::default());
+        }
+        Ok(Reach { private: self.config().web.allow_private.clone() })
+    }
+
     /// The chat that `to` names, by address or by name, if `origin` may write there.
     pub async fn destination(&self, origin: &Origin, to: &str) -> Result<Place> {
         let here = &origin.chat.place;
@@ -50,7 +67,7 @@ impl Bus {
         if let Ok(address) = name.parse::<Address>() {
             let platform = address.platform();
             ensure!(
-                self.config.reaches(platform),
+                self.config().reaches(platform),
                 "{platform} is not set up; add a token under [{}] in the config",
                 platform.key()
             );

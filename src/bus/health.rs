@@ -48,6 +48,16 @@ impl Health {
         lock(&self.0).iter().map(|(platform, status)| (*platform, status.clone())).collect()
     }
 
+    pub fn is_failing(&self, platform: Platform) -> bool {
+        matches!(lock(&self.0).get(&platform), Some(Status::Failing(_)))
+    }
+
+    /// With every channel out of reach, the fault is most likely this machine's.
+    pub fn seems_offline(&self) -> bool {
+        let all = lock(&self.0);
+        !all.is_empty() && all.values().all(|status| matches!(status, Status::Failing(_)))
+    }
+
     pub fn is_stopped(&self, platform: Platform) -> bool {
         matches!(lock(&self.0).get(&platform), Some(Status::Stopped(_)))
     }

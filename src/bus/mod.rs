@@ -32,7 +32,7 @@ use crate::{
 
 pub struct Bus {
     pub home: Home,
-    pub config: Config,
+    config: Mutex<Arc<Config>>,
     pub store: Store,
     pub web: Web,
     pub search: Search,
@@ -49,7 +49,7 @@ impl Bus {
         let store = Store::open(&home.database()).await?;
         Ok(Arc::new(Self {
             home,
-            config,
+            config: Mutex::new(Arc::new(config)),
             store,
             web: Web::default(),
             search: Search::default(),
@@ -60,8 +60,13 @@ impl Bus {
         }))
     }
 
+    /// The settings as of now. A reload replaces them as a whole.
+    pub fn config(&self) -> Arc<Config> {
+        lock(&self.config).clone()
+    }
+
     pub fn zone(&self, chat: &Chat) -> Tz {
-        chat.zone.unwrap_or(self.config.zone())
+        chat.zone.unwrap_or(self.config().zone())
     }
 
     /// Repeats `write` until the store takes it, so that a full disk delays work already paid for

@@ -38,7 +38,8 @@ impl Bus {
         let avoided =
             known.iter().find(|chat| Some(chat.id) == avoid).map(|chat| chat.place.address);
         // On Telegram a person's id is also the address of their direct chat.
-        let unmet = self.config.telegram.owners.0.iter();
+        let config = self.config();
+        let unmet = config.telegram.owners.0.iter();
         let unmet = unmet.map(|id| Place::at(Address::Telegram { chat: *id, topic: None }));
         let best = (known.into_iter().map(|chat| chat.place).chain(unmet))
             .filter(|place| {
@@ -46,7 +47,7 @@ impl Bus {
                 place
                     .direct
                     .is_some_and(|person| self.role(person, place, None) == Some(Role::Owner))
-                    && self.config.reaches(platform)
+                    && self.config().reaches(platform)
                     && !self.health.is_stopped(platform)
             })
             .min_by_key(|place| {

@@ -57,11 +57,11 @@ pub enum SendError {
 
 /// The platforms that have a token.
 pub fn configured(bus: &Arc<Bus>) -> Result<Vec<Arc<dyn Channel>>> {
-    let mut channels: Vec<Arc<dyn Channel>> = Vec::new();
-    if let Some(token) = &bus.config.telegram.token {
+    let (config, mut channels) = (bus.config(), Vec::<Arc<dyn Channel>>::new());
+    if let Some(token) = &config.telegram.token {
         channels.push(Arc::new(telegram::Telegram::new(bus.clone(), token)?));
     }
-    if let Some(token) = &bus.config.discord.token {
+    if let Some(token) = &config.discord.token {
         channels.push(Arc::new(discord::Discord::new(bus.clone(), token)?));
     }
     Ok(channels)

@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{ChatId, Person};
+use super::{ChatId, Person, Watch};
 use crate::time::{Millis, Schedule};
 
 pub type JobId = i64;
@@ -33,6 +33,7 @@ pub struct Job {
 pub enum Action {
     Say(String),
     Task(String),
+    Watch(Box<Watch>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +45,22 @@ pub enum JobState {
 }
 
 impl Job {
+    pub const REVOKED: &str =
+        "the person who made it has lost the access that it needs, so it is paused";
+
+    /// The usual time between two runs around `now`.
+    pub fn interval(&self, now: Millis) -> Millis {
+        let mut runs = self.schedule.runs_after(now, self.zone);
+        runs.next().zip(runs.next()).map_or(0, |(first, second)| second - first)
+    }
+
+    pub fn watch(&self) -> Option<&Watch> {
+        match &self.action {
+            Action::Watch(watch) => Some(watch),
+            _ => None,
+        }
+    }
+
     /// Its runs after `moment`, ending at `until`.
     pub fn runs_after(&self, moment: Millis) -> impl Iterator<Item = Millis> {
         let runs = self.schedule.runs_after(moment, self.zone);

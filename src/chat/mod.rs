@@ -3,15 +3,19 @@
 mod address;
 mod history;
 mod job;
+mod watch;
 mod work;
 
 pub use address::{Address, Person, Platform};
 pub use history::{Call, Entry, Prefix, Reply, ToolSpec, Vendor};
 pub use job::{Action, Job, JobId, JobState};
+pub use watch::{Rule, Source, Watch};
 pub use work::Work;
 
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
+
+use crate::time::Hours;
 
 pub type ChatId = i64;
 pub type ConversationId = i64;
@@ -60,6 +64,7 @@ pub struct Chat {
     pub first_address: Address,
     pub conversation: ConversationId,
     pub zone: Option<Tz>,
+    pub quiet: Option<Hours>,
 }
 
 /// Who a piece of work acts for and where it came from, with their role as of now.

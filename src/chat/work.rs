@@ -35,4 +35,10 @@ pub enum Work {
         text: String,
         late: Option<String>,
     },
+    /// A watch's news, for the model to judge. `fallback` is sent if it cannot.
+    Then {
+        run: i64,
+        text: String,
+        fallback: String,
+    },
 }

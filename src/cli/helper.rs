@@ -7,6 +7,7 @@ use clap::Subcommand;
 
 use crate::{
     sandbox::{self, Isolated},
+    watch::Extract,
     web::ArticleOf,
 };
 
@@ -23,6 +24,7 @@ impl Helper {
         match self {
             Self::Parse { kind } => match kind.as_str() {
                 ArticleOf::NAME => sandbox::serve::<ArticleOf>(),
+                Extract::NAME => sandbox::serve::<Extract>(),
                 _ => bail!("there is no parser for {kind}"),
             },
             Self::Supervise { command } => {

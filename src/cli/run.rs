@@ -26,7 +26,7 @@ pub async fn run(home: Home, with_terminal: bool) -> Result<()> {
 pub async fn serve(home: Home, lock: File, with_terminal: bool) -> Result<()> {
     let bus = Bus::open(home).await?;
     let mut channels = channels::configured(&bus)?;
-    let has_model = !bus.config.models.is_empty();
+    let has_model = !bus.config().models.is_empty();
     if with_terminal {
         greet(&bus);
         channels.push(Arc::new(Terminal::new(bus.clone())));
@@ -55,7 +55,8 @@ pub fn greet(bus: &Bus) {
     if !std::io::stdin().is_terminal() {
         return;
     }
-    let model = bus.config.models.first();
+    let config = bus.config();
+    let model = config.models.first();
     let about =
         model.map_or(model::HOW_TO_ADD_ONE.to_owned(), |model| format!("Model: {}", model.name));
     let version = env!("CARGO_PKG_VERSION");

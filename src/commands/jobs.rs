@@ -57,7 +57,7 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     Ok(Answer::new(tx, text))
 }
 
-async fn apply(call: &Invocation<'_>, change: Change) -> Result<Answer> {
+pub async fn apply(call: &Invocation<'_>, change: Change) -> Result<Answer> {
     let mut tx = call.bus.store.write().await?;
     let text = change.apply(&mut tx).await?;
     Ok(Answer::new(tx, text))

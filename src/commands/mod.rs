@@ -3,6 +3,7 @@
 mod jobs;
 mod status;
 mod stop;
+mod watch;
 
 use std::sync::Arc;
 
@@ -23,7 +24,9 @@ pub struct Command {
 
 pub const COMMANDS: &[Command] = &[
     Command { name: "remind", about: "Set a reminder: /remind in 20m take the bread out" },
+    Command { name: "watch", about: "Watch a page: /watch URL select .price when below 40" },
     Command { name: "jobs", about: "List, pause, resume, run, remove or explain jobs" },
+    Command { name: "quiet", about: "Hold watch notices at night: /quiet 23:00-07:00" },
     Command { name: "timezone", about: "Show or set this chat's time zone" },
     Command { name: "stop", about: "Stop what I am doing here" },
     Command { name: "new", about: "Start a fresh conversation" },
@@ -108,6 +111,8 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
     match name.as_str() {
         "start" | "help" => call.says(help(bus)).await,
         "remind" => jobs::remind(&call).await,
+        "watch" => watch::watch(&call).await,
+        "quiet" => watch::quiet(&call).await,
         "jobs" => jobs::manage(&call).await,
         "timezone" => timezone(&call).await,
         "stop" => stop::stop(&call).await,
@@ -123,7 +128,7 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
 }
 
 fn help(bus: &Bus) -> String {
-    let intro = match bus.config.models.is_empty() {
+    let intro = match bus.config().models.is_empty() {
         true => crate::model::HOW_TO_ADD_ONE,
         false => {
             "I am Lapwing. Ask me anything, or have me check on something and write to you \

@@ -11,7 +11,7 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
     let open = tx.queued_in(origin.chat.id).await?;
     let count = |wanted: fn(&Work) -> bool| open.iter().filter(|row| wanted(&row.work)).count();
     let mut lines = vec![
-        format!("Model: {}", bus.config.models.first().map_or("none", |model| &model.name)),
+        format!("Model: {}", bus.config().models.first().map_or("none", |model| &model.name)),
         format!("This chat: {} ({})", origin.chat.place.address, bus.zone(&origin.chat)),
         format!(
             "Turns open: {}, subagents: {}, jobs: {}",

@@ -85,6 +85,20 @@ impl Config {
         }
     }
 
+    pub fn telegram_url(&self) -> WebUrl {
+        self.telegram.api_url.clone().unwrap_or_else(|| WebUrl::builtin("https://api.telegram.org"))
+    }
+
+    pub fn discord_url(&self) -> WebUrl {
+        self.discord.api_url.clone().unwrap_or_else(|| WebUrl::builtin("https://discord.com"))
+    }
+
+    /// The addresses of the platforms that have a token.
+    pub fn platform_urls(&self) -> Vec<WebUrl> {
+        let all = [(&self.telegram, self.telegram_url()), (&self.discord, self.discord_url())];
+        all.into_iter().filter(|(channel, _)| channel.token.is_some()).map(|(_, url)| url).collect()
+    }
+
     /// Whether messages for this platform have any way of being delivered.
     pub fn reaches(&self, platform: Platform) -> bool {
         self.channel(platform).is_none_or(|channel| channel.token.is_some())

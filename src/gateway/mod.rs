@@ -60,6 +60,7 @@ impl Gateway {
         self.keep_running("the agent", move |_| agent.clone().serve(only));
         self.keep_running("commands", move |bus| commands::serve(bus, only));
         if only.is_none() {
+            self.keep_running("watches", scheduler::watches::serve);
             self.keep_running("the clock", |bus| async move {
                 while let Err(error) = scheduler::serve(bus.clone()).await {
                     tracing::error!("the clock failed: {error:#}");

@@ -7,6 +7,7 @@ use crate::{
     chat::{Job, JobId, JobState, Place},
     store::Tx,
     time::{self, Millis, Schedule},
+    watch::First,
 };
 
 const MEMBER_JOBS: i64 = 20;
@@ -20,6 +21,8 @@ pub enum Change {
         asked_at: Millis,
         /// Whether a member's limit applies.
         limited: bool,
+        /// What a watch saw, if it has just had its first check.
+        first: Option<Box<First>>,
     },
     Do(Verb, JobId),
 }
@@ -36,7 +39,7 @@ impl Change {
     /// Returns what to tell whoever asked.
     pub async fn apply(self, tx: &mut Tx) -> Result<String> {
         match self {
-            Self::Save { mut job, to, asked_at, limited } => {
+            Self::Save { mut job, to, asked_at, limited, first } => {
                 if let Some(place) = to {
                     job.to = tx.known_chat(&place).await?.id;
                 }
@@ -57,7 +60,10 @@ impl Change {
                     job.advance(asked_at);
                 }
                 job.id = tx.save_job(&job).await?;
-                confirmation(tx, if is_new { "Added" } else { "Updated" }, &job).await
+                let done = confirmation(tx, if is_new { "Added" } else { "Updated" }, &job).await?;
+                let Some(first) = first else { return Ok(done) };
+                first.keep(tx, &job).await?;
+                Ok(format!("{done}\n{}", first.report))
             }
             Self::Do(verb, id) => act(tx, verb, id).await,
         }
@@ -98,7 +104,10 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
             confirmation(tx, "Resumed", &job).await
         }
         Verb::Run => {
-            ensure!(!tx.is_running(id).await?, "job {id} is running already");
+            ensure!(
+                job.watch().is_some() || !tx.is_running(id).await?,
+                "job {id} is running already"
+            );
             job.next_at = Some(job.next_at.map_or(now, |due| due.min(now)));
             tx.save_job(&job).await?;
             Ok(format!("Job {id} will run now."))

@@ -47,6 +47,14 @@ pub async fn draft(
     timing: Option<Timing<'_>>,
     action: Action,
 ) -> Result<Change> {
+    if let Some(old) = &old {
+        let tool = if old.watch().is_some() { "watch" } else { "schedule" };
+        ensure!(
+            old.watch().is_some() == matches!(action, Action::Watch(_)),
+            "job {} is of another kind; change it with the {tool} tool",
+            old.id
+        );
+    }
     let now = time::now();
     let zone = match common.timezone {
         Some(name) => time::parse_zone(name)?,
@@ -57,7 +65,7 @@ pub async fn draft(
         (None, Some(old)) => old.schedule.clone(),
         (None, None) => bail!("say when, with one of at (`in 20m`), every (`2h`) and cron"),
     };
-    check_interval(&schedule, now, zone, bus.config.schedule.min_interval.0)?;
+    check_interval(&schedule, now, zone, bus.config().schedule.min_interval.0)?;
     let until = match common.until {
         Some("never" | "none") => None,
         Some(text) => Some(time::parse_moment(text, now, zone).context("until")?),
@@ -92,12 +100,23 @@ pub async fn draft(
         timing_kept || job.runs_after(now).next().is_some(),
         "it would end before its first run; choose a later `until`, such as `in 7d`"
     );
-    Ok(Change::Save { job: Box::new(job), to, asked_at: now, limited: !origin.is_owner() })
+    Ok(Change::Save {
+        job: Box::new(job),
+        to,
+        asked_at: now,
+        limited: !origin.is_owner(),
+        first: None,
+    })
 }
 
 fn default_name(action: &Action) -> String {
     match action {
         Action::Say(text) | Action::Task(text) => text::one_line(text, 50),
+        Action::Watch(watch) => {
+            let source = watch.source.to_string();
+            let bare = source.trim_start_matches("https://").trim_start_matches("http://");
+            text::one_line(bare.trim_end_matches('/'), 60)
+        }
     }
 }
 

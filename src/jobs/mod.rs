@@ -4,11 +4,13 @@ mod change;
 mod draft;
 mod runs;
 mod show;
+mod watches;
 
 pub use change::{Change, Verb};
 pub use draft::{Common, Timing, draft};
 pub use runs::{RunEnd, end_run};
 pub use show::{explain, list};
+pub use watches::{WatchRequest, draft_watch};
 
 use anyhow::{Context, Result, ensure};
 

@@ -5,8 +5,10 @@ use anyhow::Result;
 use crate::{
     chat::{Action, ChatId, Job, JobState},
     store::{Db, Run, RunState},
-    time,
+    text, time,
 };
+
+const MOST_LISTED: usize = 100;
 
 /// The id, the zone and the next runs.
 pub async fn confirmation(db: &mut Db, verb: &str, job: &Job) -> Result<String> {
@@ -23,9 +25,10 @@ pub async fn confirmation(db: &mut Db, verb: &str, job: &Job) -> Result<String> 
 }
 
 async fn terms(db: &mut Db, job: &Job) -> Result<String> {
-    let kind = match job.action {
-        Action::Say(_) => "reminder",
-        Action::Task(_) => "task",
+    let kind = match &job.action {
+        Action::Say(_) => "reminder".to_owned(),
+        Action::Task(_) => "task".to_owned(),
+        Action::Watch(watch) => format!("watch, when {}", watch.rule),
     };
     let mut terms = format!("{kind}, {}", job.schedule);
     if let Some(until) = job.until {
@@ -62,6 +65,10 @@ pub async fn list(db: &mut Db, chat: Option<ChatId>) -> Result<String> {
             None => format!("{line} [{}]", db.chat(job.chat).await?.place.address),
         });
     }
+    if chat.is_some() && lines.len() > MOST_LISTED {
+        let more = lines.split_off(MOST_LISTED).len();
+        lines.push(format!("… and {more} more; `lapwing jobs` lists them all"));
+    }
     Ok(if lines.is_empty() { "There are no jobs.".to_owned() } else { lines.join("\n") })
 }
 
@@ -70,6 +77,24 @@ pub async fn explain(db: &mut Db, job: &Job) -> Result<String> {
     let what = match &job.action {
         Action::Say(text) => format!("Says: {text}"),
         Action::Task(text) => format!("Task: {text}"),
+        Action::Watch(watch) => {
+            let given = [
+                ("select", &watch.select),
+                ("ignore", &watch.ignore),
+                ("then", &watch.then),
+                ("fix", &watch.fix),
+            ];
+            let given = given
+                .iter()
+                .filter_map(|(name, value)| Some(format!("\n{name}: {}", value.as_ref()?)));
+            let urgency = if watch.is_urgent() { ", urgent" } else { "" };
+            format!(
+                "Watches {}, confirm {}{urgency}{}",
+                watch.source,
+                watch.confirm(),
+                given.collect::<String>()
+            )
+        }
     };
     let run_line = |run: &Run| {
         let outcome = match run.state {
@@ -79,13 +104,35 @@ pub async fn explain(db: &mut Db, job: &Job) -> Result<String> {
             RunState::Failed => "failed",
             RunState::Skipped => "skipped",
         };
-        let line = format!("{} {outcome}: {}", time::show(run.started_at, job.zone), run.detail);
+        let detail = text::one_line(&run.detail, 200);
+        let line = format!("{} {outcome}: {detail}", time::show(run.started_at, job.zone));
         line.trim_end_matches([':', ' ']).to_owned()
     };
-    let runs: Vec<String> = db.runs(job.id, 10).await?.iter().map(run_line).collect();
+    // Older notices are shown too, which a watch's many quiet checks would push out of sight.
+    let runs = db.runs(job.id, 200).await?;
+    let what = what + &record(&runs);
+    let runs = runs.into_iter().enumerate();
+    let runs = runs.filter(|(at, run)| *at < 10 || run.state == RunState::Notified).take(13);
+    let runs: Vec<String> = runs.map(|(_, run)| run_line(&run)).collect();
     let runs = match runs.is_empty() {
         true => "It has not run yet.".to_owned(),
         false => format!("Last runs:\n{}", runs.join("\n")),
     };
     Ok(format!("{}\n{what}\n{runs}", line(db, job).await?))
+}
+
+/// How a watch's recent checks went.
+fn record(runs: &[Run]) -> String {
+    let checks: Vec<bool> = runs.iter().filter_map(|run| run.fine).collect();
+    if checks.is_empty() {
+        return String::new();
+    }
+    let values = || runs.iter().filter_map(|run| run.value);
+    let range = values().reduce(f64::min).zip(values().reduce(f64::max));
+    format!(
+        "\nNothing amiss in {} of the last {} checks{}",
+        checks.iter().filter(|fine| **fine).count(),
+        checks.len(),
+        range.map(|(low, high)| format!("; measured {low} to {high}")).unwrap_or_default()
+    )
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     bus::Bus,
-    chat::{Action, JobId, JobState, Speech, Work},
+    chat::{Action, Job, JobId, JobState, Speech, Work},
     store::{NewWork, Outgoing, RunState, Tx},
     text,
     time::{self, MINUTE},
@@ -16,8 +16,7 @@ pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
     let Some(slot) = job.next_at else { return Ok(()) };
     // Counting on from now makes up for any number of missed runs with this one.
     job.advance(now);
-    let origin = bus.origin(tx, job.chat, job.person).await?;
-    let origin = origin.filter(|origin| job.to == job.chat || origin.is_owner());
+    let origin = bus.origin_of(tx, &job).await?;
     if origin.is_none() {
         (job.state, job.next_at) = (JobState::Paused, None);
     }
@@ -25,8 +24,7 @@ pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
     let overlaps = tx.is_running(id).await?;
     let Some(run) = tx.claim(id, slot).await? else { return Ok(()) };
     let Some(origin) = origin else {
-        let why = "the person who made it has lost the access that it needs, so it is paused";
-        return tx.end_run(run, RunState::Skipped, why).await;
+        return tx.end_run(run, RunState::Skipped, Job::REVOKED).await;
     };
     if overlaps {
         return tx.end_run(run, RunState::Skipped, "the run before it had not finished").await;
@@ -39,6 +37,7 @@ pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
             let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
             tx.say(Outgoing::notice(job.to, Speech::plain(text))).await
         }
+        Action::Watch(_) => anyhow::bail!("a watch is checked, not run"),
         Action::Task(mut text) => {
             if let Some(note) = tx.job_memory(id).await? {
                 text +=

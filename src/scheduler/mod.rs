@@ -2,6 +2,8 @@
 //! zone's offset and forgets its jobs on restart.
 
 mod fire;
+mod waking;
+pub mod watches;
 
 use std::{sync::Arc, time::Duration};
 
@@ -29,7 +31,9 @@ pub async fn serve(bus: Arc<Bus>) -> Result<()> {
     }
     clock.start().await?;
     tidy.notify_one();
+    let mut sleeper = waking::Sleeper::default();
     loop {
+        sleeper.wait_for_the_network(&bus).await;
         let next = start_due(&bus).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due jobs: {error:#}");
             None

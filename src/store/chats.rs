@@ -34,6 +34,7 @@ fn chat(row: AnyRow) -> Result<Chat> {
         first_address: parsed(&row, "first_address")?,
         conversation: row.try_get("conversation")?,
         zone: zone.and_then(|zone| zone.parse().ok()),
+        quiet: row.try_get::<Option<String>, _>("quiet")?.and_then(|hours| hours.parse().ok()),
     })
 }
 
@@ -88,6 +89,7 @@ impl Tx {
             first_address: place.address,
             conversation,
             zone: None,
+            quiet: None,
         })
     }
 

@@ -136,7 +136,7 @@ impl Tx {
             Work::Message { .. } | Work::Note { .. } | Work::Wakeup { .. } => {
                 Some(new.chat.conversation)
             }
-            Work::Subagent { .. } | Work::Task { .. } => {
+            Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => {
                 Some(self.add_conversation(new.chat.id, false).await?)
             }
         };

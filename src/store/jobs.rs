@@ -27,6 +27,9 @@ pub struct Run {
     pub state: RunState,
     pub detail: String,
     pub started_at: Millis,
+    /// What a check measured, and whether it found nothing amiss.
+    pub value: Option<f64>,
+    pub fine: Option<bool>,
 }
 
 /// Every column but `memory`, which can be large.
@@ -79,10 +82,10 @@ impl Db {
         Ok(sqlx::query_scalar(count).bind(person.to_string()).fetch_one(self.sql()).await?)
     }
 
-    /// The ids and times of the next runs, soonest first.
+    /// The ids and times of the next reminders and tasks, soonest first.
     pub async fn upcoming(&mut self, limit: i64) -> Result<Vec<(JobId, Millis)>> {
-        let next =
-            "SELECT id, next_at FROM jobs WHERE next_at IS NOT NULL ORDER BY next_at LIMIT $1";
+        let next = "SELECT id, next_at FROM jobs WHERE next_at IS NOT NULL AND standing IS NULL
+            ORDER BY next_at LIMIT $1";
         Ok(sqlx::query_as(next).bind(limit).fetch_all(self.sql()).await?)
     }
 
@@ -100,6 +103,8 @@ impl Db {
                 state: variant(row, "state")?,
                 detail: row.try_get("detail")?,
                 started_at: row.try_get("started_at")?,
+                value: row.try_get("value")?,
+                fine: row.try_get::<Option<i64>, _>("fine")?.map(|fine| fine == 1),
             })
         };
         rows.iter().map(run).collect()
@@ -114,16 +119,16 @@ impl Db {
 impl Tx {
     /// Stores a new job, or changes one and keeps its runs and memory.
     pub async fn save_job(&mut self, job: &Job) -> Result<JobId> {
-        self.ring(Bell::Jobs);
+        self.ring(if job.watch().is_some() { Bell::Watches } else { Bell::Jobs });
         let (sql, last) = if job.id == 0 {
             let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule,
-                  zone, until_at, state, next_at, failures, created_at)
-                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING id";
+                  zone, until_at, state, next_at, failures, created_at, standing)
+                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id";
             (insert, time::now())
         } else {
             let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
                   action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
-                  failures = $11
+                  failures = $11, standing = $13
                 WHERE id = $12 RETURNING id";
             (update, job.id)
         };
@@ -139,7 +144,8 @@ impl Tx {
             .bind(variant_name(&job.state)?)
             .bind(job.next_at)
             .bind(job.failures)
-            .bind(last);
+            .bind(last)
+            .bind(job.watch().map(|_| "fixed"));
         Ok(query.fetch_one(self.sql()).await?)
     }
 
@@ -163,9 +169,13 @@ impl Tx {
 
     /// Starts the run for a slot, unless that slot has had one.
     pub async fn claim(&mut self, job: JobId, slot: Millis) -> Result<Option<i64>> {
+        // The last notices outlast the quiet runs between them.
         sqlx::query(
-            "DELETE FROM runs WHERE job_id = $1 AND state != 'running' AND slot <=
-               (SELECT slot FROM runs WHERE job_id = $1 ORDER BY slot DESC LIMIT 1 OFFSET $2)",
+            "DELETE FROM runs WHERE job_id = $1 AND state != 'running'
+               AND slot <= (SELECT slot FROM runs WHERE job_id = $1
+                 ORDER BY slot DESC LIMIT 1 OFFSET $2)
+               AND (state != 'notified' OR slot <= (SELECT slot FROM runs
+                 WHERE job_id = $1 AND state = 'notified' ORDER BY slot DESC LIMIT 1 OFFSET 10))",
         )
         .bind(job)
         .bind(RUNS_KEPT - 1)

@@ -10,10 +10,12 @@ mod journal;
 mod open;
 mod outbox;
 mod upkeep;
+mod watches;
 
 pub use inbox::{Ending, Lane, NewWork, Queued};
 pub use jobs::{Run, RunState};
 pub use outbox::{Delivery, DeliveryState, Outgoing};
+pub use watches::{Alert, Standing};
 
 use std::{
     ops::{Deref, DerefMut},
@@ -42,10 +44,11 @@ pub enum Bell {
     Commands,
     Outbox,
     Jobs,
+    Watches,
 }
 
 impl Bell {
-    const COUNT: usize = 4;
+    const COUNT: usize = 5;
 }
 
 impl Store {

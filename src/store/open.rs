@@ -17,8 +17,10 @@ use sqlx::{
 use super::Store;
 
 /// A released migration is never edited: its checksum is in users' databases.
-const MIGRATIONS: [(&str, &str); 1] =
-    [("bus", include_str!("../../migrations/sqlite/0001_bus.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("bus", include_str!("../../migrations/sqlite/0001_bus.sql")),
+    ("watches", include_str!("../../migrations/sqlite/0002_watches.sql")),
+];
 const LATEST: i64 = MIGRATIONS.len() as i64;
 
 impl Store {

@@ -2,10 +2,12 @@
 
 mod decode;
 mod markdown;
+mod number;
 mod render;
 mod split;
 
 pub use decode::{decode, decode_page, detect};
+pub use number::read_number;
 pub use render::Dialect;
 pub use split::{Piece, pieces};
 
@@ -51,6 +53,13 @@ pub fn as_data(text: &str) -> String {
 pub fn is_silence(answer: &str) -> bool {
     let bare = answer.trim_matches(|c: char| !c.is_alphanumeric()).replace([' ', '-'], "_");
     ["NO_REPLY", "HEARTBEAT_OK", "SILENT"].iter().any(|marker| bare.eq_ignore_ascii_case(marker))
+}
+
+/// A fingerprint that stays the same from one release to the next.
+pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    use sha2::Digest;
+    let hash = sha2::Sha256::digest(bytes);
+    hash.iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
 }
 
 /// The candidate that `word` is most likely a slip for.

@@ -1,10 +1,12 @@
 //! Reading and writing times, and working out when a schedule next runs.
 
 mod duration;
+mod hours;
 mod moment;
 mod schedule;
 
 pub use duration::{parse_duration, show_duration};
+pub use hours::Hours;
 pub use moment::parse_moment;
 pub use schedule::Schedule;
 

@@ -11,6 +11,7 @@ mod read_file;
 mod schedule;
 mod spawn;
 mod toolbox;
+mod watch;
 mod web_fetch;
 mod web_search;
 mod write_file;
@@ -29,6 +30,7 @@ use crate::{
     chat::{Origin, Place, TurnId},
     crash,
     sandbox::Workspace,
+    web::Reach,
 };
 
 pub trait Tool: Send + Sync + 'static {
@@ -62,11 +64,17 @@ pub enum Scope {
     Chat,
     Task,
     Subagent,
+    /// Judging a watch's news. It reads hostile text, so it is given nothing to leak.
+    Watch,
 }
 
 pub enum Output {
     Text(String),
     Change(Change),
+}
+
+impl Scope {
+    pub const ALL: &[Self] = &[Self::Chat, Self::Task, Self::Subagent, Self::Watch];
 }
 
 impl From<String> for Output {
@@ -88,6 +96,13 @@ pub struct Context {
 impl Context {
     pub fn workspace(&self) -> Result<Workspace> {
         Workspace::open(&self.bus.home, &Workspace::name(&self.origin))
+    }
+
+    pub async fn reach(&self) -> Result<Reach> {
+        match self.scope {
+            Scope::Watch => Ok(Reach::default()),
+            _ => self.bus.reach(&self.origin).await,
+        }
     }
 
     /// Does file work in the workspace, off the async threads.

@@ -40,6 +40,7 @@ impl Toolbox {
             register(super::message::Message),
             register(super::spawn::Spawn),
             register(super::schedule::Schedule),
+            register(super::watch::Watch),
         ])
     }
 

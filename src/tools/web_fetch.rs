@@ -2,7 +2,7 @@ use anyhow::{Context as _, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{Context, Effect, Output, Scope, Tool};
 use crate::{
     sandbox, text,
     web::{self, Article, ArticleOf, Fetch},
@@ -22,6 +22,7 @@ pub struct Args {
 impl Tool for WebFetch {
     const NAME: &str = "web_fetch";
     const EFFECT: Effect = Effect::Reads;
+    const SCOPES: &[Scope] = Scope::ALL;
     type Args = Args;
 
     fn description(&self) -> String {
@@ -49,9 +50,7 @@ struct Read {
 }
 
 async fn read(url: &url::Url, cx: &Context) -> Result<Read> {
-    let config = &cx.bus.config;
-    let allowed = if cx.origin.is_owner() { &config.web.allow_private[..] } else { &[] };
-    let page = cx.bus.web.fetch(config, Fetch { url, allowed }).await?;
+    let page = cx.bus.web.fetch(&cx.bus.config(), Fetch::get(url, &cx.reach().await?)).await?;
     ensure!(page.status.is_success(), "it answered HTTP {}", page.status);
     ensure!(
         !page.is_binary(),

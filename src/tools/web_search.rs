@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{Context, Effect, Output, Scope, Tool};
 use crate::{text, web::Query};
 
 pub struct WebSearch;
@@ -17,6 +17,7 @@ pub struct Args {
 impl Tool for WebSearch {
     const NAME: &str = "web_search";
     const EFFECT: Effect = Effect::Reads;
+    const SCOPES: &[Scope] = Scope::ALL;
     type Args = Args;
 
     fn description(&self) -> String {
@@ -27,7 +28,7 @@ impl Tool for WebSearch {
         ensure!(!args.query.trim().is_empty(), "query is empty");
         let count = args.count.unwrap_or(5).clamp(1, 20).try_into()?;
         let query = Query { text: args.query, count, freshness: None };
-        let hits = cx.bus.search.find(&cx.bus.config, &query).await?;
+        let hits = cx.bus.search.find(&cx.bus.config(), &query).await?;
         if hits.is_empty() {
             return Ok("No results. Try other or fewer words.".to_owned().into());
         }

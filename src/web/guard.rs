@@ -12,16 +12,20 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{
-    Client, ClientBuilder, StatusCode,
+    Client, ClientBuilder, Method, Response,
     dns::{Addrs, Name, Resolve, Resolving},
-    header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION},
+    header::{ACCEPT, HeaderMap, LOCATION},
+    tls::TlsInfo,
 };
 use url::Url;
 
-use super::address::{is_local, is_proxy_placeholder, is_public};
+use super::{
+    Page,
+    address::{is_local, is_proxy_placeholder, is_public},
+};
 use crate::{
     config::{Config, HostRule},
-    text,
+    time::Millis,
 };
 
 const MOST_REDIRECTS: usize = 5;
@@ -29,44 +33,31 @@ const MOST_BYTES: usize = 10 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
 const CLIENTS_KEPT: usize = 32;
 
+/// What a request may do beyond reading the public internet. The default is nothing.
+#[derive(Default)]
+pub struct Reach {
+    pub private: Vec<HostRule>,
+}
+
+/// The guard's own refusal, as opposed to a failure of the site.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(String);
+
 pub struct Fetch<'a> {
     pub url: &'a Url,
-    /// The private addresses that this request may reach.
-    pub allowed: &'a [HostRule],
-}
-
-pub struct Page {
-    /// After redirects.
-    pub url: Url,
-    pub status: StatusCode,
+    pub reach: &'a Reach,
+    pub method: Method,
+    /// These stay behind when a redirect leaves the origin.
     pub headers: HeaderMap,
-    pub body: Vec<u8>,
+    pub body: Option<String>,
+    pub most_bytes: usize,
 }
 
-impl Page {
-    pub fn content_type(&self) -> &str {
-        self.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    pub fn text(&self) -> String {
-        text::decode_page(&self.body, self.content_type())
-    }
-
-    pub fn is_html(&self) -> bool {
-        let start = String::from_utf8_lossy(self.body.get(..200).unwrap_or(&self.body));
-        let start = start.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).to_lowercase();
-        match self.content_type().to_lowercase() {
-            kind if kind.contains("html") => true,
-            kind if kind.is_empty() => {
-                start.starts_with("<!doctype html") || start.starts_with("<html")
-            }
-            _ => false,
-        }
-    }
-
-    pub fn is_binary(&self) -> bool {
-        let start = self.body.get(..2048).unwrap_or(&self.body);
-        start.starts_with(b"%PDF") || text::decode_page(start, self.content_type()).contains('\0')
+impl<'a> Fetch<'a> {
+    pub fn get(url: &'a Url, reach: &'a Reach) -> Self {
+        let (method, headers) = (Method::GET, HeaderMap::new());
+        Self { url, reach, method, headers, body: None, most_bytes: MOST_BYTES }
     }
 }
 
@@ -100,20 +91,46 @@ impl Web {
         tokio::time::timeout(DEADLINE, self.follow(config, fetch)).await.map_err(late)?
     }
 
-    async fn follow(&self, config: &Config, fetch: Fetch<'_>) -> Result<Page> {
+    /// Opens a TCP connection and closes it again.
+    pub async fn knock(&self, host: &str, port: u16, reach: &Reach) -> Result<()> {
+        let knock = async {
+            let found = lookup(host).await?;
+            let usable = match found.iter().all(|address| is_public(*address)) {
+                true => found,
+                false => allowed(host, port, found, reach)?,
+            };
+            let usable: Vec<_> = usable.into_iter().map(|at| SocketAddr::new(at, port)).collect();
+            tokio::net::TcpStream::connect(&usable[..]).await?;
+            Ok(())
+        };
+        tokio::time::timeout(Duration::from_secs(10), knock).await.context("no answer in 10 s")?
+    }
+
+    async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page> {
         let mut url = fetch.url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let client = self.client(config, route(config, &url, fetch.allowed).await?)?;
-            let request = client.get(url.clone()).header(ACCEPT, "text/html, */*;q=0.8");
+            let client = self.client(config, route(config, &url, fetch.reach).await?)?;
+            let mut request = client.request(fetch.method.clone(), url.clone());
+            request = request.header(ACCEPT, "text/html, */*;q=0.8");
+            if url.origin() == fetch.url.origin() {
+                request = request.headers(fetch.headers.clone());
+            }
+            if let Some(body) = &fetch.body {
+                request = request.body(body.clone());
+            }
             let response = request.send().await.map_err(|error| anyhow!(super::cause(&error)))?;
             let (status, headers) = (response.status(), response.headers().clone());
             let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
-                let body = super::read_body(response, MOST_BYTES).await?;
-                return Ok(Page { url, status, headers, body });
+                let certified_until = expiry(&response);
+                let body = super::read_body(response, fetch.most_bytes).await?;
+                return Ok(Page { url, status, headers, body, certified_until });
             };
             let target = url.join(&String::from_utf8_lossy(target.as_bytes()));
             url = target.context("it redirects to an invalid address")?;
             ensure!(matches!(url.scheme(), "http" | "https"), "it redirects away from the web");
+            if !matches!(status.as_u16(), 307 | 308) && fetch.method != Method::HEAD {
+                (fetch.method, fetch.body) = (Method::GET, None);
+            }
         }
         bail!("it redirects more than {MOST_REDIRECTS} times")
     }
@@ -130,11 +147,11 @@ impl Web {
         if clients.len() >= CLIENTS_KEPT {
             clients.clear();
         }
-        Ok(clients.entry(route).insert_entry(builder.build()?).get().clone())
+        Ok(clients.entry(route).insert_entry(builder.tls_info(true).build()?).get().clone())
     }
 }
 
-async fn route(config: &Config, url: &Url, allowed: &[HostRule]) -> Result<Route> {
+async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route> {
     let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let port = url.port_or_known_default().unwrap_or_default();
     let may_use_proxy = config.proxy.is_some() && !is_local(url);
@@ -149,14 +166,26 @@ async fn route(config: &Config, url: &Url, allowed: &[HostRule]) -> Result<Route
     if addresses.iter().all(is_outside) {
         return Ok(if may_use_proxy { Route::Proxy } else { Route::Public });
     }
-    let covered = |address: &IpAddr| allowed.iter().any(|rule| rule.covers(name, *address, port));
-    let usable: Vec<IpAddr> = addresses.into_iter().filter(covered).collect();
+    allowed(name, port, addresses, reach).map(Route::Pinned)
+}
+
+/// Those of a private host's addresses that a rule covers.
+fn allowed(name: &str, port: u16, mut found: Vec<IpAddr>, reach: &Reach) -> Result<Vec<IpAddr>> {
+    found.retain(|address| reach.private.iter().any(|rule| rule.covers(name, *address, port)));
     ensure!(
-        !usable.is_empty(),
-        "{name} is a private address, which only owners can reach, once it is listed in \
-         web.allow_private"
+        !found.is_empty(),
+        Refused(format!(
+            "{name} is a private address, which only owners can reach, once it is listed in \
+             web.allow_private"
+        ))
     );
-    Ok(Route::Pinned(usable))
+    Ok(found)
+}
+
+fn expiry(response: &Response) -> Option<Millis> {
+    let certificate = response.extensions().get::<TlsInfo>()?.peer_certificate()?;
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    parsed.validity().not_after.timestamp().checked_mul(1000)
 }
 
 async fn lookup(name: &str) -> Result<Vec<IpAddr>> {

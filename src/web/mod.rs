@@ -3,11 +3,13 @@
 mod address;
 mod article;
 mod guard;
+mod page;
 mod search;
 
 pub use address::is_local;
 pub use article::{Article, ArticleOf};
-pub use guard::{Fetch, Web, parse_url};
+pub use guard::{Fetch, Reach, Refused, Web, parse_url};
+pub use page::Page;
 pub use search::{Query, Search};
 
 use std::time::Duration;

@@ -82,6 +82,7 @@ async fn a_database_of_the_first_format_opens_whole() {
     w.telegram.shows(CROWD.start, "echo held up").await;
     has(&w.model.asked("half done", 1).await.text(), &["Marmalade", "receipt"]);
     assert_eq!(w.file("ledger"), "");
+    assert!(w.home().join("lapwing.format1.db").exists(), "no copy was made before migrating");
 }
 
 /// Run once for each new format, and add a test like the one above. Old fixtures never change.

@@ -17,3 +17,4 @@ mod soak;
 mod subagents;
 mod telegram;
 mod tools;
+mod watches;

@@ -38,7 +38,7 @@ struct Created {
 
 impl Discord {
     pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
-        Ok(Self { rest: Rest::new(&bus.config, token)?, bus, pacer: Pacer::new(45) })
+        Ok(Self { rest: Rest::new(&bus.config(), token)?, bus, pacer: Pacer::new(45) })
     }
 }
 

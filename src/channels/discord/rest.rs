@@ -37,11 +37,7 @@ struct Refusal {
 
 impl Rest {
     pub fn new(config: &Config, token: &Secret) -> Result<Self> {
-        let base = config
-            .discord
-            .api_url
-            .clone()
-            .unwrap_or_else(|| WebUrl::builtin("https://discord.com"));
+        let base = config.discord_url();
         let client = web::service_client(config, &base.0)?.user_agent(USER_AGENT);
         let client = client.timeout(Duration::from_secs(20)).build()?;
         Ok(Self { token: token.clone(), base, client, paused_until: Mutex::new(Instant::now()) })

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     bus::Bus,
     chat::{Address, Platform},
-    config::{Secret, WebUrl},
+    config::Secret,
     text::{Dialect, Piece},
     web,
 };
@@ -41,7 +41,7 @@ pub struct Telegram {
 
 impl Telegram {
     pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
-        let pacer = Pacer::new(bus.config.telegram.messages_per_second.map_or(30, usize::from));
+        let pacer = Pacer::new(bus.config().telegram.messages_per_second.map_or(30, usize::from));
         Ok(Self { bot: connect(&bus, token, SEND_DEADLINE)?, bus, token: token.clone(), pacer })
     }
 
@@ -67,12 +67,11 @@ const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
 
 /// A bot with connections of its own. teloxide's default client would cut long polls short.
 fn connect(bus: &Bus, token: &Secret, deadline: Duration) -> Result<Bot> {
-    let url = bus.config.telegram.api_url.clone();
-    let mut url = url.unwrap_or_else(|| WebUrl::builtin("https://api.telegram.org")).0;
+    let mut url = bus.config().telegram_url().0;
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty();
     }
-    let client = web::service_client(&bus.config, &url)?.timeout(deadline).build()?;
+    let client = web::service_client(&bus.config(), &url)?.timeout(deadline).build()?;
     Ok(Bot::with_client(token.expose(), client).set_api_url(url))
 }
 

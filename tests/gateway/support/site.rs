@@ -20,6 +20,8 @@ pub type Site = Server<Pages>;
 pub struct Pages {
     pages: HashMap<String, Page>,
     visits: Vec<(String, HeaderMap)>,
+    /// The method and body of each request that had one.
+    pub bodies: Vec<(String, Vec<u8>)>,
     pub searches: Vec<HashMap<String, String>>,
     pub hits: Vec<Value>,
     /// The next searches are refused with these statuses and codes.
@@ -38,6 +40,10 @@ impl Page {
     pub fn of(kind: &str, body: impl AsRef<[u8]>) -> Self {
         Self { status: 200, body: body.as_ref().to_vec(), ..Self::default() }
             .header("content-type", kind)
+    }
+
+    pub fn status(status: u16) -> Self {
+        Self { status, ..Self::default() }
     }
 
     pub fn redirect(to: &str) -> Self {
@@ -65,6 +71,12 @@ impl Site {
         self.put(path, Page::of("text/html; charset=utf-8", body))
     }
 
+    /// Waits for that many more requests.
+    pub async fn visited(&self, path: &str, times: usize) {
+        let goal = self.visits(path).len() + times;
+        eventually(&format!("requests for {path}"), || self.visits(path).len() >= goal).await;
+    }
+
     /// The headers of each request for `path`.
     pub fn visits(&self, path: &str) -> Vec<HeaderMap> {
         let state = self.state();
@@ -73,13 +85,24 @@ impl Site {
 }
 
 async fn page(State(site): State<Site>, request: Request) -> Response {
-    let path = request.uri().path().to_owned();
-    site.state().visits.push((path.clone(), request.headers().clone()));
-    let Some(page) = site.state().pages.get(&path).cloned() else {
+    let (path, headers) = (request.uri().path().to_owned(), request.headers().clone());
+    let method = request.method().to_string();
+    let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap_or_default();
+    let page = {
+        let mut state = site.state();
+        state.visits.push((path.clone(), headers.clone()));
+        state.bodies.extend((!body.is_empty()).then(|| (method, body.to_vec())));
+        state.pages.get(&path).cloned()
+    };
+    let Some(page) = page else {
         return StatusCode::NOT_FOUND.into_response();
     };
     if let Some(gate) = &page.gate {
         gate.passed().await;
+    }
+    let tag = page.headers.iter().find(|(name, _)| *name == "etag");
+    if tag.is_some_and(|tag| headers.get("if-none-match").is_some_and(|known| *known == *tag.1)) {
+        return StatusCode::NOT_MODIFIED.into_response();
     }
     let body = axum::body::Body::from(page.body);
     (StatusCode::from_u16(page.status).unwrap(), AppendHeaders(page.headers), body).into_response()

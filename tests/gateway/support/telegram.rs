@@ -70,7 +70,7 @@ impl Screen for Telegram {
 
 impl Telegram {
     pub async fn start() -> Self {
-        Self::serve(Router::new().route("/{token}/{method}", post(call))).await
+        Self::serve(Router::new().route("/{token}/{method}", post(call)).fallback(ping)).await
     }
 
     pub fn say(&self, from: i64, text: &str) -> Value {
@@ -249,4 +249,10 @@ async fn call(
         }
         Err(_) => broken_response(),
     }
+}
+
+async fn ping(State(telegram): State<Telegram>) -> StatusCode {
+    let mut api = telegram.state();
+    api.calls.push(("ping".to_owned(), Value::Null, Instant::now()));
+    if api.down { StatusCode::BAD_GATEWAY } else { StatusCode::NOT_FOUND }
 }

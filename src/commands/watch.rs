@@ -1,0 +1,76 @@
+//! `/watch` and `/quiet`.
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Answer, Invocation};
+use crate::{
+    jobs::{self, WatchRequest},
+    time::{self, Hours},
+};
+
+const USAGE: &str = "Write, for example:\n/watch example.org/news\n\
+    /watch example.org every 1m when down\n/watch shop.example/kettle select .price when below 40";
+const KEYWORDS: [&str; 6] = ["every", "select", "when", "ignore", "until", "name"];
+
+pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
+    let mut words = call.rest.split_whitespace();
+    let Some(url) = words.next() else { bail!("say what to watch. {USAGE}") };
+    let mut clauses: Vec<(String, String)> = Vec::new();
+    let mut is_quoted = false;
+    for word in words {
+        let keyword = word.to_lowercase();
+        let is_new =
+            KEYWORDS.contains(&&*keyword) && clauses.iter().all(|(known, _)| *known != keyword);
+        match clauses.last_mut() {
+            _ if is_new && !is_quoted => clauses.push((keyword, String::new())),
+            Some((_, text)) => *text += &format!(" {word}"),
+            None => bail!("I did not understand `{word}`. {USAGE}"),
+        }
+        is_quoted ^= word.matches(['"', '“', '”']).count() % 2 == 1;
+    }
+    for (keyword, text) in &clauses {
+        ensure!(!text.is_empty(), "`{keyword}` needs something after it. {USAGE}");
+    }
+    let clause =
+        |name| clauses.iter().find(|(keyword, _)| keyword == name).map(|it| unquoted(&it.1));
+    let rule = clauses.iter().find(|(keyword, _)| keyword == "when").map(|it| it.1.trim());
+    let rule = rule.map(|rule| rule.split_once(' ').unwrap_or((rule, "")));
+    let mut request = WatchRequest {
+        url: Some(url),
+        every: clause("every"),
+        select: clause("select"),
+        ignore: clause("ignore"),
+        when: rule.map(|(when, _)| when),
+        value: rule.map(|(_, value)| unquoted(value)),
+        ..WatchRequest::default()
+    };
+    (request.common.name, request.common.until) = (clause("name"), clause("until"));
+    super::jobs::apply(call, jobs::draft_watch(call.bus, &call.origin, None, request, true).await?)
+        .await
+}
+
+fn unquoted(text: &str) -> &str {
+    let text = text.trim();
+    text.strip_prefix(['"', '“']).and_then(|text| text.strip_suffix(['"', '”'])).unwrap_or(text)
+}
+
+pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {
+    let (chat, now) = (&call.origin.chat, time::now());
+    let zone = call.bus.zone(chat);
+    let describe = |hours: Option<Hours>| match hours {
+        Some(hours) => format!(
+            "Quiet hours are {hours} ({zone}). Watch notices wait until they end, unless they are \
+             urgent. /quiet off ends them."
+        ),
+        None => "There are no quiet hours. Set some with /quiet 23:00-07:00".to_owned(),
+    };
+    let hours = match call.rest.to_lowercase().as_str() {
+        "" => return call.says(describe(chat.quiet)).await,
+        "off" | "none" => None,
+        text => Some(text.parse::<Hours>()?),
+    };
+    call.may_change_settings()?;
+    let mut tx = call.bus.store.write().await?;
+    tx.set_quiet(chat.id, hours, hours.map_or(now, |hours| hours.end_after(now, zone))).await?;
+    Ok(Answer::new(tx, describe(hours)))
+}

@@ -1,0 +1,71 @@
+//! Starting the checks that are due. They run outside any transaction, many at a time.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use tokio::{task::JoinSet, time::Instant};
+
+use super::waking::Sleeper;
+use crate::{
+    bus::Bus,
+    chat::JobId,
+    crash,
+    store::Bell,
+    time::{self, Millis},
+    watch,
+};
+
+/// Most of these only wait for their host's turn, so a slow host holds up no other.
+const IN_HAND: usize = 1000;
+const POLL: Duration = Duration::from_secs(1);
+/// However busy it gets, the table is read no more often than this.
+const BREATH: Duration = Duration::from_millis(25);
+
+pub async fn serve(bus: Arc<Bus>) {
+    let (mut checks, mut sleeper) = (JoinSet::new(), Sleeper::default());
+    let mut in_hand: HashMap<tokio::task::Id, JobId> = HashMap::new();
+    loop {
+        sleeper.wait_for_the_network(&bus).await;
+        while let Some(ended) = checks.try_join_next_with_id() {
+            in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+        }
+        let (due, next) = look(&bus, in_hand.len()).await.unwrap_or_else(|error| {
+            tracing::error!("cannot start due checks: {error:#}");
+            <_>::default()
+        });
+        let busy: std::collections::HashSet<JobId> = in_hand.values().copied().collect();
+        for id in due.into_iter().filter(|id| !busy.contains(id)).take(IN_HAND - busy.len()) {
+            in_hand.insert(checks.spawn(check(bus.clone(), id)).id(), id);
+        }
+        let wait = next.map_or(POLL, |at| time::to_std(at - time::now()).min(POLL));
+        let rested = Instant::now() + BREATH;
+        tokio::select! {
+            Some(ended) = checks.join_next_with_id() => {
+                in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+            }
+            () = bus.store.rung(Bell::Watches) => {}
+            running = bus.pause(wait) => if !running { return },
+        }
+        tokio::time::sleep_until(rested).await;
+    }
+}
+
+/// The watches that are due, and when the next will be.
+async fn look(bus: &Bus, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
+    watch::release_alerts(bus).await?;
+    let limit = i64::try_from(in_hand)? + 64;
+    let (upcoming, now) = (bus.store.read().await?.upcoming_checks(limit).await?, time::now());
+    let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
+    let has_more = due.len() as i64 == limit && in_hand < IN_HAND;
+    Ok((
+        due.iter().map(|(id, _)| *id).collect(),
+        later.first().map(|(_, at)| *at).or(has_more.then_some(now)),
+    ))
+}
+
+async fn check(bus: Arc<Bus>, id: JobId) {
+    if let Err(error) = crash::caught(watch::check(&bus, id)).await.flatten() {
+        tracing::error!("watch {id} will be checked again: {error:#}");
+        bus.pause(Duration::from_secs(20)).await;
+    }
+}

@@ -1,0 +1,195 @@
+//! What watches keep beside their jobs: baselines, and notices that are waiting.
+
+use anyhow::Result;
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::Row;
+
+use super::{Bell, Db, RunState, Tx, json, to_json, variant_name};
+use crate::{
+    chat::{ChatId, Job, JobId},
+    time::{self, Hours, Millis},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// Its next check may be brought forward.
+    Steady,
+    /// Its next check may find that it has failed, or recovered, along with others.
+    Unsure,
+    /// Its next check keeps its time: it is snoozed, or it is no mere request.
+    Fixed,
+}
+
+pub struct Alert<T> {
+    pub id: i64,
+    pub run: i64,
+    pub notice: T,
+    pub due_at: Millis,
+}
+
+impl Db {
+    /// The ids and times of the next checks, soonest first.
+    pub async fn upcoming_checks(&mut self, limit: i64) -> Result<Vec<(JobId, Millis)>> {
+        let next = "SELECT id, next_at FROM jobs WHERE next_at IS NOT NULL AND standing IS NOT NULL
+            ORDER BY next_at LIMIT $1";
+        Ok(sqlx::query_as(next).bind(limit).fetch_all(self.sql()).await?)
+    }
+
+    pub async fn baseline<T: DeserializeOwned>(&mut self, job: JobId) -> Result<Option<T>> {
+        let query = sqlx::query("SELECT body FROM baselines WHERE job_id = $1");
+        query.bind(job).fetch_optional(self.sql()).await?.map(|row| json(&row, "body")).transpose()
+    }
+
+    /// Whether any watch that reports to `chat` is about to make up its mind.
+    pub async fn is_any_unsure(&mut self, chat: ChatId) -> Result<bool> {
+        let query = sqlx::query(
+            "SELECT id FROM jobs
+             WHERE to_chat_id = $1 AND standing = 'unsure' AND next_at IS NOT NULL LIMIT 1",
+        );
+        Ok(query.bind(chat).fetch_optional(self.sql()).await?.is_some())
+    }
+
+    pub async fn chats_with_alerts(&mut self, now: Millis) -> Result<Vec<ChatId>> {
+        let query = sqlx::query_scalar("SELECT DISTINCT chat_id FROM alerts WHERE due_at <= $1");
+        Ok(query.bind(now).fetch_all(self.sql()).await?)
+    }
+
+    /// A chat's alerts that are due, oldest first.
+    pub async fn alerts<T: DeserializeOwned>(
+        &mut self,
+        chat: ChatId,
+        now: Millis,
+    ) -> Result<Vec<Alert<T>>> {
+        let query =
+            sqlx::query("SELECT * FROM alerts WHERE chat_id = $1 AND due_at <= $2 ORDER BY id");
+        let rows = query.bind(chat).bind(now).fetch_all(self.sql()).await?;
+        let alert = |row| {
+            Ok(Alert {
+                notice: json(row, "body")?,
+                id: row.try_get("id")?,
+                run: row.try_get("run_id")?,
+                due_at: row.try_get("due_at")?,
+            })
+        };
+        rows.iter().map(alert).collect()
+    }
+}
+
+impl Tx {
+    pub async fn set_baseline(&mut self, job: JobId, baseline: &impl Serialize) -> Result<()> {
+        let query = sqlx::query(
+            "INSERT INTO baselines (job_id, body) VALUES ($1, $2)
+             ON CONFLICT (job_id) DO UPDATE SET body = excluded.body",
+        );
+        query.bind(job).bind(to_json(baseline)?).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Stores what a check changes about its watch. `memory` is left alone if `None`.
+    pub async fn checked(
+        &mut self,
+        job: &Job,
+        standing: Standing,
+        memory: Option<&str>,
+    ) -> Result<()> {
+        sqlx::query(
+            "UPDATE jobs SET state = $2, next_at = $3, failures = $4, standing = $5,
+               memory = COALESCE($6, memory)
+             WHERE id = $1",
+        )
+        .bind(job.id)
+        .bind(variant_name(&job.state)?)
+        .bind(job.next_at)
+        .bind(job.failures)
+        .bind(variant_name(&standing)?)
+        .bind(memory)
+        .execute(self.sql())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn measured(
+        &mut self,
+        run: i64,
+        (state, detail): (RunState, &str),
+        value: Option<f64>,
+        fine: bool,
+    ) -> Result<()> {
+        sqlx::query("UPDATE runs SET state = $2, detail = $3, value = $4, fine = $5 WHERE id = $1")
+            .bind(run)
+            .bind(variant_name(&state)?)
+            .bind(detail)
+            .bind(value)
+            .bind(i64::from(fine))
+            .execute(self.sql())
+            .await?;
+        Ok(())
+    }
+
+    /// Brings forward the checks of a few of the chat's other watches, to learn whether they have
+    /// just failed or recovered too. Each that has calls on a few more.
+    pub async fn call_on_neighbours(&mut self, job: &Job, were_failing: bool) -> Result<()> {
+        const FEW: i64 = 5;
+        const FEWEST_FOR_A_SUMMARY: usize = 2;
+        let others: Vec<JobId> = sqlx::query_scalar(
+            "SELECT id FROM jobs WHERE to_chat_id = $1 AND standing = 'steady' AND id != $2
+               AND next_at IS NOT NULL AND (failures > 0) = ($3 = 1)
+             ORDER BY next_at LIMIT $4",
+        )
+        .bind(job.to)
+        .bind(job.id)
+        .bind(i64::from(were_failing))
+        .bind(FEW)
+        .fetch_all(self.sql())
+        .await?;
+        if others.len() < FEWEST_FOR_A_SUMMARY && !self.is_any_unsure(job.to).await? {
+            return Ok(());
+        }
+        self.ring(Bell::Watches);
+        for id in others {
+            let call = "UPDATE jobs SET standing = 'unsure',
+                  next_at = CASE WHEN next_at < $2 THEN next_at ELSE $2 END
+                WHERE id = $1";
+            sqlx::query(call).bind(id).bind(time::now()).execute(self.sql()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn hold_alert(
+        &mut self,
+        run: i64,
+        chat: ChatId,
+        notice: &impl Serialize,
+        until: Millis,
+    ) -> Result<()> {
+        self.ring(Bell::Watches);
+        let query = sqlx::query(
+            "INSERT INTO alerts (run_id, chat_id, body, due_at, created_at)
+             VALUES ($1, $2, $3, $4, $5)",
+        );
+        let query = query.bind(run).bind(chat).bind(to_json(notice)?).bind(until);
+        query.bind(time::now()).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    pub async fn drop_alert(&mut self, id: i64) -> Result<()> {
+        sqlx::query("DELETE FROM alerts WHERE id = $1").bind(id).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Alerts that the old hours were holding now wait `until` the new ones end.
+    pub async fn set_quiet(
+        &mut self,
+        chat: ChatId,
+        hours: Option<Hours>,
+        until: Millis,
+    ) -> Result<()> {
+        self.ring(Bell::Watches);
+        let set = sqlx::query("UPDATE chats SET quiet = $2 WHERE id = $1");
+        set.bind(chat).bind(hours.map(|hours| hours.to_string())).execute(self.sql()).await?;
+        let query = sqlx::query("UPDATE alerts SET due_at = $2 WHERE chat_id = $1 AND due_at > $3");
+        query.bind(chat).bind(until).bind(time::now()).execute(self.sql()).await?;
+        Ok(())
+    }
+}

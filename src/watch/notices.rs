@@ -1,0 +1,143 @@
+//! From a watch's news to its chat: through quiet hours, a summary, or the model.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::rules::{Kind, News};
+use crate::{
+    bus::Bus,
+    chat::{ChatId, Job, Rule, Source, Speech, Work},
+    store::{Alert, NewWork, Outgoing, RunState, Tx},
+    text,
+    time::{self, MINUTE, Millis},
+};
+
+/// This many failures or recoveries at once make one message.
+const MANY: usize = 3;
+const MOST_LISTED: usize = 25;
+/// How long a failure waits to learn whether others have failed with it.
+const GATHERING: Millis = 2 * MINUTE;
+
+#[derive(Serialize, Deserialize)]
+struct Notice {
+    news: News,
+    name: String,
+    /// It is about a target's reachability, which many can lose for one cause.
+    is_trouble: bool,
+}
+
+impl Notice {
+    fn headline(&self) -> String {
+        let sign = match self.news.kind {
+            Kind::Started if self.is_trouble => "🔴",
+            Kind::Ended | Kind::Mended | Kind::Settled | Kind::Online => "🟢",
+            Kind::Changed | Kind::Started => "🔔",
+            Kind::Broken | Kind::Unstable | Kind::Certificate => "⚠️",
+        };
+        format!("{sign} {} {}", self.name, self.news.headline)
+    }
+}
+
+pub async fn tell(bus: &Bus, tx: &mut Tx, job: &Job, run: i64, news: News) -> Result<()> {
+    let Some(watch) = job.watch() else { return Ok(()) };
+    let is_upkeep = matches!(news.kind, Kind::Broken | Kind::Mended | Kind::Online);
+    let is_trouble =
+        is_upkeep || (watch.rule == Rule::Down && matches!(news.kind, Kind::Started | Kind::Ended));
+    // That a watch is broken is for its maker to hear, not for its audience.
+    let chat = tx.chat(if is_upkeep { job.chat } else { job.to }).await?;
+    let now = time::now();
+    let quiet = chat.quiet.filter(|_| !watch.is_urgent());
+    let due = quiet.map_or(now, |hours| hours.end_after(now, bus.zone(&chat)));
+    // Each watch finds out at its own next check, so those that were offline wait for the rest.
+    let due = if news.kind == Kind::Online { due + GATHERING.min(job.interval(now)) } else { due };
+    let notice = Notice { news, name: job.name.clone(), is_trouble };
+    match due > now || is_trouble {
+        true => tx.hold_alert(run, chat.id, &notice, due).await,
+        false => announce(tx, run, chat.id, &notice).await,
+    }
+}
+
+/// Sends the alerts whose wait is over.
+pub async fn release_alerts(bus: &Bus) -> Result<()> {
+    let now = time::now();
+    let chats = bus.store.read().await?.chats_with_alerts(now).await?;
+    for chat in chats {
+        let mut tx = bus.store.write().await?;
+        let alerts: Vec<Alert<Notice>> = tx.alerts(chat, now).await?;
+        let troubles = alerts.iter().filter(|alert| alert.notice.is_trouble);
+        // What cannot be delivered anyway may as well be summed up with what follows it.
+        let is_cut_off = bus.health.is_failing(tx.chat(chat).await?.place.address.platform());
+        let is_gathering = troubles.clone().all(|alert| now - alert.due_at < GATHERING)
+            && tx.is_any_unsure(chat).await?;
+        let (troubles, rest): (Vec<_>, Vec<_>) = alerts.iter().partition(|it| it.notice.is_trouble);
+        let troubles = if is_cut_off || is_gathering { Vec::new() } else { troubles };
+        let distinct: std::collections::HashSet<_> =
+            troubles.iter().map(|it| &it.notice.name).collect();
+        let (summed, mut single) = if distinct.len() >= MANY {
+            (troubles, rest)
+        } else {
+            (Vec::new(), [troubles, rest].concat())
+        };
+        single.sort_by_key(|alert| alert.id);
+        for alert in &single {
+            announce(&mut tx, alert.run, chat, &alert.notice).await?;
+        }
+        summarise(&mut tx, chat, &summed).await?;
+        for alert in single.iter().chain(&summed) {
+            tx.drop_alert(alert.id).await?;
+        }
+        if !single.is_empty() || !summed.is_empty() {
+            tx.commit().await?;
+        }
+    }
+    Ok(())
+}
+
+async fn summarise(tx: &mut Tx, chat: ChatId, alerts: &[&Alert<Notice>]) -> Result<()> {
+    if alerts.is_empty() {
+        return Ok(());
+    }
+    let failed =
+        alerts.iter().filter(|it| matches!(it.notice.news.kind, Kind::Started | Kind::Broken));
+    let mut text = match (failed.count(), alerts.len()) {
+        (0, all) => format!("{all} watches are back:"),
+        (failed, all) if failed == all => {
+            format!("{all} watches failed together, perhaps for one cause such as the network:")
+        }
+        _ => "Several watches failed together, and some or all are back:".to_owned(),
+    };
+    for Alert { notice, .. } in alerts.iter().take(MOST_LISTED) {
+        let detail = text::one_line(&notice.news.detail, 100);
+        text += format!("\n{}: {detail}", notice.headline()).trim_end_matches([':', ' ']);
+    }
+    if alerts.len() > MOST_LISTED {
+        text += &format!("\n… and {} more; /jobs lists them", alerts.len() - MOST_LISTED);
+    }
+    for alert in alerts {
+        let detail = format!("in a summary: {}", alert.notice.news.headline);
+        tx.end_run(alert.run, RunState::Notified, &detail).await?;
+    }
+    tx.say(Outgoing::notice(chat, Speech::plain(text))).await
+}
+
+async fn announce(tx: &mut Tx, run: i64, chat: ChatId, notice: &Notice) -> Result<()> {
+    let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
+    let Some(watch) = job.watch() else { return Ok(()) };
+    let News { kind, headline, detail } = &notice.news;
+    let link = match &watch.source {
+        Source::Url(_) => watch.source.to_string(),
+        _ => String::new(),
+    };
+    let parts = [notice.headline(), detail.clone(), link];
+    let plain = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
+    let is_news = matches!(kind, Kind::Changed | Kind::Started | Kind::Ended);
+    if let Some(then) = watch.then.as_ref().filter(|_| is_news) {
+        let text =
+            format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&plain));
+        let (work, home) = (Work::Then { run, text, fallback: plain }, tx.chat(job.chat).await?);
+        return tx.ask(NewWork::new(&home, job.person, &work)).await.map(drop);
+    }
+    let detail = format!("{headline}\n{}", text::clip(detail, 1500));
+    tx.end_run(run, RunState::Notified, detail.trim_end()).await?;
+    tx.say(Outgoing::notice(chat, Speech::plain(plain))).await
+}

@@ -1,0 +1,147 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::{Kind::*, *};
+use crate::{chat::Source, time::MINUTE};
+
+fn watch(rule: Rule) -> Watch {
+    let mut watch = Watch::new(Source::Command(String::new()));
+    watch.rule = rule;
+    watch
+}
+
+/// `!` is a failed check, `?` one made while offline, and `,` a line break.
+fn check(word: &str, minute: usize) -> Check {
+    let seen = match word {
+        "!" => Seen::Failed("HTTP 503".to_owned()),
+        "?" => Seen::Unknown,
+        text => Seen::Content(Reading::Text(text.replace(',', "\n"))),
+    };
+    Check { at: minute as Millis * MINUTE, took: 10, seen, certified_until: None }
+}
+
+/// The news of a check each minute, with the number of the check that brought it.
+fn play(watch: &Watch, script: &str) -> Vec<(usize, News)> {
+    let mut checks = script.split(' ').enumerate().map(|(minute, word)| check(word, minute));
+    let (mut state, mut baseline) = State::begin(watch, &checks.next().unwrap()).unwrap();
+    let told = checks.zip(1..).flat_map(|(check, number)| {
+        state.step(watch, MINUTE, &mut baseline, &check).into_iter().map(move |news| (number, news))
+    });
+    told.collect()
+}
+
+fn kinds(rule: Rule, script: &str) -> Vec<(usize, Kind)> {
+    play(&watch(rule), script).into_iter().map(|(number, news)| (number, news.kind)).collect()
+}
+
+#[test]
+fn an_outage_is_told_when_it_starts_and_ends_and_a_blip_never() {
+    let told = play(&watch(Rule::Down), "a ! a a ! ! ! ! a a a");
+    assert_eq!(
+        told.iter().map(|it| (it.0, it.1.kind)).collect::<Vec<_>>(),
+        [(5, Started), (9, Ended)]
+    );
+    assert_eq!((&*told[0].1.detail, &*told[1].1.headline), ("HTTP 503", "is up, after 4m"));
+}
+
+#[test]
+fn failures_keep_the_baseline_and_three_are_a_broken_watch() {
+    assert_eq!(kinds(Rule::Changes, "a ! a ! ! a"), []);
+    assert_eq!(kinds(Rule::Changes, "a ! ! ! ! b"), [(3, Broken), (5, Mended), (5, Changed)]);
+    assert_eq!(kinds(Rule::Lacks("a".into()), "a ! ! a"), []);
+    assert_eq!(kinds(Rule::Below(5.0), "9 x x x 4"), [(3, Broken), (4, Mended), (4, Started)]);
+}
+
+#[test]
+fn order_is_no_news_but_leaving_and_returning_are() {
+    let told = play(&watch(Rule::Changes), "a,b b,a b a,b");
+    let details: Vec<_> = told.iter().map(|(number, news)| (*number, &*news.detail)).collect();
+    assert_eq!(details, [(2, "− a"), (3, "+ a")]);
+}
+
+#[test]
+fn flipping_is_told_once_and_then_how_it_settled() {
+    let flips = kinds(Rule::Down, "a ! a ! a ! a ! a ! a ! ! ! ! ! ! ! !");
+    assert_eq!(flips, [(8, Unstable), (17, Started)]);
+    let pages = kinds(Rule::Changes, "a b a b a b a c c c c c c c");
+    assert_eq!(pages, [(1, Changed), (2, Changed), (3, Changed), (4, Unstable), (12, Changed)]);
+}
+
+#[test]
+fn a_moving_value_is_news_each_time_until_it_proves_to_be_a_clock() {
+    let told = kinds(Rule::Changes, "0 1 2 3 4 5 6 7 8 9 10 11 12");
+    assert_eq!((told.len(), told[8].1, told[9].1), (10, Changed, Unstable));
+}
+
+#[test]
+fn being_offline_marks_nothing_down() {
+    assert_eq!(kinds(Rule::Down, "a ? ? ? ? a"), [(5, Online)]);
+}
+
+#[test]
+fn slowness_needs_two_checks() {
+    let watch = watch(Rule::Slower(500));
+    let (mut state, mut baseline) = State::begin(&watch, &check("a", 0)).unwrap();
+    let told = [900, 100, 900, 900, 900].map(|took| {
+        state.step(&watch, MINUTE, &mut baseline, &Check { took, ..check("a", 1) }).len()
+    });
+    assert_eq!(told, [0, 0, 0, 1, 0]);
+}
+
+#[test]
+fn a_certificate_is_warned_of_three_times_and_its_successor_afresh() {
+    let watch = watch(Rule::Down);
+    let (mut state, mut baseline) = <(State, Baseline)>::default();
+    let days = (0..60).filter(|day| {
+        let certified_until = Some(if *day < 30 { 30 * DAY } else { 60 * DAY });
+        let check = Check { at: day * DAY, certified_until, ..check("a", 0) };
+        !state.step(&watch, DAY, &mut baseline, &check).is_empty()
+    });
+    assert_eq!(days.collect::<Vec<_>>(), [16, 23, 29, 46, 53, 59]);
+}
+
+#[test]
+fn a_change_deep_in_a_long_line_is_shown() {
+    let line = |fee| format!("{} the fee is {fee}. {}", "terms ".repeat(90), "more ".repeat(90));
+    let shown = diff::lines(&line("2%"), &line("3%"));
+    assert!(shown.contains("fee is 2%") && shown.contains("fee is 3%") && shown.len() < 450);
+}
+
+fn script(words: &'static [&str]) -> impl Strategy<Value = String> {
+    let rest = prop::collection::vec(prop::sample::select(words), 0..60);
+    rest.prop_map(|rest| [&words[..1], &rest].concat().join(" "))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default()
+    })]
+
+    /// Whatever happened before, once a value has stayed put the last word is true of it.
+    #[test]
+    fn the_last_word_is_the_truth(start in script(&["9", "1", "!"]), is_low: bool, confirm in 1..4_u32) {
+        let mut watch = watch(Rule::Below(5.0));
+        watch.tune(Some(confirm), None);
+        let told = play(&watch, &(start + &if is_low { " 1" } else { " 9" }.repeat(12)));
+        let mut said = told.iter().map(|it| it.1.kind).filter(|it| !matches!(it, Broken | Mended));
+        let last = said.clone().next_back();
+        prop_assert_eq!(last == Some(Started), is_low);
+        prop_assert_ne!(last, Some(Unstable));
+        // No condition starts twice without a word in between.
+        let mut before = said.next();
+        prop_assert!(said.all(|kind| before.replace(kind) != Some(kind)));
+    }
+
+    #[test]
+    fn failures_alone_never_trigger_a_content_rule(script in script(&["a", "!", "?"])) {
+        for rule in [Rule::Changes, Rule::Lacks("a".into()), Rule::Contains("503".into())] {
+            let told = kinds(rule, &script);
+            prop_assert!(told.iter().all(|(_, kind)| matches!(kind, Broken | Mended | Online)));
+        }
+    }
+
+    #[test]
+    fn a_change_is_never_told_without_its_diff(script in script(&["a", "b", "a,b", "b,a", "!"])) {
+        let told = play(&watch(Rule::Changes), &script);
+        prop_assert!(told.iter().all(|(_, news)| news.kind != Changed || !news.detail.is_empty()));
+    }
+}

@@ -1,0 +1,50 @@
+//! A response, and what kind of thing it holds.
+
+use reqwest::{
+    StatusCode,
+    header::{CONTENT_TYPE, HeaderMap},
+};
+use url::Url;
+
+use crate::{text, time::Millis};
+
+pub struct Page {
+    /// After redirects.
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// When the server's certificate runs out.
+    pub certified_until: Option<Millis>,
+}
+
+impl Page {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn content_type(&self) -> &str {
+        self.header(CONTENT_TYPE.as_str()).unwrap_or_default()
+    }
+
+    pub fn text(&self) -> String {
+        text::decode_page(&self.body, self.content_type())
+    }
+
+    pub fn is_html(&self) -> bool {
+        let start = String::from_utf8_lossy(self.body.get(..200).unwrap_or(&self.body));
+        let start = start.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).to_lowercase();
+        match self.content_type().to_lowercase() {
+            kind if kind.contains("html") => true,
+            kind if kind.is_empty() => {
+                start.starts_with("<!doctype html") || start.starts_with("<html")
+            }
+            _ => false,
+        }
+    }
+
+    pub fn is_binary(&self) -> bool {
+        let start = self.body.get(..2048).unwrap_or(&self.body);
+        start.starts_with(b"%PDF") || text::decode_page(start, self.content_type()).contains('\0')
+    }
+}
