@@ -12,6 +12,7 @@ mod agent;
 mod commands;
 mod scheduler;
 
+mod extension;
 mod tools;
 
 mod jobs;
@@ -20,8 +21,11 @@ mod watch;
 
 mod bus;
 
+mod documents;
+mod mcp;
 mod model;
 mod sandbox;
+mod skills;
 mod web;
 
 mod store;
@@ -32,7 +36,10 @@ mod crash;
 mod text;
 mod time;
 
+pub use cli::Lapwing;
+pub use extension::Tool;
+
 /// Runs the `lapwing` command line with this process's arguments.
 pub fn main() -> std::process::ExitCode {
-    cli::main()
+    Lapwing::new().main()
 }

@@ -3,24 +3,28 @@
 
 use anyhow::Result;
 
-use super::run::End;
+use super::{journal::commit_with_usage, run::End};
 use crate::{
     bus::Bus,
     chat::{ChatId, Entry, Reply, Speech, Work},
     jobs::{self, RunEnd},
     store::{Ending, NewWork, Outgoing, Queued, RunState, Tx},
     text, time,
+    tools::{Context, Scope},
 };
 
 const REPORT_CHARS: usize = 16_000;
 
-pub async fn conclude(bus: &Bus, row: &Queued, end: &End) -> Result<()> {
+pub async fn conclude(bus: &Bus, cx: Option<&Context>, row: &Queued, end: &End) -> Result<()> {
     let mut tx = bus.store.write().await?;
     if tx.queued(row.id).await?.is_none() {
         return Ok(());
     }
     if let End::Answered(reply) = end {
         tx.append(row.conversation, row.id, &Entry::Reply(reply.clone())).await?;
+        if cx.is_some_and(|cx| cx.scope == Scope::Chat) {
+            bus.remember(&mut tx, row.chat, "you", &reply.text).await?;
+        }
     }
     if row.is_set_aside() {
         tx.append(row.conversation, row.id, &Entry::SetAside).await?;
@@ -31,13 +35,16 @@ pub async fn conclude(bus: &Bus, row: &Queued, end: &End) -> Result<()> {
         }
         Work::Task { run, late, .. } => end_task(&mut tx, row, end, *run, late.as_deref()).await?,
         Work::Then { run, fallback, .. } => pass_on(&mut tx, end, *run, fallback).await?,
-        _ => answer_chat(&mut tx, row, end).await?,
+        _ => answer_chat(&mut tx, row, end, cx.is_some_and(|cx| cx.origin.chat.listens)).await?,
     };
     if let Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } = row.work {
         tx.set_prefix(row.conversation, None).await?;
     }
     tx.finish(row, ending).await?;
-    tx.commit().await?;
+    match cx {
+        Some(cx) => commit_with_usage(cx, tx).await?,
+        None => tx.commit().await?,
+    }
     let (id, took) = (row.id, time::show_duration(time::now() - row.created_at));
     match end {
         End::Failed(why) => {
@@ -61,7 +68,8 @@ async fn already_said(tx: &mut Tx, row: &Queued, chat: ChatId) -> Result<Vec<Str
     Ok(said.into_iter().map(|sent| sent.speech.text.trim().to_owned()).collect())
 }
 
-async fn answer_chat(tx: &mut Tx, row: &Queued, end: &End) -> Result<Ending> {
+/// `overhears` says that the chat is answered even when the bot is not addressed.
+async fn answer_chat(tx: &mut Tx, row: &Queued, end: &End, overhears: bool) -> Result<Ending> {
     let said = already_said(tx, row, row.chat).await?;
     let fallback = match &row.work {
         Work::Wakeup { fallback, .. } => Some(fallback),
@@ -69,7 +77,11 @@ async fn answer_chat(tx: &mut Tx, row: &Queued, end: &End) -> Result<Ending> {
     };
     let (ending, speech) = match (end, fallback) {
         (End::Revoked, _) => return Ok(Ending::Stopped),
-        (End::Answered(reply), Some(_)) if text::is_silence(&reply.text) => {
+        (End::Told, _) => (Ending::Failed, None),
+        (End::Done(text), _) => (Ending::Done, Some(Speech::plain(text))),
+        (End::Answered(reply), _)
+            if text::is_silence(&reply.text) && (overhears || fallback.is_some()) =>
+        {
             return Ok(Ending::Quiet);
         }
         (End::Answered(reply), _) => {
@@ -100,7 +112,7 @@ async fn report_back(
     announce: bool,
 ) -> Result<Ending> {
     let (ending, verb, report) = match end {
-        End::Revoked => return Ok(Ending::Stopped),
+        End::Revoked | End::Told | End::Done(_) => return Ok(Ending::Stopped),
         End::Answered(reply) => (Ending::Done, "finished", words(reply)),
         End::Empty(why) | End::Failed(why) => (Ending::Failed, "failed", why.clone()),
     };
@@ -138,7 +150,7 @@ async fn end_task(
             (Ending::Done, RunEnd::Reported(said.pop().unwrap_or_default()))
         }
         End::Answered(_) => (Ending::Quiet, RunEnd::Quiet),
-        End::Revoked => (Ending::Stopped, RunEnd::Quiet),
+        End::Revoked | End::Told | End::Done(_) => (Ending::Stopped, RunEnd::Quiet),
         End::Empty(why) | End::Failed(why) => (Ending::Failed, RunEnd::Failed(why.clone())),
     };
     jobs::end_run(tx, run, run_end).await?;
@@ -153,12 +165,12 @@ async fn pass_on(tx: &mut Tx, end: &End, run: i64, fallback: &str) -> Result<End
             (Ending::Done, Speech::markdown(words(reply)))
         }
         End::Empty(_) | End::Failed(_) => (Ending::Failed, Speech::plain(fallback)),
-        End::Answered(_) | End::Revoked => {
+        _ => {
             let why = format!("the model judged this not worth telling:\n{fallback}");
             return tx.end_run(run, RunState::Quiet, &why).await.map(|()| Ending::Quiet);
         }
     };
     tx.end_run(run, RunState::Notified, &text::clip(fallback, 1500)).await?;
-    tx.say(Outgoing::notice(job.to, speech)).await?;
+    tx.say(Outgoing::notice(job.to, job.with_buttons(speech))).await?;
     Ok(ending)
 }

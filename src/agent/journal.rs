@@ -1,15 +1,27 @@
 //! One turn's record. Each entry is committed before the turn goes on.
 
-use anyhow::{Result, ensure};
+use std::time::Duration;
 
-use super::view;
+use anyhow::{Result, anyhow, ensure};
+
+use super::{
+    opening::{self, Opening},
+    prompt,
+    view::{self, Step},
+};
 use crate::{
-    chat::{Call, Entry, Prefix},
+    bus::lock,
+    chat::{Call, Entry, Fold, Line, Prefix, Speech, ToolSpec, Work},
     config::redact,
     crash,
-    store::{self, Queued, Tx},
-    tools::{Change, Context, Output},
+    store::{self, Bell, Ending, Outgoing, Queued, Tx},
+    time::{self, MINUTE, Millis},
+    tools::{Change, Context, Output, Question, Revoked},
 };
+
+const APPROVAL_WAIT: Millis = 10 * MINUTE;
+/// A view of this many entries is compacted, however short they are.
+pub const MOST_LINES: usize = 600;
 
 /// The turn was stopped or taken over, so this worker may write nothing more.
 #[derive(Debug, thiserror::Error)]
@@ -20,95 +32,210 @@ pub struct Journal<'a> {
     cx: &'a Context,
     row: &'a Queued,
     epoch: i64,
-    prefix: Prefix,
-    entries: Vec<Entry>,
-    /// Where this turn's entries begin.
-    first: usize,
+    pub prefix: Prefix,
+    pub fold: Fold,
+    /// Those in the model's view.
+    pub lines: Vec<Line>,
+    /// This turn's entries, even where compaction has taken them out of view.
+    own: Vec<Entry>,
+}
+
+/// What one commit adds.
+#[derive(Clone, Copy)]
+enum Addition<'a> {
+    Entry(&'a Entry),
+    Failure(&'a Call, &'a str),
+    Change(&'a Call, &'a Change),
+    Question(&'a Call, &'a Question),
+    /// A message that joins the turn, and so needs none of its own.
+    Follower(&'a Queued, &'a Opening),
 }
 
 impl<'a> Journal<'a> {
-    /// Starts the turn with `opening`, or picks it up where it was left.
-    pub async fn open(
-        cx: &'a Context,
-        row: &'a Queued,
-        opening: String,
-        fresh: Prefix,
-    ) -> Result<Self> {
-        let (epoch, prefix) = cx.bus.until_stored(|| begin(cx, row, &opening, &fresh)).await?;
-        crash::staged_failure(&opening);
-        let mut entries = cx.bus.store.read().await?.entries(row.conversation).await?;
+    /// Starts the turn, or picks it up where it was left. `None` if there is nothing to answer.
+    pub async fn open(cx: &'a Context, row: &'a Queued) -> Result<Option<Self>> {
+        let mut db = cx.bus.store.read().await?;
+        let (stored, fold) = db.prefix_and_fold(row.conversation).await?;
+        let mut lines = db.lines(row.conversation, fold.after, MOST_LINES as i64).await?;
+        let own = if row.started { db.lines_of_turn(row.id).await? } else { Vec::new() };
+        drop(db);
         let set_aside: Vec<_> =
-            entries.iter().filter(|it| it.1 == Entry::SetAside).map(|it| it.0).collect();
-        entries.retain(|(turn, _)| !set_aside.contains(turn));
-        let first = entries.iter().position(|(turn, _)| *turn == row.id).ok_or(Stale)?;
-        let entries = entries.into_iter().map(|(_, entry)| entry).collect();
-        Ok(Self { cx, row, epoch, prefix, entries, first })
+            lines.iter().filter(|it| it.entry == Entry::SetAside).map(|it| it.turn).collect();
+        lines.retain(|line| !set_aside.contains(&line.turn));
+        let tools = cx.tools.offered(cx, stored.as_ref().map_or(&[], |it| &it.tools), &lines);
+        let (is_new, prefix) = match (stored, tools) {
+            (Some(stored), tools) if stored.tools == tools => (false, stored),
+            (_, tools) => (true, prompt::fresh(cx, tools).await?),
+        };
+        let own = own.into_iter().map(|line| line.entry).collect();
+        let mut journal = Self { cx, row, epoch: 0, prefix, fold, lines, own };
+        let opening = if row.started { None } else { Some(opening::prepare(cx, row).await) };
+        let begin = || journal.begin(opening.as_ref(), is_new);
+        let (epoch, line) = cx.bus.until_stored(begin).await?;
+        journal.epoch = epoch;
+        journal.keep(line);
+        if let Some(Entry::User { text, .. }) = journal.own.first() {
+            crash::staged_failure(text);
+        }
+        Ok((!journal.own.is_empty() || row.work == Work::Compact).then_some(journal))
     }
 
-    pub fn prefix(&self) -> &Prefix {
-        &self.prefix
+    /// Returns the epoch that the turn runs in, and its first line if this wrote one.
+    async fn begin(
+        &self,
+        opening: Option<&Opening>,
+        is_new_prefix: bool,
+    ) -> Result<(i64, Option<Line>)> {
+        let (row, mut tx) = (self.row, self.cx.bus.store.write().await?);
+        let epoch = tx.start_turn(row).await?.ok_or(Stale)?;
+        let entry = match opening {
+            Some(opening) => self.hear(&mut tx, opening).await?,
+            None => None,
+        };
+        if is_new_prefix {
+            tx.set_prefix(row.conversation, Some(&self.prefix)).await?;
+        }
+        Ok((epoch, self.commit(tx, entry).await?))
     }
 
-    pub fn view(&self) -> Vec<Entry> {
-        view::for_model(&self.entries)
+    async fn hear(&self, tx: &mut Tx, opening: &Opening) -> Result<Option<Entry>> {
+        let row = self.row;
+        for problem in &opening.problems {
+            tx.say(Outgoing::reply(row.chat, row.id, Speech::plain(problem))).await?;
+        }
+        if let Some((who, words)) = &opening.said {
+            self.cx.bus.remember(tx, row.chat, who, words).await?;
+        }
+        Ok(opening.entry.clone())
     }
 
-    fn own(&self) -> &[Entry] {
-        &self.entries[self.first..]
+    /// Takes in what the person has added since the last step.
+    pub async fn listen(&mut self) -> Result<()> {
+        for follower in opening::followers(self.cx, self.row, self.steps() == 0).await? {
+            let opening = opening::prepare(self.cx, &follower).await;
+            self.add(Addition::Follower(&follower, &opening)).await?;
+        }
+        Ok(())
+    }
+
+    pub fn turn(&self) -> &Queued {
+        self.row
     }
 
     pub fn steps(&self) -> usize {
-        self.own().iter().filter(|entry| matches!(entry, Entry::Reply(_))).count()
+        view::steps(&self.own).count()
     }
 
     pub fn repeats(&self) -> usize {
-        view::repeats(self.own())
+        view::repeats(&self.own)
     }
 
-    /// The last reply's calls that have no result yet, and whether that reply was cut off.
-    pub fn unanswered(&self) -> (Vec<Call>, bool) {
-        view::steps(self.own()).last().map_or_else(<_>::default, |step| {
-            let open = step.reply.calls.iter().filter(|call| step.result(call).is_none());
-            (open.cloned().collect(), step.reply.cut_off)
-        })
+    pub fn last_step(&self) -> Option<Step<'_>> {
+        view::steps(&self.own).next_back()
     }
 
-    pub fn was_started(&self, call: &Call) -> bool {
-        view::steps(self.own()).last().is_some_and(|step| step.was_started(call))
+    /// What the next request should offer.
+    pub fn tools(&self) -> Vec<ToolSpec> {
+        self.cx.tools.offered(self.cx, &self.prefix.tools, &self.lines)
+    }
+
+    /// Starts a new prefix, over a view that may have been shortened.
+    pub async fn renew(&mut self, fold: Fold) -> Result<()> {
+        let prefix = prompt::fresh(self.cx, self.tools()).await?;
+        let write = || async {
+            let mut tx = self.transaction().await?;
+            tx.set_prefix(self.row.conversation, Some(&prefix)).await?;
+            tx.set_fold(self.row.conversation, &fold).await?;
+            self.commit(tx, None).await
+        };
+        self.cx.bus.until_stored(write).await?;
+        self.lines.retain(|line| line.id > fold.after);
+        (self.prefix, self.fold) = (prefix, fold);
+        Ok(())
+    }
+
+    /// Waits for an owner. A refusal, and no answer in time, are the inner error.
+    pub async fn answer_to(&self, approval: i64) -> Result<Result<()>> {
+        let store = &self.cx.bus.store;
+        self.cx.shared.progress.waiting();
+        loop {
+            let state = store.read().await?.approval(approval).await?;
+            match state {
+                (Some(true), _) => return Ok(Ok(())),
+                (Some(false), _) => {
+                    return Ok(Err(anyhow!("the owner denied this; do not try another way")));
+                }
+                (None, until) if until <= time::now() => {
+                    return Ok(Err(anyhow!("no owner answered in 10 minutes, which is a denial")));
+                }
+                _ => drop(
+                    tokio::time::timeout(Duration::from_secs(1), store.rung(Bell::Approvals)).await,
+                ),
+            }
+        }
     }
 
     pub async fn record(&mut self, entry: Entry) -> Result<()> {
-        let write = || async { self.append(self.transaction().await?, &entry).await };
-        self.cx.bus.until_stored(write).await?;
-        self.entries.push(entry);
-        Ok(())
+        self.add(Addition::Entry(&entry)).await
     }
 
     pub async fn record_result(&mut self, call: &Call, output: Result<Output>) -> Result<()> {
         let error = match output {
-            Ok(Output::Text(text)) => return self.record(result(call, text, false)).await,
-            Ok(Output::Change(change)) => {
-                match self.cx.bus.until_stored(|| self.apply(call, change.clone())).await {
-                    Ok(entry) => {
-                        self.entries.push(entry);
-                        return Ok(());
-                    }
-                    Err(error) if error.is::<Stale>() || store::is_outage(&error) => {
-                        return Err(error);
-                    }
-                    Err(refusal) => refusal,
-                }
+            Ok(Output::Text(text)) => return self.record(Entry::result(call, text, false)).await,
+            Ok(Output::Pictures(text, images)) => {
+                return self
+                    .record(Entry::Result { call: call.id.clone(), text, failed: false, images })
+                    .await;
             }
-            Err(error) => error,
+            Ok(Output::Change(change)) => match self.add(Addition::Change(call, &change)).await {
+                Err(refusal) if !refusal.is::<Stale>() && !store::is_outage(&refusal) => refusal,
+                added => return added,
+            },
+            Err(error) if error.is::<Revoked>() => return Err(error),
+            Err(error) => match error.downcast_ref() {
+                Some(question) => return self.add(Addition::Question(call, question)).await,
+                None => error,
+            },
         };
-        self.record(result(call, redact(&format!("Error: {error:#}")), true)).await
+        let text = crate::text::head_and_tail(&redact(&format!("Error: {error:#}")), 8000);
+        self.add(Addition::Failure(call, &text)).await
     }
 
-    async fn apply(&self, call: &Call, change: Change) -> Result<Entry> {
-        let mut tx = self.transaction().await?;
-        let entry = result(call, change.apply(&mut tx, self.cx).await?, false);
-        self.append(tx, &entry).await?;
-        Ok(entry)
+    async fn add(&mut self, addition: Addition<'_>) -> Result<()> {
+        let line = self.cx.bus.until_stored(|| self.write(addition)).await?;
+        self.keep(line);
+        Ok(())
+    }
+
+    fn keep(&mut self, line: Option<Line>) {
+        self.own.extend(line.iter().map(|line| line.entry.clone()));
+        self.lines.extend(line);
+    }
+
+    async fn write(&self, addition: Addition<'_>) -> Result<Option<Line>> {
+        let (row, mut tx) = (self.row, self.transaction().await?);
+        let entry = match addition {
+            Addition::Entry(entry) => Some(entry.clone()),
+            Addition::Failure(call, error) => {
+                tx.add_failure(row.chat, call, error).await?;
+                Some(Entry::result(call, error, true))
+            }
+            Addition::Change(call, change) => Some(Entry::result(
+                call,
+                redact(&change.clone().apply(&mut tx, self.cx).await?),
+                false,
+            )),
+            Addition::Question(call, question) => {
+                let approval = tx
+                    .add_approval(row.id, &question.commands, time::now() + APPROVAL_WAIT)
+                    .await?;
+                tx.say(Outgoing::reply(row.chat, row.id, question.speech(approval))).await?;
+                Some(Entry::Asked { call: call.id.clone(), approval })
+            }
+            Addition::Follower(follower, _) if !tx.finish(follower, Ending::Done).await? => None,
+            Addition::Follower(_, opening) => self.hear(&mut tx, opening).await?,
+        };
+        self.commit(tx, entry).await
     }
 
     async fn transaction(&self) -> Result<Tx> {
@@ -117,35 +244,27 @@ impl<'a> Journal<'a> {
         Ok(tx)
     }
 
-    async fn append(&self, mut tx: Tx, entry: &Entry) -> Result<()> {
-        tx.append(self.row.conversation, self.row.id, entry).await?;
-        tx.commit().await
+    async fn commit(&self, mut tx: Tx, entry: Option<Entry>) -> Result<Option<Line>> {
+        let line = match entry {
+            Some(entry) => Some(Line {
+                id: tx.append(self.row.conversation, self.row.id, &entry).await?,
+                turn: self.row.id,
+                entry,
+            }),
+            None => None,
+        };
+        commit_with_usage(self.cx, tx).await?;
+        Ok(line)
     }
 }
 
-fn result(call: &Call, text: String, failed: bool) -> Entry {
-    Entry::Result { call: call.id.clone(), text, failed }
-}
-
-/// Returns the epoch that the turn runs in, and the prefix that it uses.
-async fn begin(cx: &Context, row: &Queued, opening: &str, fresh: &Prefix) -> Result<(i64, Prefix)> {
-    let mut tx = cx.bus.store.write().await?;
-    if row.started {
-        tx.queued(row.id).await?.ok_or(Stale)?;
-    } else {
-        ensure!(tx.start_turn(row.id).await?, Stale);
-        tx.append(row.conversation, row.id, &Entry::User { text: opening.to_owned() }).await?;
+/// A model call's cost is committed with whatever came of it.
+pub async fn commit_with_usage(cx: &Context, mut tx: Tx) -> Result<()> {
+    let unbilled = lock(&cx.shared.unbilled).clone();
+    for usage in &unbilled {
+        cx.bus.spend(&mut tx, &cx.bus.spender(&cx.origin, cx.job), usage).await?;
     }
-    // The stored prefix stands until the tools change, as after an upgrade or a change of role.
-    let stored = tx.prefix(row.conversation).await?;
-    let prefix = match stored.filter(|stored| row.started || stored.tools == fresh.tools) {
-        Some(stored) => stored,
-        None => {
-            tx.set_prefix(row.conversation, Some(fresh)).await?;
-            fresh.clone()
-        }
-    };
-    let epoch = tx.epoch(row.conversation).await?;
     tx.commit().await?;
-    Ok((epoch, prefix))
+    lock(&cx.shared.unbilled).drain(..unbilled.len());
+    Ok(())
 }

@@ -3,11 +3,11 @@
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 
-use super::journal::Journal;
+use super::{journal::Journal, mind::Mind};
 use crate::{
     chat::{Call, Entry, Reply},
-    model::{FaultKind, Model, Request},
-    tools::{Context, Effect, Toolbox},
+    model::FaultKind,
+    tools::{Context, Effect, Output},
 };
 
 const STEPS: usize = 50;
@@ -21,19 +21,18 @@ pub enum End {
     Empty(String),
     /// With the cause and the remedy.
     Failed(String),
+    /// It needed no answer from the model, and this says what was done.
+    Done(String),
+    /// All that there is to say has been said.
+    Told,
     /// There is no longer anyone to do it for.
     Revoked,
 }
 
 /// Continues from the journal's last entry, so that a first run and a resumed one are the same.
-pub async fn run(
-    journal: &mut Journal<'_>,
-    model: &dyn Model,
-    tools: &Toolbox,
-    cx: &Context,
-) -> Result<End> {
+pub async fn run(journal: &mut Journal<'_>, mind: &Mind<'_>, cx: &Context) -> Result<End> {
     loop {
-        answer_calls(journal, tools, cx).await?;
+        answer_calls(journal, cx).await?;
         if journal.steps() >= STEPS {
             return Ok(End::Failed(format!(
                 "I stopped at the limit of {STEPS} steps without finishing. Ask me to continue."
@@ -45,9 +44,8 @@ pub async fn run(
                  Tell me what to try instead."
             )));
         }
-        let request =
-            Request { prefix: journal.prefix(), history: &journal.view(), begin_within: None };
-        match model.complete(request).await {
+        journal.listen().await?;
+        match mind.next(journal).await? {
             Ok(reply) if reply.calls.is_empty() => return Ok(End::Answered(reply)),
             Ok(reply) => journal.record(Entry::Reply(reply)).await?,
             Err(fault) if fault.kind == FaultKind::Empty => return Ok(End::Empty(fault.sentence)),
@@ -57,25 +55,45 @@ pub async fn run(
 }
 
 /// Gives every call of the last reply a result, whatever is wrong with it.
-async fn answer_calls(journal: &mut Journal<'_>, tools: &Toolbox, cx: &Context) -> Result<()> {
-    let (calls, cut_off) = journal.unanswered();
-    let reads = |call: &Call| tools.effect(call) == Effect::Reads;
-    let together = calls.chunk_by(|a, b| reads(a) && reads(b));
-    for batch in together.flat_map(|batch| batch.chunks(READS_AT_ONCE)) {
-        let outputs = match batch {
-            _ if cut_off => batch.iter().map(|_| Err(anyhow!(CUT_OFF))).collect(),
-            [call] if journal.was_started(call) => vec![Err(anyhow!(INTERRUPTED))],
-            [call] if tools.effect(call) == Effect::World => {
-                journal.record(Entry::Started { call: call.id.clone() }).await?;
-                vec![tools.run(call, cx).await]
-            }
-            _ => join_all(batch.iter().map(|call| tools.run(call, cx))).await,
+async fn answer_calls(journal: &mut Journal<'_>, cx: &Context) -> Result<()> {
+    while let Some(step) = journal.last_step()
+        && let calls = step.unanswered()
+        && let Some(first) = calls.first()
+    {
+        let is_plain_read = |call: &&Call| {
+            cx.tools.effect(call, cx) == Effect::Reads && step.approval(call).is_none()
         };
-        for (call, output) in batch.iter().zip(outputs) {
+        let reads: Vec<&Call> =
+            calls.iter().take_while(is_plain_read).take(READS_AT_ONCE).collect();
+        let outputs = match step.approval(first) {
+            _ if step.reply.cut_off => vec![Err(anyhow!(CUT_OFF))],
+            _ if step.was_started(first) => vec![Err(anyhow!(INTERRUPTED))],
+            approval if reads.is_empty() => vec![run_alone(journal, first, approval, cx).await?],
+            _ => join_all(reads.into_iter().map(|call| cx.tools.run(call, cx))).await,
+        };
+        for (call, output) in calls.iter().zip(outputs) {
             journal.record_result(call, output).await?;
         }
     }
     Ok(())
+}
+
+/// The outer error is the journal's, and the inner one the call's.
+async fn run_alone(
+    journal: &mut Journal<'_>,
+    call: &Call,
+    approval: Option<i64>,
+    cx: &Context,
+) -> Result<Result<Output>> {
+    if let Some(approval) = approval
+        && let Err(denial) = journal.answer_to(approval).await?
+    {
+        return Ok(Err(denial));
+    }
+    if cx.tools.effect(call, cx) == Effect::World {
+        journal.record(Entry::Started { call: call.id.clone() }).await?;
+    }
+    Ok(cx.tools.run(call, &Context { approved: approval.is_some(), ..cx.clone() }).await)
 }
 
 const CUT_OFF: &str = "your reply was cut off by the output limit, so this call was not run; \

@@ -1,6 +1,11 @@
 //! Reading a journal: its steps, and the valid request that it makes.
 
-use crate::chat::{Call, Entry, Reply};
+use crate::{
+    chat::{Call, Entry, Fold, Line, Reply},
+    text,
+};
+
+const OLD_RESULT_CHARS: usize = 300;
 
 /// A reply, and the entries up to the next one.
 pub struct Step<'a> {
@@ -15,8 +20,26 @@ impl<'a> Step<'a> {
             .find(|entry| matches!(entry, Entry::Result { call, .. } if *call == of.id))
     }
 
+    pub fn unanswered(&self) -> Vec<Call> {
+        self.reply.calls.iter().filter(|call| self.result(call).is_none()).cloned().collect()
+    }
+
     pub fn was_started(&self, of: &Call) -> bool {
-        self.after.iter().any(|entry| matches!(entry, Entry::Started { call } if *call == of.id))
+        matches!(self.progress(of), Some(Entry::Started { .. }))
+    }
+
+    /// The question that the call has put, unless it has started since.
+    pub fn approval(&self, of: &Call) -> Option<i64> {
+        match self.progress(of) {
+            Some(Entry::Asked { approval, .. }) => Some(*approval),
+            _ => None,
+        }
+    }
+
+    fn progress(&self, of: &Call) -> Option<&Entry> {
+        self.after.iter().rfind(|entry| {
+            matches!(entry, Entry::Started { call } | Entry::Asked { call, .. } if *call == of.id)
+        })
     }
 
     /// What was called and what came of it, without the ids, which differ every time.
@@ -46,15 +69,29 @@ pub fn steps(entries: &[Entry]) -> impl DoubleEndedIterator<Item = Step<'_>> {
 
 /// How many of the last steps made the same calls and got the same results.
 pub fn repeats(entries: &[Entry]) -> usize {
-    let mut outlines = steps(entries).rev().map(|step| step.outline());
+    // Something new from the user is a fresh start.
+    let since =
+        entries.rsplit(|entry| matches!(entry, Entry::User { .. })).next().unwrap_or_default();
+    let mut outlines = steps(since).rev().map(|step| step.outline());
     outlines.next().map_or(0, |last| 1 + outlines.take_while(|earlier| *earlier == last).count())
 }
 
 /// Each call is followed directly by its result. One that a stopped turn left open gets a stand-in,
 /// since a provider would otherwise refuse every later request in that chat.
-pub fn for_model(entries: &[Entry]) -> Vec<Entry> {
-    let mut view = Vec::with_capacity(entries.len());
-    for chunk in from_each_reply(entries) {
+pub fn for_model(fold: &Fold, lines: &[Line]) -> Vec<Entry> {
+    let entries: Vec<Entry> = lines
+        .iter()
+        .filter(|line| line.id > fold.after)
+        .map(|line| shortened(fold, line))
+        .collect();
+    let mut view = Vec::with_capacity(entries.len() + 1);
+    if !fold.summary.is_empty() {
+        view.push(Entry::user(format!(
+            "[system]\nYour notes on the conversation so far:\n{}",
+            fold.summary
+        )));
+    }
+    for chunk in from_each_reply(&entries) {
         if let Some(step) = step(chunk) {
             view.push(Entry::Reply(step.reply.clone()));
             view.extend(step.reply.calls.iter().map(|call| {
@@ -65,11 +102,36 @@ pub fn for_model(entries: &[Entry]) -> Vec<Entry> {
                         }
                         false => "Error: the turn was stopped before this call finished",
                     };
-                    Entry::Result { call: call.id.clone(), text: text.to_owned(), failed: true }
+                    Entry::result(call, text, true)
                 })
             }));
         }
         view.extend(chunk.iter().filter(|entry| matches!(entry, Entry::User { .. })).cloned());
     }
     view
+}
+
+fn shortened(fold: &Fold, line: &Line) -> Entry {
+    let cap = if line.id <= fold.capped.0 { fold.capped.1 } else { usize::MAX };
+    let old_cap = if line.id <= fold.shrunk_to { cap.min(OLD_RESULT_CHARS) } else { cap };
+    let mut entry = line.entry.clone();
+    let is_users = matches!(entry, Entry::User { .. });
+    match &mut entry {
+        _ if old_cap == usize::MAX => {}
+        Entry::User { text, images } | Entry::Result { text, images, .. } => {
+            *text = text::head_and_tail(text, if is_users { cap } else { old_cap });
+            if old_cap <= OLD_RESULT_CHARS && !std::mem::take(images).is_empty() {
+                *text += "\n[The pictures are no longer shown]";
+            }
+        }
+        Entry::Reply(reply) => {
+            reply.text = text::head_and_tail(&reply.text, cap);
+            for call in reply.calls.iter_mut().filter(|call| call.arguments.len() / 4 > old_cap) {
+                let start = text::head_and_tail(&call.arguments, old_cap);
+                call.arguments = serde_json::json!({ "shortened": start }).to_string();
+            }
+        }
+        _ => {}
+    }
+    entry
 }

@@ -5,24 +5,41 @@ use anyhow::{Result, bail, ensure};
 use super::Bus;
 use crate::{
     chat::{Address, Chat, ChatId, Job, Origin, Person, Place, Role},
-    store::Db,
+    config::HostRule,
+    store::{Access, Db, GrantKind},
     web::Reach,
 };
 
 impl Bus {
     /// `known` is the stored chat at `place`, if there is one.
-    pub fn role(&self, person: Person, place: &Place, known: Option<&Chat>) -> Option<Role> {
+    pub async fn role(
+        &self,
+        db: &mut Db,
+        person: Person,
+        place: &Place,
+        known: Option<&Chat>,
+    ) -> Result<Option<Role>> {
         let config = self.config();
-        let Some(channel) = config.channel(person.platform()) else {
-            return Some(Role::Owner);
+        let channel = config.channel(person.platform());
+        let Some(channel) = channel.filter(|channel| !channel.owners.0.contains(&person.id()))
+        else {
+            return Ok(Some(Role::Owner));
         };
-        if channel.owners.0.contains(&person.id()) {
-            return Some(Role::Owner);
+        match db.access(person).await? {
+            Some(Access::Owner) => return Ok(Some(Role::Owner)),
+            Some(Access::Banned) => return Ok(None),
+            None if !channel.members.0.contains(&person.id()) => {}
+            _ => return Ok(Some(Role::Member)),
         }
         let former = known.map(|chat| chat.first_address.id());
-        let mut ids = place.within.iter().copied().chain([place.address.id()]).chain(former);
-        let in_group = place.is_shared() && ids.any(|id| channel.groups.0.contains(&id));
-        (in_group || channel.members.0.contains(&person.id())).then_some(Role::Member)
+        let ids = place.within.iter().copied().chain([place.address.id()]).chain(former);
+        for id in ids.filter(|_| place.is_shared()).collect::<Vec<_>>() {
+            let group = format!("{}:{id}", person.platform().key());
+            if channel.groups.0.contains(&id) || db.is_granted(GrantKind::Group, &group).await? {
+                return Ok(Some(Role::Member));
+            }
+        }
+        Ok(None)
     }
 
     /// `None` if the person is no longer admitted there.
@@ -33,7 +50,7 @@ impl Bus {
         person: Person,
     ) -> Result<Option<Origin>> {
         let chat = db.chat(chat).await?;
-        let role = self.role(person, &chat.place, Some(&chat));
+        let role = self.role(db, person, &chat.place, Some(&chat)).await?;
         Ok(role.map(|role| Origin { chat, person, role }))
     }
 
@@ -49,7 +66,15 @@ impl Bus {
         if !origin.is_owner() {
             return Ok(Reach::default());
         }
-        Ok(Reach { private: self.config().web.allow_private.clone() })
+        let private = self.config().web.allow_private.clone();
+        let mut reach = Reach { private, pins: Vec::new(), is_owners: true };
+        for grant in self.store.read().await?.grants(GrantKind::Host).await? {
+            let rule: HostRule = grant.subject.parse()?;
+            let pinned = rule.https_url().filter(|_| !grant.detail.is_empty());
+            reach.pins.extend(pinned.map(|url| (url.origin(), grant.detail)));
+            reach.private.push(rule);
+        }
+        Ok(reach)
     }
 
     /// The chat that `to` names, by address or by name, if `origin` may write there.

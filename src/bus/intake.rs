@@ -4,20 +4,72 @@ use anyhow::{Context, Result};
 
 use super::Bus;
 use crate::{
-    chat::{Address, Person, Place, Work},
-    store::{NewWork, Tx},
+    chat::{Address, Attachment, Chat, Person, Place, Role, Speech, Work},
+    store::{NewWork, Outgoing, Tx},
     text,
+    time::{self, MINUTE, Millis},
 };
+
+const MEMBER_MESSAGES: i64 = 30;
 
 #[derive(Clone, Debug)]
 pub struct Incoming {
     pub place: Place,
-    pub message_id: i64,
+    pub via: Via,
     pub person: Person,
     pub name: String,
     pub text: String,
-    /// Meant for the bot: in a direct chat, or by mention, reply or command.
+    /// It mentions the bot or replies to it.
     pub addressed: bool,
+    pub sent_at: Millis,
+    pub quote: Option<Quote>,
+    pub files: Vec<Attachment>,
+    pub album: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Via {
+    Message(i64),
+    /// A button or a native command, by its id. Its answer replaces `placeholder`, if there is one.
+    Gesture {
+        id: String,
+        placeholder: Option<String>,
+    },
+}
+
+/// The message that another replies to.
+#[derive(Clone, Debug)]
+pub struct Quote {
+    pub person: Option<Person>,
+    pub name: String,
+    pub text: String,
+}
+
+impl Incoming {
+    pub fn new(place: Place, via: Via, person: Person, name: String, text: String) -> Self {
+        let (addressed, quote, files, album) = <_>::default();
+        let name = text::one_line(&name, 60);
+        Self {
+            place,
+            via,
+            person,
+            name,
+            text,
+            addressed,
+            sent_at: time::now(),
+            quote,
+            files,
+            album,
+        }
+    }
+
+    fn key(&self) -> String {
+        let chat = format!("{}:{}", self.person.platform().key(), self.place.address.id());
+        match &self.via {
+            Via::Message(id) => format!("{chat}:{id}"),
+            Via::Gesture { id, .. } => format!("{chat}:gesture:{id}"),
+        }
+    }
 }
 
 impl Bus {
@@ -49,32 +101,48 @@ impl Bus {
         Ok(())
     }
 
+    pub async fn role_of(&self, message: &Incoming) -> Result<Option<Role>> {
+        let mut db = self.store.read().await?;
+        let known = db.chat_at(message.place.address).await?;
+        self.role(&mut db, message.person, &message.place, known.as_ref()).await
+    }
+
     async fn take(&self, tx: &mut Tx, message: &Incoming) -> Result<()> {
         let Incoming { place, person, .. } = message;
         let mut known = tx.chat_at(place.address).await?;
-        let admitted = self.role(*person, place, known.as_ref()).is_some();
-        if message.addressed && admitted {
-            let chat = match known.take() {
-                Some(chat) => chat,
-                None => tx.known_chat(place).await?,
-            };
-            if chat.place != *place {
-                tx.describe_chat(chat.id, place).await?;
+        let work = read_work(&message.name, &message.text);
+        let is_command = matches!(work, Work::Command { .. });
+        let is_for_us = message.addressed || is_command || !place.is_shared();
+        match (self.role(tx, *person, place, known.as_ref()).await?, &message.via) {
+            // A button's data comes from the client, and only a command is ever put in one.
+            (_, Via::Gesture { .. }) if !is_command => {}
+            (Some(role), via) => {
+                let chat = match known.take() {
+                    Some(chat) => chat,
+                    None => tx.known_chat(place).await?,
+                };
+                if matches!(via, Via::Message(_)) && chat.place != *place {
+                    tx.describe_chat(chat.id, place).await?;
+                }
+                tx.meet(*person, &message.name).await?;
+                match via {
+                    Via::Message(id) if !is_for_us && !chat.listens => {
+                        tx.overhear(chat.id, *id, &overheard(message)).await?;
+                    }
+                    _ => queue(tx, &chat, role, message, work).await?,
+                }
+                known = Some(chat);
             }
-            let work = read_work(&message.name, &message.text);
-            let key = format!(
-                "{}:{}:{}",
-                person.platform().key(),
-                place.address.id(),
-                message.message_id
-            );
-            tx.ask(NewWork { key: Some(&key), ..NewWork::new(&chat, *person, &work) }).await?;
-            known = Some(chat);
-        } else if message.addressed {
-            self.log_stranger(message);
+            (None, _) if is_for_us => {
+                self.log_stranger(message);
+                if place.direct == Some(*person) {
+                    self.offer_pairing(tx, message).await?;
+                }
+            }
+            (None, _) => {}
         }
-        if let (Some(chat), Person::Discord(_)) = (known, person) {
-            tx.advance_cursor(chat.id, message.message_id).await?;
+        if let (Some(chat), Person::Discord(_), Via::Message(id)) = (known, person, &message.via) {
+            tx.advance_cursor(chat.id, *id).await?;
         }
         Ok(())
     }
@@ -86,13 +154,80 @@ impl Bus {
             false => String::new(),
         };
         tracing::warn!(
-            "ignored a message from {:?} ({}). To admit them, put `owners = [{id}]` or \
-             `members = [{id}]`{group} under [{section}] in {} and restart",
+            "ignored a message from {:?} ({}). To admit them, run `lapwing pair`, or put \
+             `owners = [{id}]` or `members = [{id}]`{group} under [{section}] in {} and restart",
             text::one_line(&message.name, 40),
             message.person,
             self.home.config().display()
         );
     }
+}
+
+async fn queue(
+    tx: &mut Tx,
+    chat: &Chat,
+    role: Role,
+    message: &Incoming,
+    mut work: Work,
+) -> Result<()> {
+    let (key, now) = (message.key(), time::now());
+    // What piled up while the gateway was down is no flood, and `/stop` must always get through.
+    if role == Role::Member
+        && message.sent_at > now - MINUTE
+        && message.text.trim() != "/stop"
+        && tx.messages_from(message.person, now - MINUTE).await? >= MEMBER_MESSAGES
+        && !tx.has_seen(&key).await?
+    {
+        let text = format!(
+            "A member can send {MEMBER_MESSAGES} messages a minute, so I have not read the last. \
+             Please wait a minute and send it again."
+        );
+        let key = Some(format!("flood:{}:{}", message.person, now / MINUTE));
+        return tx
+            .say(Outgoing {
+                key,
+                proactive: false,
+                ..Outgoing::notice(chat.id, Speech::plain(text))
+            })
+            .await;
+    }
+    match (&mut work, &message.via) {
+        (Work::Message { context, files, album, .. }, Via::Message(id)) => {
+            let before = if chat.place.is_shared() {
+                tx.take_chatter(chat.id, *id).await?
+            } else {
+                Vec::new()
+            };
+            if !before.is_empty() {
+                *context = format!(
+                    "Said in the group before this:\n{}\n",
+                    text::as_data(&before.join("\n"))
+                );
+            }
+            if let Some(Quote { name, text, .. }) = &message.quote {
+                let quoted = text::as_data(&text::head_and_tail(text, 2000));
+                *context += &format!("In reply to {:?}:\n{quoted}\n", text::one_line(name, 60));
+            }
+            (*files, *album) = (message.files.clone(), message.album.clone());
+        }
+        (Work::Command { name, rest }, _) if name == "ban" && rest.is_empty() => {
+            rest.extend(message.quote.as_ref().and_then(|quote| Some(quote.person?.to_string())));
+        }
+        _ => {}
+    }
+    let turn =
+        tx.ask(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) }).await?;
+    if let (Some(turn), Via::Gesture { placeholder: Some(placeholder), .. }) = (turn, &message.via)
+    {
+        tx.add_preview(turn, chat.id, placeholder).await?;
+    }
+    Ok(())
+}
+
+fn overheard(message: &Incoming) -> String {
+    let files =
+        message.files.iter().map(|file| format!(" [sent {}]", text::one_line(&file.name, 60)));
+    format!("{}: {}{}", message.name, text::one_line(&message.text, 600), files.collect::<String>())
 }
 
 /// A command if it looks like one, which a path such as `/etc/hosts` does not.
@@ -103,6 +238,9 @@ pub fn read_work(from: &str, text: &str) -> Work {
         Some(name) if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic()) => {
             Work::Command { name: name.to_lowercase(), rest: rest.trim().to_owned() }
         }
-        _ => Work::Message { from: text::one_line(from, 60), text: text.to_owned() },
+        _ => {
+            let (context, files, album) = <_>::default();
+            Work::Message { from: from.to_owned(), text: text.to_owned(), context, files, album }
+        }
     }
 }

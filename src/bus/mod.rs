@@ -2,29 +2,44 @@
 //! talk without importing each other.
 
 mod access;
+mod budget;
 mod cancel;
 mod health;
 mod intake;
 mod lanes;
+mod lines;
+mod live;
+mod memory;
 mod outbox;
+mod pairing;
+mod reload;
+mod shell;
 
 pub use health::Status;
-pub use intake::{Incoming, read_work};
+pub use intake::{Incoming, Quote, Via, read_work};
 pub use lanes::Lanes;
+pub use lines::Lines;
+pub use live::{Downloads, Live, Progress};
+pub use memory::Memory;
 pub use outbox::record_piece;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
 };
 
 use anyhow::Result;
 use chrono_tz::Tz;
+use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    chat::Chat,
+    chat::{Chat, Platform},
     config::{Config, Home},
+    mcp,
+    model::Models,
+    sandbox::Jails,
     store::{self, Store},
     time::{self, Millis},
     web::{Search, Web},
@@ -32,12 +47,19 @@ use crate::{
 
 pub struct Bus {
     pub home: Home,
-    config: Mutex<Arc<Config>>,
+    settings: Mutex<(Arc<Config>, Arc<Models>)>,
     pub store: Store,
     pub web: Web,
     pub search: Search,
+    pub mcp: mcp::Servers,
+    /// Of the tools and their groups, for checking the config against.
+    tool_names: OnceLock<Vec<String>>,
+    jails: Jails,
     pub health: health::Health,
     pub turns: cancel::Running,
+    /// What turns are doing. Nothing depends on one of these arriving.
+    pub live: broadcast::Sender<Live>,
+    pub downloads: OnceLock<HashMap<Platform, Arc<dyn Downloads>>>,
     /// Cancelled when the process is asked to end.
     pub shutdown: CancellationToken,
     pub started_at: Millis,
@@ -49,12 +71,17 @@ impl Bus {
         let store = Store::open(&home.database()).await?;
         Ok(Arc::new(Self {
             home,
-            config: Mutex::new(Arc::new(config)),
+            settings: Mutex::new(with_models(config)?),
             store,
             web: Web::default(),
             search: Search::default(),
+            mcp: <_>::default(),
+            tool_names: OnceLock::new(),
+            jails: Jails::default(),
             health: <_>::default(),
             turns: <_>::default(),
+            live: broadcast::Sender::new(256),
+            downloads: OnceLock::new(),
             shutdown: CancellationToken::new(),
             started_at: time::now(),
         }))
@@ -62,7 +89,11 @@ impl Bus {
 
     /// The settings as of now. A reload replaces them as a whole.
     pub fn config(&self) -> Arc<Config> {
-        lock(&self.config).clone()
+        lock(&self.settings).0.clone()
+    }
+
+    pub fn models(&self) -> Arc<Models> {
+        lock(&self.settings).1.clone()
     }
 
     pub fn zone(&self, chat: &Chat) -> Tz {
@@ -103,6 +134,11 @@ impl Bus {
     pub async fn pause(&self, length: Duration) -> bool {
         self.shutdown.run_until_cancelled(tokio::time::sleep(length)).await.is_some()
     }
+}
+
+fn with_models(config: Config) -> Result<(Arc<Config>, Arc<Models>)> {
+    let models = Models::new(&config)?;
+    Ok((Arc::new(config), Arc::new(models)))
 }
 
 /// A panic elsewhere must not spread through a lock: every guarded value is valid at each step.

@@ -15,7 +15,11 @@ const REMEMBERED_CHARS: usize = 4000;
 /// Records that the platform took a piece. With the last, a proactive message joins the chat's
 /// history, so that "what was that about?" works.
 pub async fn record_piece(tx: &mut Tx, row: &Delivery, message_id: &str, last: bool) -> Result<()> {
-    if tx.piece_sent(row.id, message_id, last).await? && last && row.proactive {
+    let is_whole = tx.piece_sent(row.id, message_id, last).await? && last;
+    if is_whole && !row.speech.files.is_empty() {
+        tx.drop_files(row.id).await?;
+    }
+    if is_whole && row.proactive {
         let chat = tx.chat(row.chat).await?;
         let sent = text::as_data(&text::head_and_tail(&row.speech.text, REMEMBERED_CHARS));
         let note = Work::Note { text: format!("You sent this to the chat:\n{sent}") };
@@ -41,18 +45,20 @@ impl Bus {
         let config = self.config();
         let unmet = config.telegram.owners.0.iter();
         let unmet = unmet.map(|id| Place::at(Address::Telegram { chat: *id, topic: None }));
-        let best = (known.into_iter().map(|chat| chat.place).chain(unmet))
-            .filter(|place| {
-                let platform = place.address.platform();
-                place
-                    .direct
-                    .is_some_and(|person| self.role(person, place, None) == Some(Role::Owner))
-                    && self.config().reaches(platform)
-                    && !self.health.is_stopped(platform)
-            })
-            .min_by_key(|place| {
-                (place.address == Address::Terminal, Some(place.address) == avoided)
-            });
+        let mut owners = Vec::new();
+        for place in known.into_iter().map(|chat| chat.place).chain(unmet).collect::<Vec<_>>() {
+            let platform = place.address.platform();
+            if let Some(person) = place.direct
+                && config.reaches(platform)
+                && !self.health.is_stopped(platform)
+                && self.role(tx, person, &place, None).await? == Some(Role::Owner)
+            {
+                owners.push(place);
+            }
+        }
+        let best = owners.into_iter().min_by_key(|place| {
+            (place.address == Address::Terminal, Some(place.address) == avoided)
+        });
         let chat = tx.known_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
         let key = Some(format!("{}:{topic}", time::now() / DAY));
         tx.say(Outgoing { key, ..Outgoing::notice(chat.id, Speech::plain(text)) }).await

@@ -7,26 +7,31 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Channel, SendError};
+use super::{Channel, Part, SendError, previews::Previews};
 use crate::{
     bus::{self, Bus, Lanes, lock},
-    chat::{Chat, Platform},
+    chat::{Address, Chat, Platform},
     store::{Bell, Delivery, DeliveryState},
-    text, time,
+    text::{self, Dialect, Piece},
+    time,
 };
 
 /// A duplicate is better than a loss, but not without end.
 const UNSURE_TRIES: i64 = 5;
 
+/// A longer reply goes as its opening and a file.
+const MOST_PIECES: usize = 6;
+
 pub struct Courier {
-    bus: Arc<Bus>,
+    pub(super) bus: Arc<Bus>,
+    pub(super) previews: Previews,
     /// A channel whose token is refused leaves this list, and its messages wait for a restart.
     channels: Mutex<Vec<Arc<dyn Channel>>>,
 }
 
 impl Courier {
     pub fn new(bus: Arc<Bus>, channels: Vec<Arc<dyn Channel>>) -> Arc<Self> {
-        Arc::new(Self { bus, channels: Mutex::new(channels) })
+        Arc::new(Self { bus, previews: Previews::new(), channels: Mutex::new(channels) })
     }
 
     pub async fn serve(self: Arc<Self>, poll: Duration) {
@@ -48,17 +53,23 @@ impl Courier {
         let chat = db.chat(row.chat).await?;
         drop(db);
         let to = chat.place.address;
-        let channel =
-            lock(&self.channels).iter().find(|on| on.platform() == to.platform()).cloned();
-        let channel = channel.context("its channel has stopped")?;
-        let pieces = text::pieces(&row.speech.text, row.speech.markdown, channel.dialect());
-        if pieces.len() <= row.pieces_sent {
+        let channel = self.channel(to).context("its channel has stopped")?;
+        let parts = plan(&row, channel.dialect());
+        if parts.len() <= row.pieces_sent {
             return self.park(&row, &chat, "there is no text to send").await;
         }
-        for (number, piece) in pieces.iter().enumerate().skip(row.pieces_sent) {
+        // No preview of this turn is written while its real words go out.
+        let line = row.turn.map(|turn| self.previews.lines.of(turn));
+        let _alone = match &line {
+            Some(line) => Some(line.acquire().await?),
+            None => None,
+        };
+        for number in row.pieces_sent..parts.len() {
             // Shutdown may cut a wait short, but never a send.
             let ready = async {
-                if let wait @ 1.. = row.not_before - time::now() {
+                if let wait @ 1.. =
+                    row.not_before.max(self.previews.muted_until(chat.id)) - time::now()
+                {
                     tokio::time::sleep(time::to_std(wait)).await;
                 }
                 channel.pace(to).await;
@@ -67,15 +78,17 @@ impl Courier {
                 return Ok(());
             }
             let began = time::now();
-            // The time tells this database's rows from those of an earlier one with the same ids.
-            let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id);
-            let message_id = match channel.send(to, piece, &nonce).await {
-                Ok(message_id) => message_id,
-                Err(error) => return self.failed(&row, &chat, began, error).await,
+            let (message_id, replaces) = match self.send(&*channel, &row, to, &parts, number).await
+            {
+                Ok(sent) => sent,
+                Err(error) => return self.failed(&row, &chat, began, error.downcast()?).await,
             };
             let record = || async {
                 let mut tx = self.bus.store.write().await?;
-                bus::record_piece(&mut tx, &row, &message_id, number + 1 == pieces.len()).await?;
+                if let Some(turn) = row.turn.filter(|_| replaces) {
+                    tx.forget_preview(turn).await?;
+                }
+                bus::record_piece(&mut tx, &row, &message_id, number + 1 == parts.len()).await?;
                 tx.commit().await
             };
             self.bus.until_stored(record).await?;
@@ -83,6 +96,48 @@ impl Courier {
         }
         tracing::info!("delivered message {id} to {to}");
         Ok(())
+    }
+
+    pub(super) fn channel(&self, to: Address) -> Option<Arc<dyn Channel>> {
+        lock(&self.channels).iter().find(|on| on.platform() == to.platform()).cloned()
+    }
+
+    /// Returns the message's id, and whether it took the place of the turn's preview.
+    async fn send(
+        &self,
+        channel: &dyn Channel,
+        row: &Delivery,
+        to: Address,
+        parts: &[Planned],
+        number: usize,
+    ) -> Result<(String, bool)> {
+        let content;
+        let part = match &parts[number] {
+            Planned::Text(piece) if matches!(parts.get(number + 1), Some(Planned::Text(_))) => {
+                Part::Text(piece, &[])
+            }
+            Planned::Text(piece) => Part::Text(piece, &row.speech.buttons),
+            Planned::WholeText(name) => Part::File { name, content: row.speech.text.as_bytes() },
+            Planned::File(place, name) => {
+                content = self.bus.store.read().await?.outbox_file(row.id, *place).await?;
+                Part::File { name, content: &content }
+            }
+        };
+        if let Some(turn) = row.turn.filter(|_| number == 0)
+            && let Some(preview) = self.preview_of(channel, turn, (row.chat, to)).await?
+        {
+            // A question comes as a new message, since an edit notifies no one.
+            if let Part::Text(piece, []) = part {
+                match channel.change(to, &preview, Some(piece)).await {
+                    Err(SendError::Permanent(_)) => {}
+                    changed => return Ok(changed.map(|()| (preview, true))?),
+                }
+            }
+            self.remove_preview(channel, turn, (row.chat, to)).await?;
+        }
+        // The time tells this database's rows from those of an earlier one with the same ids.
+        let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id);
+        Ok((channel.send(to, part, &nonce).await?, false))
     }
 
     async fn failed(
@@ -140,4 +195,30 @@ impl Courier {
         };
         self.bus.until_stored(park).await
     }
+}
+
+enum Planned {
+    Text(Piece),
+    WholeText(&'static str),
+    File(usize, String),
+}
+
+/// The same for every try, so that a count of parts sent says where to go on.
+fn plan(row: &Delivery, dialect: Dialect) -> Vec<Planned> {
+    let speech = &row.speech;
+    let pieces = text::pieces(&speech.text, speech.markdown, dialect);
+    let mut parts: Vec<Planned> = pieces.into_iter().map(Planned::Text).collect();
+    // An owner must see the whole of what they are asked to allow.
+    if parts.len() > MOST_PIECES && speech.buttons.is_empty() {
+        parts.truncate(1);
+        parts.push(Planned::WholeText(if speech.markdown {
+            "whole-reply.md"
+        } else {
+            "whole-message.txt"
+        }));
+    }
+    parts.extend(
+        speech.files.iter().enumerate().map(|(place, name)| Planned::File(place, name.clone())),
+    );
+    parts
 }

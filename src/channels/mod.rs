@@ -3,20 +3,21 @@
 mod courier;
 mod discord;
 mod pace;
+mod previews;
 mod telegram;
 mod terminal;
 
 pub use courier::Courier;
 pub use terminal::Terminal;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use async_trait::async_trait;
 
 use crate::{
-    bus::Bus,
-    chat::{Address, Platform},
+    bus::{Bus, Downloads},
+    chat::{Address, Button, Platform, TurnId},
     text::{Dialect, Piece},
 };
 
@@ -32,8 +33,34 @@ pub trait Channel: Send + Sync {
     /// Waits until the platform's limits have room for one more message to `to`.
     async fn pace(&self, _to: Address) {}
 
-    /// Returns the platform's id for the message. `nonce` is the same for each try of one piece.
-    async fn send(&self, to: Address, piece: &Piece, nonce: &str) -> Result<String, SendError>;
+    /// Takes room for a preview, if there is some to spare right now.
+    fn spare_room(&self, _to: Address) -> bool {
+        true
+    }
+
+    /// Returns the platform's id for the message. `nonce` is the same for each try of one part.
+    async fn send(&self, to: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError>;
+
+    /// Gives a message another text, or removes it. Doing either twice does no harm.
+    async fn change(&self, _to: Address, _id: &str, _new: Option<&Piece>) -> Result<(), SendError> {
+        Ok(())
+    }
+
+    async fn typing(&self, _to: Address) -> Result<(), SendError> {
+        Ok(())
+    }
+
+    /// Shows a preview that vanishes by itself. Returns false if that cannot be done here.
+    async fn draft(&self, _to: Address, _turn: TurnId, _piece: &Piece) -> Result<bool, SendError> {
+        Ok(false)
+    }
+}
+
+/// What one request to a platform carries.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Text(&'a Piece, &'a [Button]),
+    File { name: &'a str, content: &'a [u8] },
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -58,11 +85,22 @@ pub enum SendError {
 /// The platforms that have a token.
 pub fn configured(bus: &Arc<Bus>) -> Result<Vec<Arc<dyn Channel>>> {
     let (config, mut channels) = (bus.config(), Vec::<Arc<dyn Channel>>::new());
+    let mut downloads = HashMap::<_, Arc<dyn Downloads>>::new();
     if let Some(token) = &config.telegram.token {
-        channels.push(Arc::new(telegram::Telegram::new(bus.clone(), token)?));
+        let telegram = Arc::new(telegram::Telegram::new(bus.clone(), token)?);
+        downloads.insert(Platform::Telegram, telegram.clone());
+        channels.push(telegram);
     }
     if let Some(token) = &config.discord.token {
-        channels.push(Arc::new(discord::Discord::new(bus.clone(), token)?));
+        let discord = Arc::new(discord::Discord::new(bus.clone(), token)?);
+        downloads.insert(Platform::Discord, discord.clone());
+        channels.push(discord);
     }
+    let _ = bus.downloads.set(downloads);
     Ok(channels)
+}
+
+/// Whether pressing this answers a question, after which its buttons have no more use.
+fn is_an_answer(command: &str) -> bool {
+    crate::commands::ANSWERS.iter().any(|verb| command.starts_with(&format!("/{verb} ")))
 }

@@ -39,6 +39,10 @@ impl Pacer {
         }
     }
 
+    pub fn try_take(&self, chat: i64, limits: &[Limit]) -> bool {
+        self.take(chat, limits, Instant::now()).is_ok()
+    }
+
     /// Counts a send at `now`, or says when there will be room for one.
     fn take(&self, chat: i64, limits: &[Limit], now: Instant) -> Result<(), Instant> {
         let Sent { all, by_chat } = &mut *lock(&self.sent);

@@ -11,8 +11,9 @@ use async_trait::async_trait;
 use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::{DefaultEditor, ExternalPrinter, error::ReadlineError};
 use tokio::sync::mpsc;
+use unicode_width::UnicodeWidthChar;
 
-use super::{Channel, SendError};
+use super::{Channel, Part, SendError};
 use crate::{
     bus::{self, Bus, lock},
     chat::{Address, Chat, Person, Place, Platform, TurnId, Work},
@@ -20,8 +21,26 @@ use crate::{
     text::{Dialect, Piece},
 };
 
-/// Prints above the line being edited. There is one terminal, and the log shares it.
-static PRINTER: Mutex<Option<Box<dyn ExternalPrinter + Send>>> = Mutex::new(None);
+/// There is one terminal, and the log shares it.
+static SCREEN: Mutex<Option<Screen>> = Mutex::new(None);
+const PREVIEW_ROWS: usize = 12;
+
+/// What is above the line being edited.
+struct Screen {
+    printer: Box<dyn ExternalPrinter + Send>,
+    /// How many of its last rows are a preview, which the next print wipes.
+    preview_rows: usize,
+}
+
+impl Screen {
+    fn print(&mut self, text: &str, preview_rows: usize) -> bool {
+        let wipe = match std::mem::replace(&mut self.preview_rows, preview_rows) {
+            0 => String::new(),
+            rows => format!("\x1b[{rows}A\r\x1b[J"),
+        };
+        self.printer.print(wipe + text).is_ok()
+    }
+}
 
 pub struct Terminal {
     bus: Arc<Bus>,
@@ -41,12 +60,22 @@ impl Terminal {
 
     /// Shows `text` without disturbing what is being typed. Returns false if no one is typing.
     pub fn print_above_prompt(text: &str) -> bool {
-        lock(&PRINTER).as_mut().is_some_and(|printer| printer.print(text.to_owned()).is_ok())
+        lock(&SCREEN).as_mut().is_some_and(|screen| screen.print(text, 0))
     }
 
-    pub fn print(piece: &Piece) -> io::Result<()> {
+    pub fn print(part: Part<'_>) -> io::Result<()> {
         let styled = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        let text = if styled { &piece.markup } else { &piece.plain };
+        let text = match part {
+            Part::Text(piece, buttons) => {
+                let choices = buttons.iter().map(|it| format!("\n  {}: {}", it.label, it.command));
+                format!(
+                    "{}{}",
+                    if styled { &piece.markup } else { &piece.plain },
+                    choices.collect::<String>()
+                )
+            }
+            Part::File { name, .. } => format!("[file: {}]", name.escape_debug()),
+        };
         if Self::print_above_prompt(&format!("{text}\n\n")) {
             return Ok(());
         }
@@ -91,7 +120,8 @@ impl Terminal {
 
 fn read_lines() -> Result<mpsc::Receiver<Input>> {
     let mut editor = DefaultEditor::new()?;
-    *lock(&PRINTER) = editor.create_external_printer().ok().map(|printer| Box::new(printer) as _);
+    let printer = editor.create_external_printer().ok();
+    *lock(&SCREEN) = printer.map(|printer| Screen { printer: Box::new(printer), preview_rows: 0 });
     let (sender, inputs) = mpsc::channel(1);
     let prompt = if io::stdin().is_terminal() { "> " } else { "" };
     std::thread::spawn(move || {
@@ -100,9 +130,20 @@ fn read_lines() -> Result<mpsc::Receiver<Input>> {
                 Ok(line) if line.trim().is_empty() => continue,
                 Ok(line) => {
                     let _ = editor.add_history_entry(&line);
+                    // The line was typed below a preview, so it is wiped with it and shown again.
+                    if let Some(screen) = lock(&SCREEN).as_mut().filter(|it| it.preview_rows > 0) {
+                        screen.preview_rows += 1;
+                        screen.print(&format!("> {line}\n"), 0);
+                    }
                     Input::Line(line)
                 }
-                Err(ReadlineError::Interrupted) => Input::Interrupt,
+                Err(ReadlineError::Interrupted) => {
+                    lock(&SCREEN)
+                        .iter_mut()
+                        .filter(|it| it.preview_rows > 0)
+                        .for_each(|it| it.preview_rows += 1);
+                    Input::Interrupt
+                }
                 Err(_) => break,
             };
             if sender.blocking_send(input).is_err() {
@@ -126,7 +167,7 @@ impl Channel for Terminal {
     /// Leaving the terminal ends the process.
     async fn listen(&self) {
         let ended = self.bus.shutdown.run_until_cancelled(self.converse()).await;
-        lock(&PRINTER).take();
+        lock(&SCREEN).take();
         if let Some(mode) = &self.mode {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, mode);
             // Leaves bracketed paste, and the prompt's line.
@@ -138,9 +179,35 @@ impl Channel for Terminal {
         self.bus.shutdown.cancel();
     }
 
-    async fn send(&self, _: Address, piece: &Piece, nonce: &str) -> Result<String, SendError> {
-        Self::print(piece)
+    async fn send(&self, _: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError> {
+        Self::print(part)
             .map(|()| nonce.to_owned())
             .map_err(|error| SendError::Retry(error.to_string()))
     }
+
+    async fn draft(&self, _: Address, _: TurnId, piece: &Piece) -> Result<bool, SendError> {
+        let size =
+            termios::tcgetwinsize(io::stdout()).map_or((24, 80), |it| (it.ws_row, it.ws_col));
+        let rows = wrapped(&piece.plain, usize::from(size.1).saturating_sub(2).max(10));
+        let shown = PREVIEW_ROWS.min(usize::from(size.0) / 2).clamp(1, rows.len());
+        let text = rows[rows.len() - shown..].join("\n");
+        lock(&SCREEN)
+            .as_mut()
+            .map(|screen| screen.print(&format!("\x1b[2m{text}\x1b[0m\n"), shown));
+        Ok(true)
+    }
+}
+
+/// Wrapped here and not by the terminal, so that the number of rows to wipe is known.
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let (mut rows, mut used) = (vec![String::new()], 0);
+    for c in text.replace('\t', " ").chars() {
+        used += c.width().unwrap_or(0);
+        if c == '\n' || used > width {
+            rows.push(String::new());
+            used = c.width().unwrap_or(0);
+        }
+        rows.last_mut().filter(|_| c != '\n').into_iter().for_each(|row| row.push(c));
+    }
+    rows
 }

@@ -12,6 +12,11 @@ pub enum Platform {
 }
 
 impl Platform {
+    /// The most that a bot may upload in one file.
+    pub fn largest_file(self) -> u64 {
+        if self == Self::Discord { 10 << 20 } else { 50 << 20 }
+    }
+
     /// The name used in addresses and as the config section.
     pub fn key(self) -> &'static str {
         match self {

@@ -9,19 +9,45 @@ use serde_json::{Map, Value};
 pub enum Entry {
     User {
         text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
     },
     Reply(Reply),
     /// A call that changes the world is about to run. With no result after it, it was interrupted.
     Started {
         call: String,
     },
+    /// The call waits for an owner's answer. It has done nothing so far.
+    Asked {
+        call: String,
+        approval: i64,
+    },
     Result {
         call: String,
         text: String,
         failed: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
     },
     /// This turn crashed the process, so its entries are left out of every later request.
     SetAside,
+}
+
+impl Entry {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn result(call: &Call, text: impl Into<String>, failed: bool) -> Self {
+        Self::Result { call: call.id.clone(), text: text.into(), failed, images: Vec::new() }
+    }
+}
+
+/// A picture that has been scaled to what models accept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
 }
 
 /// What the model said in one step.
@@ -53,6 +79,9 @@ pub struct Vendor {
     pub message: Map<String, Value>,
     /// One for each of the reply's calls.
     pub calls: Vec<Map<String, Value>>,
+    /// The serial of the prefix that it was made under. Some reasoning is valid under no other.
+    #[serde(default)]
+    pub serial: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,4 +96,48 @@ pub struct ToolSpec {
 pub struct Prefix {
     pub prompt: String,
     pub tools: Vec<ToolSpec>,
+    /// Differs whenever the prefix or any earlier message does.
+    #[serde(default)]
+    pub serial: u32,
+}
+
+/// How the model's view of a conversation has been shortened. The entries themselves stay whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fold {
+    /// Entries up to this one are out of view, and `summary` stands for them.
+    pub after: EntryId,
+    pub summary: String,
+    /// Up to this entry, tool results are cut short and pictures left out.
+    pub shrunk_to: EntryId,
+    /// Up to this entry, nothing at all is longer than this many characters.
+    pub capped: (EntryId, usize),
+}
+
+pub type EntryId = i64;
+
+/// An entry where it stands in its conversation.
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub id: EntryId,
+    pub turn: super::TurnId,
+    pub entry: Entry,
+}
+
+/// What one model call cost.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub model: String,
+    /// Not counting what was read from the provider's cache.
+    pub input: i64,
+    pub cached: i64,
+    pub output: i64,
+    pub cost: Option<f64>,
+}
+
+impl Usage {
+    /// As the budget counts it.
+    pub fn weight(&self) -> i64 {
+        self.input + self.cached / 10 + self.output
+    }
 }

@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{ChatId, Person, Watch};
+use super::{ChatId, Person, Speech, Watch};
 use crate::time::{Millis, Schedule};
 
 pub type JobId = i64;
@@ -47,6 +47,13 @@ pub enum JobState {
 impl Job {
     pub const REVOKED: &str =
         "the person who made it has lost the access that it needs, so it is paused";
+
+    /// One of its notices, with what can be done about it.
+    pub fn with_buttons(&self, notice: Speech) -> Speech {
+        let command = |verb| format!("/jobs {verb} {}", self.id);
+        let notice = notice.with_button("Snooze", command("snooze"));
+        if self.watch().is_some() { notice.with_button("Pause", command("pause")) } else { notice }
+    }
 
     /// The usual time between two runs around `now`.
     pub fn interval(&self, now: Millis) -> Millis {

@@ -7,10 +7,12 @@ mod watch;
 mod work;
 
 pub use address::{Address, Person, Platform};
-pub use history::{Call, Entry, Prefix, Reply, ToolSpec, Vendor};
+pub use history::{
+    Call, Entry, EntryId, Fold, Image, Line, Prefix, Reply, ToolSpec, Usage, Vendor,
+};
 pub use job::{Action, Job, JobId, JobState};
 pub use watch::{Rule, Source, Watch};
-pub use work::Work;
+pub use work::{Attachment, Media, Work};
 
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
@@ -65,6 +67,10 @@ pub struct Chat {
     pub conversation: ConversationId,
     pub zone: Option<Tz>,
     pub quiet: Option<Hours>,
+    /// In a group, it answers everything and not only what is addressed to it.
+    pub listens: bool,
+    /// The model that `/model` picked.
+    pub model: Option<String>,
 }
 
 /// Who a piece of work acts for and where it came from, with their role as of now.
@@ -88,11 +94,28 @@ pub struct Speech {
     /// Only the model writes Markdown. Everything else is shown exactly as it is.
     #[serde(default)]
     pub markdown: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buttons: Vec<Button>,
+    /// The names of files to send after the text. Their content is stored beside it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+}
+
+/// Pressing one is the same as typing its command, so a forged press gains nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Button {
+    pub label: String,
+    pub command: String,
 }
 
 impl Speech {
     pub fn plain(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn with_button(mut self, label: &str, command: String) -> Self {
+        self.buttons.push(Button { label: label.to_owned(), command });
+        self
     }
 
     pub fn markdown(text: impl Into<String>) -> Self {

@@ -9,6 +9,14 @@ pub enum Work {
     Message {
         from: String,
         text: String,
+        /// What others said before it, and the message that it replies to.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        context: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<Attachment>,
+        /// Messages with the same one were sent together.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        album: Option<String>,
     },
     /// A slash command, which needs no model and waits for no turn.
     Command {
@@ -29,6 +37,8 @@ pub enum Work {
         label: String,
         announce: bool,
     },
+    /// `/compact`, which has to wait its turn.
+    Compact,
     /// One run of a scheduled task.
     Task {
         run: i64,
@@ -41,4 +51,33 @@ pub enum Work {
         text: String,
         fallback: String,
     },
+}
+
+/// A file that is still with its platform.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub kind: Media,
+    /// As the sender named it, so not to be trusted.
+    pub name: String,
+    pub bytes: u64,
+    pub reference: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Media {
+    Picture,
+    Voice,
+    File,
+}
+
+impl Media {
+    /// A picture if its name says that it is one that models and platforms can show.
+    pub fn by_name(name: &str) -> Self {
+        let extension = name.rsplit('.').next().unwrap_or_default().to_lowercase();
+        match ["jpg", "jpeg", "png", "gif", "webp"].contains(&&*extension) {
+            true => Self::Picture,
+            false => Self::File,
+        }
+    }
 }

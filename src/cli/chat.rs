@@ -6,19 +6,20 @@ use anyhow::{Result, ensure};
 
 use crate::{
     bus::{self, Bus},
-    channels::Terminal,
+    channels::{Part, Terminal},
     chat::{Chat, TurnId},
     config::Home,
     gateway::Gateway,
     store::Ending,
     text::{self, Dialect},
+    tools::Toolbox,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
 
-pub async fn converse(home: Home) -> Result<()> {
+pub async fn converse(home: Home, tools: Arc<Toolbox>) -> Result<()> {
     if let Some(lock) = home.lock()? {
-        return super::run::serve(home, lock, true).await;
+        return super::run::serve(home, tools, lock, true).await;
     }
     let bus = Bus::open(home).await?;
     super::run::greet(&bus);
@@ -29,7 +30,7 @@ pub async fn converse(home: Home) -> Result<()> {
 }
 
 /// Prints the answer, and those of any subagents that it starts. Fails if the turn did.
-pub async fn ask_once(home: Home, text: &str) -> Result<ExitCode> {
+pub async fn ask_once(home: Home, tools: Arc<Toolbox>, text: &str) -> Result<ExitCode> {
     ensure!(!text.trim().is_empty(), "the message is empty; write lapwing chat -m \"hello\"");
     let bus = Bus::open(home).await?;
     let mut gateway = Gateway::new(bus.clone())?;
@@ -38,7 +39,7 @@ pub async fn ask_once(home: Home, text: &str) -> Result<ExitCode> {
     let succeeded = loop {
         // With no gateway running, or none any longer, this process does the terminal's work.
         if let Some(lock) = bus.home.lock()? {
-            gateway.work(lock, Some(chat.id)).await?;
+            gateway.work(lock, tools.clone(), Some(chat.id)).await?;
         }
         if let Some(succeeded) = print_news(&bus, &chat, turn, &mut printed).await? {
             break succeeded;
@@ -66,7 +67,9 @@ async fn print_news(
         let said = bus.store.read().await?.said_by(*member, chat.id).await?;
         for row in said.iter().filter(|row| printed.insert(row.id)) {
             let pieces = text::pieces(&row.speech.text, row.speech.markdown, Dialect::Terminal);
-            pieces.iter().try_for_each(Terminal::print)?;
+            let files = row.speech.files.iter().map(|name| Part::File { name, content: &[] });
+            let texts = pieces.iter().map(|piece| Part::Text(piece, &row.speech.buttons));
+            texts.chain(files).try_for_each(Terminal::print)?;
             let mut tx = bus.store.write().await?;
             bus::record_piece(&mut tx, row, "printed", true).await?;
             tx.commit().await?;

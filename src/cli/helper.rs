@@ -1,12 +1,13 @@
 //! Hidden verbs, with which the gateway runs this program as a child. They may change at any time.
 
-use std::{ffi::OsString, process::Command};
+use std::ffi::OsString;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::Subcommand;
 
 use crate::{
-    sandbox::{self, Isolated},
+    documents::Convert,
+    sandbox::{self, Isolated, Picture},
     watch::Extract,
     web::ArticleOf,
 };
@@ -16,7 +17,7 @@ pub enum Helper {
     #[command(hide = true)]
     Parse { kind: String },
     #[command(hide = true)]
-    Supervise { command: Vec<OsString> },
+    Supervise { walls: String, command: Vec<OsString> },
 }
 
 impl Helper {
@@ -25,13 +26,12 @@ impl Helper {
             Self::Parse { kind } => match kind.as_str() {
                 ArticleOf::NAME => sandbox::serve::<ArticleOf>(),
                 Extract::NAME => sandbox::serve::<Extract>(),
+                Picture::NAME => sandbox::serve::<Picture>(),
+                Convert::NAME => sandbox::serve::<Convert>(),
                 _ => bail!("there is no parser for {kind}"),
             },
-            Self::Supervise { command } => {
-                let (program, arguments) = command.split_first().context("no command")?;
-                let mut command = Command::new(program);
-                command.args(arguments);
-                sandbox::supervise(command)
+            Self::Supervise { walls, command } => {
+                sandbox::supervise(serde_json::from_str(&walls)?, &command)
             }
         }
     }

@@ -5,12 +5,14 @@ mod chat;
 mod helper;
 mod jobs;
 mod outbox;
+mod pair;
 mod run;
 
 use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
+    sync::Arc,
     time::Duration,
 };
 
@@ -19,8 +21,10 @@ use clap::{Parser, Subcommand};
 use tracing::Level;
 
 use crate::{
+    bus::Bus,
     config::{Home, redact},
     gateway,
+    tools::{Registered, Toolbox},
 };
 
 /// A self-hosted assistant for Telegram and Discord.
@@ -44,6 +48,8 @@ enum Verb {
         #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
         message: Option<String>,
     },
+    /// Admit a person by their pairing code, or list or revoke access
+    Pair(pair::Args),
     /// List, explain or change the jobs of all chats
     Jobs {
         #[command(subcommand)]
@@ -60,11 +66,36 @@ enum Verb {
     Helper(helper::Helper),
 }
 
-pub fn main() -> ExitCode {
+/// The `lapwing` program, with any tools that you add.
+#[derive(Default)]
+pub struct Lapwing {
+    added: Vec<Registered>,
+}
+
+impl Lapwing {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn tool(mut self, tool: impl crate::Tool) -> Self {
+        self.added.push(crate::extension::register(tool));
+        self
+    }
+
+    /// Runs the command line with this process's arguments. Call it first thing in `main`, outside
+    /// any async runtime: Lapwing also starts this program to confine commands and parse documents.
+    pub fn main(self) -> ExitCode {
+        main(self.added)
+    }
+}
+
+fn main(added: Vec<Registered>) -> ExitCode {
     let done = match Cli::parse().verb {
         Some(Verb::Helper(helper)) => helper.run().map(|()| ExitCode::SUCCESS),
-        Some(verb) => with_runtime(verb, false),
-        None => with_runtime(Verb::Run, io::stdin().is_terminal() && io::stdout().is_terminal()),
+        Some(verb) => with_runtime(verb, false, added),
+        None => {
+            with_runtime(Verb::Run, io::stdin().is_terminal() && io::stdout().is_terminal(), added)
+        }
     };
     done.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "lapwing: {}", redact(&format!("{error:#}")));
@@ -72,18 +103,21 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn with_runtime(verb: Verb, with_terminal: bool) -> Result<ExitCode> {
+fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Result<ExitCode> {
     let is_service = matches!(verb, Verb::Run) && !with_terminal;
     gateway::start_logging(if is_service { Level::INFO } else { Level::WARN });
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let done = runtime.block_on(async {
-        let home = Home::open()?;
+        let (home, tools) = (Home::open()?, || Toolbox::new(added).map(Arc::new));
         match verb {
-            Verb::Run => run::run(home, with_terminal).await?,
-            Verb::Chat { message: None } => chat::converse(home).await?,
-            Verb::Chat { message: Some(text) } => return chat::ask_once(home, &text).await,
+            Verb::Run => run::run(home, tools()?, with_terminal).await?,
+            Verb::Chat { message: None } => chat::converse(home, tools()?).await?,
+            Verb::Chat { message: Some(text) } => {
+                return chat::ask_once(home, tools()?, &text).await;
+            }
+            Verb::Pair(args) => print(&pair::run(&*Bus::open(home).await?, args).await?),
             Verb::Jobs { action } => print(&jobs::run(&home, action).await?),
             Verb::Outbox { action } => print(&outbox::run(&home, action).await?),
             Verb::Backup { file } => print(&backup::run(&home, &file).await?),

@@ -10,9 +10,10 @@ use crate::{
     config::Home,
     gateway::Gateway,
     model,
+    tools::Toolbox,
 };
 
-pub async fn run(home: Home, with_terminal: bool) -> Result<()> {
+pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result<()> {
     let lock = home.lock()?.with_context(|| {
         format!(
             "another gateway is already running on {}; stop it first, talk to it with `lapwing \
@@ -20,10 +21,10 @@ pub async fn run(home: Home, with_terminal: bool) -> Result<()> {
             home.path().display()
         )
     })?;
-    serve(home, lock, with_terminal).await
+    serve(home, tools, lock, with_terminal).await
 }
 
-pub async fn serve(home: Home, lock: File, with_terminal: bool) -> Result<()> {
+pub async fn serve(home: Home, tools: Arc<Toolbox>, lock: File, with_terminal: bool) -> Result<()> {
     let bus = Bus::open(home).await?;
     let mut channels = channels::configured(&bus)?;
     let has_model = !bus.config().models.is_empty();
@@ -44,7 +45,7 @@ pub async fn serve(home: Home, lock: File, with_terminal: bool) -> Result<()> {
         }
     }
     let mut gateway = Gateway::new(bus)?;
-    gateway.work(lock, None).await?;
+    gateway.work(lock, tools, None).await?;
     gateway.connect(channels);
     gateway.finish().await;
     Ok(())

@@ -28,7 +28,7 @@ pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
-    const USAGE: &str = "/jobs explain ID, or pause, resume, run or remove";
+    const USAGE: &str = "/jobs explain ID, or pause, resume, snooze, run or remove";
     let origin = Some(&call.origin);
     let mut tx = call.bus.store.write().await?;
     let (word, id) = call.rest.split_once(' ').unwrap_or((call.rest, ""));
@@ -41,6 +41,7 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
         "pause" => Verb::Pause,
         "resume" => Verb::Resume,
         "run" => Verb::Run,
+        "snooze" => Verb::Snooze,
         "remove" | "delete" => Verb::Remove,
         word => {
             let id = if matches!(word, "explain" | "why" | "show") { id } else { call.rest };

@@ -1,6 +1,8 @@
 //! Slash commands. They need no model and wait for no turn.
 
+mod access;
 mod jobs;
+mod model;
 mod status;
 mod stop;
 mod watch;
@@ -20,19 +22,57 @@ use crate::{
 pub struct Command {
     pub name: &'static str,
     pub about: &'static str,
+    /// What may follow it.
+    pub takes: Option<&'static str>,
+    is_owners: bool,
+}
+
+const fn anyones(name: &'static str, about: &'static str, takes: Option<&'static str>) -> Command {
+    Command { name, about, takes, is_owners: false }
+}
+
+const fn owners(name: &'static str, about: &'static str, takes: Option<&'static str>) -> Command {
+    Command { name, about, takes, is_owners: true }
 }
 
 pub const COMMANDS: &[Command] = &[
-    Command { name: "remind", about: "Set a reminder: /remind in 20m take the bread out" },
-    Command { name: "watch", about: "Watch a page: /watch URL select .price when below 40" },
-    Command { name: "jobs", about: "List, pause, resume, run, remove or explain jobs" },
-    Command { name: "quiet", about: "Hold watch notices at night: /quiet 23:00-07:00" },
-    Command { name: "timezone", about: "Show or set this chat's time zone" },
-    Command { name: "stop", about: "Stop what I am doing here" },
-    Command { name: "new", about: "Start a fresh conversation" },
-    Command { name: "status", about: "Show the model, channels and queues" },
-    Command { name: "help", about: "Show this list" },
+    anyones("remind", "Set a reminder: /remind in 20m tea", Some("in 20m take the bread out")),
+    anyones(
+        "watch",
+        "Watch a page: /watch URL when down",
+        Some("URL every 5m select .price when below 40"),
+    ),
+    anyones(
+        "jobs",
+        "List or change reminders and watches",
+        Some("explain, pause, resume, run or remove, and an id"),
+    ),
+    anyones("tasks", "List or cancel subagents", Some("cancel ID")),
+    anyones("stop", "Stop what I am doing here", None),
+    anyones("new", "Start a fresh conversation", None),
+    anyones("compact", "Summarise the conversation so far", None),
+    anyones(
+        "memory",
+        "Show, save or forget what I remember",
+        Some("save FACT, forget WORDS or search WORDS"),
+    ),
+    anyones("model", "Show or switch this chat's model", Some("a name or number")),
+    anyones("usage", "Show tokens and money spent", None),
+    anyones("quiet", "Hold watch notices at night", Some("23:00-07:00, or off")),
+    anyones("timezone", "Show or set this chat's time zone", Some("Europe/Berlin")),
+    anyones("status", "Show the model, channels and queues", None),
+    anyones("help", "Show the commands", None),
+    anyones("start", "Say what I can do", None),
+    owners("listen", "In a group, answer all or only mentions", Some("all, or mentions")),
+    owners("reload", "Read the config, skills and MCP servers again", None),
+    owners("pair", "Let a person or a group in", Some("CODE, CODE owner, here, or revoke ID")),
+    owners("ban", "Shut a person out", Some("ID or name")),
+    owners("allow", "Open a private address to owners", Some("nas.lan")),
+    owners("grants", "List or revoke standing permissions", Some("revoke NUMBER")),
 ];
+
+/// What the buttons under a question stand for.
+pub const ANSWERS: [&str; 3] = ["approve", "deny", "always"];
 
 /// One use of a command.
 struct Invocation<'a> {
@@ -107,14 +147,30 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
         return Ok(Answer::new(bus.store.write().await?, ""));
     };
     ensure!(!row.is_set_aside(), "this crashed Lapwing {} times, so it is set aside", row.crashes);
+    let is_owners =
+        COMMANDS.iter().any(|it| it.name == name && it.is_owners) || ANSWERS.contains(&&**name);
+    ensure!(origin.is_owner() || !is_owners, "only an owner can do this");
     let call = Invocation { bus, id: row.id, origin, rest };
     match name.as_str() {
-        "start" | "help" => call.says(help(bus)).await,
+        "start" => call.says(start(bus)).await,
+        "help" => call.says(help(&call)).await,
+        "listen" => listen(&call).await,
+        "tasks" => stop::tasks(&call).await,
         "remind" => jobs::remind(&call).await,
         "watch" => watch::watch(&call).await,
         "quiet" => watch::quiet(&call).await,
         "jobs" => jobs::manage(&call).await,
         "timezone" => timezone(&call).await,
+        "pair" => access::pair(&call).await,
+        "ban" => access::ban(&call).await,
+        "allow" => access::allow(&call).await,
+        "grants" => access::grants(&call).await,
+        verb if ANSWERS.contains(&verb) => access::decide(&call, verb).await,
+        "model" => model::model(&call).await,
+        "usage" => model::usage(&call).await,
+        "compact" => model::compact(&call).await,
+        "memory" => model::memory(&call).await,
+        "reload" => call.says(bus.reload().await?).await,
         "stop" => stop::stop(&call).await,
         "new" => stop::start_afresh(&call).await,
         "status" => status::status(&call).await,
@@ -127,16 +183,50 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
     }
 }
 
-fn help(bus: &Bus) -> String {
-    let intro = match bus.config().models.is_empty() {
+fn introduction(bus: &Bus) -> &'static str {
+    match bus.config().models.is_empty() {
         true => crate::model::HOW_TO_ADD_ONE,
         false => {
-            "I am Lapwing. Ask me anything, or have me check on something and write to you \
-                  when there is news."
+            "I am Lapwing. Ask me anything, or have me keep watch and write when there is news."
+        }
+    }
+}
+
+fn start(bus: &Bus) -> String {
+    format!(
+        "{}\n\nTry:\n/remind in 20m take the bread out\n/watch example.org when down\n\n/help lists \
+         the commands.",
+        introduction(bus)
+    )
+}
+
+fn help(call: &Invocation<'_>) -> String {
+    let listed = COMMANDS.iter().filter(|it| !["start", "help"].contains(&it.name));
+    let listed = listed.filter(|it| call.origin.is_owner() || !it.is_owners);
+    let lines = listed.map(|command| format!("\n/{} – {}", command.name, command.about));
+    format!("{}\n{}", introduction(call.bus), lines.collect::<String>())
+}
+
+async fn listen(call: &Invocation<'_>) -> Result<Answer> {
+    let chat = &call.origin.chat;
+    ensure!(chat.place.is_shared(), "in a direct chat I always answer; use this in a group");
+    let to_all = match call.rest.to_lowercase().as_str() {
+        "" => chat.listens,
+        "all" | "on" => true,
+        "mention" | "mentions" | "off" => false,
+        _ => bail!("write /listen all or /listen mentions"),
+    };
+    let mut tx = call.bus.store.write().await?;
+    tx.set_listening(chat.id, to_all).await?;
+    let text = match to_all {
+        true => {
+            "I answer every message here from people who are let in. /listen mentions undoes that."
+        }
+        false => {
+            "I answer here when mentioned, replied to or commanded. /listen all makes it everything."
         }
     };
-    let lines = COMMANDS.iter().map(|command| format!("\n/{} – {}", command.name, command.about));
-    format!("{intro}\n{}", lines.collect::<String>())
+    Ok(Answer::new(tx, text))
 }
 
 async fn timezone(call: &Invocation<'_>) -> Result<Answer> {

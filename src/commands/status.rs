@@ -7,11 +7,15 @@ use crate::{chat::Work, store::DeliveryState, time};
 
 pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { bus, origin, .. } = call;
+    let jail = if origin.is_owner() { Some(bus.jail().await) } else { None };
     let mut tx = bus.store.write().await?;
     let open = tx.queued_in(origin.chat.id).await?;
     let count = |wanted: fn(&Work) -> bool| open.iter().filter(|row| wanted(&row.work)).count();
+    let config = bus.config();
+    let picked = config.models.iter().find(|it| Some(&it.name) == origin.chat.model.as_ref());
+    let model = picked.or(config.models.first());
     let mut lines = vec![
-        format!("Model: {}", bus.config().models.first().map_or("none", |model| &model.name)),
+        format!("Model: {}", model.map_or("none", |model| &model.name)),
         format!("This chat: {} ({})", origin.chat.place.address, bus.zone(&origin.chat)),
         format!(
             "Turns open: {}, subagents: {}, jobs: {}",
@@ -24,6 +28,10 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
         lines.push(format!("Up for {}", time::show_duration(time::now() - bus.started_at)));
         lines.extend(
             bus.health.all().iter().map(|(platform, status)| format!("{platform}: {status}")),
+        );
+        lines.extend(jail.map(|jail| format!("Sandbox: {jail}")));
+        lines.extend(
+            bus.models().is_failing().then(|| "The main model has just been failing.".to_owned()),
         );
         let undelivered = tx.undelivered().await?;
         let parked = undelivered.iter().filter(|row| row.state == DeliveryState::Parked).count();

@@ -1,11 +1,12 @@
-//! `/stop` and `/new`.
+//! `/stop`, `/new` and `/tasks`.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
     chat::Work,
     store::{Ending, NewWork, Queued, Tx},
+    time,
 };
 
 pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
@@ -42,11 +43,47 @@ pub async fn start_afresh(call: &Invocation<'_>) -> Result<Answer> {
     end(tx, &rows, text.to_owned()).await
 }
 
+pub async fn tasks(call: &Invocation<'_>) -> Result<Answer> {
+    let Invocation { origin, .. } = call;
+    let mut tx = call.bus.store.write().await?;
+    let open = tx.queued_in(origin.chat.id).await?;
+    let mut subagents = open.iter().filter_map(|row| match &row.work {
+        Work::Subagent { label, .. } => Some((row, label)),
+        _ => None,
+    });
+    let Some(id) = call.rest.split_whitespace().last().filter(|word| *word != "list") else {
+        let age = |row: &Queued| time::show_duration(time::now() - row.created_at);
+        let lines: String = subagents
+            .map(|(row, label)| format!("#{} {label}, for {}\n", row.id, age(row)))
+            .collect();
+        let text = if lines.is_empty() {
+            "No subagent is running.".to_owned()
+        } else {
+            lines + "\n/tasks cancel ID ends one."
+        };
+        return Ok(Answer::new(tx, text));
+    };
+    ensure!(
+        call.rest.starts_with("cancel") || call.rest.starts_with("stop"),
+        "write /tasks, or /tasks cancel ID"
+    );
+    let found = subagents.find(|(row, _)| id.trim_start_matches('#').parse() == Ok(row.id));
+    let (row, label) =
+        found.with_context(|| format!("no subagent {id} is running here; /tasks lists them"))?;
+    ensure!(
+        origin.is_owner() || row.person == origin.person,
+        "only they or an owner can cancel someone else's"
+    );
+    let note = Work::Note { text: format!("The user cancelled subagent {} ({label}).", row.id) };
+    tx.ask(NewWork::new(&origin.chat, origin.person, &note)).await?;
+    end(tx, std::slice::from_ref(row), format!("Cancelled {label}.")).await
+}
+
 /// The turn under way, and messages sent before the command. A wakeup that has not begun carries
 /// finished work, so it is left to arrive.
 fn is_current(call: &Invocation<'_>, row: &Queued) -> bool {
     match row.work {
-        Work::Message { .. } => row.id < call.id,
+        Work::Message { .. } | Work::Compact => row.id < call.id,
         Work::Wakeup { .. } => row.started,
         _ => false,
     }

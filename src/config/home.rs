@@ -23,10 +23,17 @@ impl Home {
         fs::create_dir_all(&path).with_context(|| {
             format!("cannot create {}; set LAPWING_HOME to a writable folder", path.display())
         })?;
-        if fs::metadata(&path)?.permissions().mode() & 0o077 != 0
-            && let Err(error) = fs::set_permissions(&path, Permissions::from_mode(0o700))
+        for private in
+            [path.clone(), path.join("config.toml"), path.join(".env"), path.join("lapwing.db")]
         {
-            tracing::warn!("cannot make {} private ({error}); run chmod 700 on it", path.display());
+            if let Ok(mode) = fs::metadata(&private).map(|found| found.permissions().mode())
+                && mode & 0o077 != 0
+                && let Err(error) =
+                    fs::set_permissions(&private, Permissions::from_mode(mode & 0o700))
+            {
+                let private = private.display();
+                tracing::warn!("cannot make {private} private ({error}); run chmod go-rwx on it");
+            }
         }
         Ok(Self(path))
     }

@@ -84,6 +84,20 @@ impl Config {
             config.discord.messages_per_second.is_none(),
             "discord.messages_per_second: only [telegram] has this key; remove it"
         );
+        for (name, server) in &config.mcp {
+            ensure!(
+                server.command.is_some() != server.url.is_some(),
+                "[mcp.{name}] needs one of `command` and `url`"
+            );
+            let is_secret = |name: &str| {
+                ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|it| name.to_uppercase().contains(it))
+            };
+            server
+                .env
+                .iter()
+                .filter(|(name, _)| is_secret(name))
+                .for_each(|(_, value)| drop(Secret::new(value)));
+        }
         config.fill_in(env)?;
         Ok(config)
     }
@@ -108,6 +122,11 @@ impl Config {
         }
         self.no_proxy = either_case("NO_PROXY").unwrap_or_default().to_owned();
         self.models = model::endpoints(self.model.as_ref(), env)?;
+        for (service, name) in
+            [(&mut self.voice, "[voice]"), (&mut self.embeddings, "[embeddings]")]
+        {
+            service.iter_mut().try_for_each(|it| it.fill_in(self.models.first())).context(name)?;
+        }
         Ok(())
     }
 }

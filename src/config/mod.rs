@@ -7,9 +7,11 @@ mod secret;
 mod values;
 
 pub use home::Home;
-pub use model::{Endpoint, Provider};
+pub use model::{Endpoint, Provider, Purpose, Service};
 pub use secret::{Secret, redact};
-pub use values::{HostRule, Ids, Length, Proxy, WebUrl};
+pub use values::{Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
+
+use std::collections::BTreeMap;
 
 use chrono_tz::Tz;
 use serde::Deserialize;
@@ -23,7 +25,7 @@ pub struct Config {
     timezone: Option<Tz>,
     pub proxy: Option<Proxy>,
     model: Option<model::Section>,
-    /// The model, then its fallbacks, as `[model]` and the environment resolve.
+    /// The main model and then the others, as `[model]` and the environment resolve.
     #[serde(skip)]
     pub models: Vec<Endpoint>,
     /// Hosts that the `NO_PROXY` variable exempts.
@@ -33,7 +35,15 @@ pub struct Config {
     pub discord: Channel,
     pub search: Search,
     pub web: Web,
+    pub tools: Tools,
+    pub workspace: Workspaces,
+    pub exec: Exec,
+    pub skills: Skills,
     pub schedule: Schedules,
+    pub budget: Budget,
+    pub mcp: BTreeMap<String, McpServer>,
+    pub voice: Option<Service>,
+    pub embeddings: Option<Service>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -58,6 +68,46 @@ pub struct Search {
 #[serde(default, deny_unknown_fields)]
 pub struct Web {
     pub allow_private: Vec<HostRule>,
+    /// By host, or host and port.
+    pub headers: BTreeMap<String, Headers>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tools {
+    /// Names of tools or of groups.
+    pub disable: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workspaces {
+    pub shared: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Exec {
+    pub sandbox: Sandbox,
+    pub read_paths: Vec<Folder>,
+    pub image: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Skills {
+    pub paths: Vec<Folder>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sandbox {
+    #[default]
+    Auto,
+    Landlock,
+    Bubblewrap,
+    Container,
+    Off,
 }
 
 #[derive(Debug, Deserialize)]
@@ -72,6 +122,30 @@ impl Default for Schedules {
     }
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub daily_tokens: i64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { daily_tokens: 5_000_000 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub url: Option<WebUrl>,
+    pub headers: Headers,
+    /// For one call.
+    pub timeout: Option<Length>,
+}
+
 impl Config {
     pub fn zone(&self) -> Tz {
         self.timezone.unwrap_or(Tz::UTC)
@@ -83,6 +157,19 @@ impl Config {
             Platform::Discord => Some(&self.discord),
             Platform::Terminal => None,
         }
+    }
+
+    pub fn disables(&self, tool: &str) -> bool {
+        self.tools.disable.iter().any(|name| name == tool)
+    }
+
+    /// Whether it differs from `old` in what connections are opened with.
+    pub fn needs_restart_after(&self, old: &Self) -> bool {
+        let fixed = |it: &Self| {
+            let tokens = (it.telegram.token.clone(), it.discord.token.clone());
+            (tokens, it.platform_urls(), it.proxy.clone())
+        };
+        fixed(self) != fixed(old)
     }
 
     pub fn telegram_url(&self) -> WebUrl {

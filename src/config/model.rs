@@ -1,7 +1,10 @@
 //! The `[model]` section, and what each provider needs filled in.
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::{Length, Secret, WebUrl, load::Environment};
 
@@ -77,7 +80,55 @@ pub struct Section {
     base_url: Option<WebUrl>,
     api_key: Option<Secret>,
     stall_timeout: Option<Length>,
+    context_tokens: Option<NonZeroUsize>,
+    max_tokens: Option<NonZeroUsize>,
+    reasoning_effort: Option<String>,
+    extra: Map<String, Value>,
+    prices: Option<Prices>,
     fallback: Vec<Section>,
+    cheap: Option<Box<Section>>,
+    choices: Vec<Section>,
+}
+
+/// Money for a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    pub input: f64,
+    pub cached: Option<f64>,
+    pub output: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Main,
+    Fallback,
+    /// For subagents, tasks and summaries.
+    Cheap,
+    /// Only for chats that pick it with `/model`.
+    Choice,
+}
+
+/// `[voice]` or `[embeddings]`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    pub model: String,
+    pub base_url: Option<WebUrl>,
+    pub api_key: Option<Secret>,
+}
+
+impl Service {
+    /// Takes what is missing from the main model, whose key goes to no other server.
+    pub fn fill_in(&mut self, main: Option<&Endpoint>) -> Result<()> {
+        let main = main.filter(|main| main.provider != Provider::Anthropic);
+        let url = self.base_url.clone().or(main.map(|main| main.base_url.clone()));
+        let url = url.context("add `base_url`, the address of a server with OpenAI's API")?;
+        let main = main.filter(|main| main.base_url.0.origin() == url.0.origin());
+        self.api_key = self.api_key.take().or(main.and_then(|main| main.api_key.clone()));
+        self.base_url = Some(url);
+        Ok(())
+    }
 }
 
 /// One model on one server.
@@ -88,9 +139,16 @@ pub struct Endpoint {
     pub base_url: WebUrl,
     pub api_key: Option<Secret>,
     pub stall_timeout: Option<Length>,
+    pub context_tokens: usize,
+    pub max_tokens: Option<NonZeroUsize>,
+    pub reasoning_effort: Option<String>,
+    /// Laid over every request's body.
+    pub extra: Map<String, Value>,
+    pub prices: Option<Prices>,
+    pub purpose: Purpose,
 }
 
-/// The model and its fallbacks; none if neither the config nor the environment names one.
+/// The main model and then the others; none if neither the config nor the environment names one.
 pub fn endpoints(section: Option<&Section>, env: &Environment) -> Result<Vec<Endpoint>> {
     let section = section.cloned().unwrap_or_default();
     let has_key = |provider: &Provider| {
@@ -108,20 +166,23 @@ pub fn endpoints(section: Option<&Section>, env: &Environment) -> Result<Vec<End
     };
     let first = endpoint(&section, provider, env).context("[model]")?;
     let mut all = vec![first.clone()];
-    for spare in &section.fallback {
+    let others = (section.fallback.iter().map(|it| (it, Purpose::Fallback, "model.fallback")))
+        .chain(section.cheap.iter().map(|it| (&**it, Purpose::Cheap, "model.cheap")))
+        .chain(section.choices.iter().map(|it| (it, Purpose::Choice, "model.choices")));
+    for (spare, purpose, key) in others {
         ensure!(
-            spare.fallback.is_empty(),
-            "a fallback cannot have fallbacks; list them all in one"
+            spare.fallback.is_empty() && spare.cheap.is_none() && spare.choices.is_empty(),
+            "{key} cannot name further models; list them all under [model]"
         );
         let mut spare = spare.clone();
-        // A fallback that gives only a name is another model on the same server.
+        // One that gives only a name is another model on the same server.
         if spare.provider.is_none() && spare.base_url.is_none() {
             spare.provider = Some(provider);
             spare.base_url = Some(first.base_url.clone());
             spare.api_key = spare.api_key.or(first.api_key.clone());
         }
         let provider = spare.provider.unwrap_or(Provider::OpenAi);
-        all.push(endpoint(&spare, provider, env).context("model.fallback")?);
+        all.push(Endpoint { purpose, ..endpoint(&spare, provider, env).context(key)? });
     }
     Ok(all)
 }
@@ -148,5 +209,14 @@ fn endpoint(section: &Section, provider: Provider, env: &Environment) -> Result<
         base_url,
         api_key,
         stall_timeout: section.stall_timeout,
+        // Ollama silently cuts off what does not fit, so its default has to be assumed.
+        context_tokens: section
+            .context_tokens
+            .map_or(if provider == Provider::Ollama { 4096 } else { 128_000 }, usize::from),
+        max_tokens: section.max_tokens,
+        reasoning_effort: section.reasoning_effort.clone(),
+        extra: section.extra.clone(),
+        prices: section.prices,
+        purpose: Purpose::Main,
     })
 }

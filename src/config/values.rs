@@ -1,10 +1,11 @@
 //! The kinds of value that settings take, each checked as it is read.
 
-use std::{fmt, net::IpAddr, str::FromStr};
+use std::{collections::BTreeMap, fmt, net::IpAddr, path::PathBuf, str::FromStr};
 
 use anyhow::{Result, anyhow};
 use chrono_tz::Tz;
 use ipnet::IpNet;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
@@ -22,12 +23,53 @@ pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D:
 }
 
 /// A length of time, written `30s` or `5m`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Length(pub Millis);
 
 impl<'de> Deserialize<'de> for Length {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         parsed(deserializer, time::parse_duration).map(Self)
+    }
+}
+
+/// An absolute path, in which `~` is the user's home folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Folder(pub PathBuf);
+
+impl<'de> Deserialize<'de> for Folder {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, |text| {
+            let path = PathBuf::from(text);
+            let at_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~").ok()?));
+            let path = Some(at_home().unwrap_or(path)).filter(|path| path.is_absolute());
+            path.map(Self).ok_or_else(|| anyhow!("`{text}` must start with / or ~/"))
+        })
+    }
+}
+
+/// Request headers. Their values count as secrets, except for those that never are.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Headers(pub HeaderMap);
+
+impl<'de> Deserialize<'de> for Headers {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let header = |(name, value): (String, String)| {
+            let parsed =
+                name.parse::<HeaderName>().ok().zip(value.trim().parse::<HeaderValue>().ok());
+            let (name, mut parsed) = parsed.ok_or_else(|| {
+                D::Error::custom(format!("`{name}` or its value has characters that no header has"))
+            })?;
+            if !["accept", "content-", "user-agent"].iter().any(|it| name.as_str().starts_with(it))
+            {
+                parsed.set_sensitive(super::Secret::new(&value).is_some());
+            }
+            Ok((name, parsed))
+        };
+        BTreeMap::deserialize(deserializer)?
+            .into_iter()
+            .map(header)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -86,7 +128,7 @@ impl<'de> Deserialize<'de> for WebUrl {
 }
 
 /// An HTTP or SOCKS proxy.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Proxy(pub Url);
 
 impl FromStr for Proxy {
@@ -124,6 +166,12 @@ enum Host {
 }
 
 impl HostRule {
+    /// Where to ask this host for its certificate. A network has no one address.
+    pub fn https_url(&self) -> Option<Url> {
+        let written = self.to_string();
+        format!("https://{written}").parse().ok().filter(|_| !written.contains('/'))
+    }
+
     /// Whether the rule covers `name`, which resolved to `address`, on `port`.
     pub fn covers(&self, name: &str, address: IpAddr, port: u16) -> bool {
         self.port.is_none_or(|only| only == port)

@@ -18,6 +18,7 @@ use crate::{
     channels::{Channel, Courier},
     chat::ChatId,
     commands, crash, scheduler,
+    tools::Toolbox,
 };
 
 const RESTART_AFTER: Duration = Duration::from_secs(2);
@@ -47,16 +48,23 @@ impl Gateway {
 
     /// Takes over the home's work, unfinished turns included: all of it with the clock, or `only`
     /// one chat's. Holding `lock` is the proof that no other gateway is doing it.
-    pub async fn work(&mut self, lock: File, only: Option<ChatId>) -> Result<()> {
+    pub async fn work(
+        &mut self,
+        lock: File,
+        tools: Arc<Toolbox>,
+        only: Option<ChatId>,
+    ) -> Result<()> {
         self.lock = Some(lock);
         let bus = self.bus.clone();
+        bus.know_tools(tools.names())?;
+        bus.mcp.start(&bus.config());
         if let Some(turn) = crash::watch(&bus.home.path().join("gateway.crash"))? {
             tracing::error!("the last run crashed while working on turn {turn}");
             let mut tx = bus.store.write().await?;
             tx.count_crash(turn).await?;
             tx.commit().await?;
         }
-        let agent = Agent::new(bus.clone())?;
+        let agent = Agent::new(bus.clone(), tools);
         self.keep_running("the agent", move |_| agent.clone().serve(only));
         self.keep_running("commands", move |bus| commands::serve(bus, only));
         if only.is_none() {
@@ -83,6 +91,8 @@ impl Gateway {
         // When another process does the work, its answers can only be found by looking.
         let poll = Duration::from_millis(if self.lock.is_some() { 1000 } else { 100 });
         let courier = Courier::new(self.bus.clone(), channels);
+        let previews = courier.clone();
+        self.keep_running("previews", move |_| previews.clone().show_progress());
         self.keep_running("the outbox", move |_| courier.clone().serve(poll));
     }
 
@@ -108,6 +118,7 @@ impl Gateway {
         self.bus.shutdown.cancelled().await;
         let wind_down = async {
             while self.services.join_next().await.is_some() {}
+            self.bus.mcp.stop().await;
             self.bus.store.close().await;
         };
         let _ = tokio::time::timeout(SHUTDOWN_DEADLINE, wind_down).await;

@@ -6,7 +6,7 @@ use super::show::confirmation;
 use crate::{
     chat::{Job, JobId, JobState, Place},
     store::Tx,
-    time::{self, Millis, Schedule},
+    time::{self, HOUR, MINUTE, Millis, Schedule},
     watch::First,
 };
 
@@ -33,6 +33,7 @@ pub enum Verb {
     Pause,
     Resume,
     Run,
+    Snooze,
 }
 
 impl Change {
@@ -78,7 +79,7 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
     let mut job = stored(tx, id).await?;
     let now = time::now();
     ensure!(
-        job.state != JobState::Done || matches!(verb, Verb::Remove | Verb::Run),
+        job.state != JobState::Done || matches!(verb, Verb::Remove | Verb::Run | Verb::Snooze),
         "job {id} has ended; update it with a new time to use it again"
     );
     match verb {
@@ -102,6 +103,25 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
                 tx.save_job(&job).await?;
             }
             confirmation(tx, "Resumed", &job).await
+        }
+        Verb::Snooze if job.watch().is_some() => {
+            ensure!(job.state == JobState::Active, "job {id} is silent already");
+            job.next_at = job.next_at.max(Some(now + HOUR));
+            tx.save_job(&job).await?;
+            Ok(format!("Snoozed job {id} for an hour. What changes meanwhile is told afterwards."))
+        }
+        Verb::Snooze => {
+            // One more run of the job itself, so that pressing twice does not remind twice.
+            let again = now + 10 * MINUTE;
+            job.next_at = Some(job.next_at.map_or(again, |next| next.min(again)));
+            if job.state == JobState::Done {
+                job.state = JobState::Active;
+            }
+            tx.save_job(&job).await?;
+            Ok(format!(
+                "Snoozed: I will remind you again at {}.",
+                time::show(job.next_at.unwrap_or(again), job.zone)
+            ))
         }
         Verb::Run => {
             ensure!(

@@ -48,6 +48,7 @@ pub async fn draft(
     action: Action,
 ) -> Result<Change> {
     if let Some(old) = &old {
+        ensure!(old.chat == origin.chat.id, "job {} can be edited only where it was made", old.id);
         let tool = if old.watch().is_some() { "watch" } else { "schedule" };
         ensure!(
             old.watch().is_some() == matches!(action, Action::Watch(_)),

@@ -36,8 +36,13 @@ pub async fn find(db: &mut Db, origin: Option<&Origin>, id: &str) -> Result<Job>
         }
     };
     found
-        .filter(|job| chat.is_none_or(|chat| job.chat == chat))
+        .filter(|job| origin.is_none_or(|origin| is_here(job, origin)))
         .with_context(|| format!("there is no job `{id}` here; list the jobs to see their ids"))
+}
+
+/// Its maker can also press a job's buttons in the chat that it delivers to.
+fn is_here(job: &Job, origin: &Origin) -> bool {
+    job.chat == origin.chat.id || (job.to == origin.chat.id && job.person == origin.person)
 }
 
 /// Like [`find`], for a job that is about to be changed.

@@ -1,16 +1,17 @@
-//! Retries and fallbacks, around any models.
+//! The configured models, with retries, fallbacks and what each has taught us about itself.
 
 use std::{
-    sync::atomic::{AtomicI64, Ordering},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use async_trait::async_trait;
+use anyhow::Result;
 use tokio::time::Instant;
 
-use super::{Fault, FaultKind, Model, Request};
+use super::{Fault, FaultKind, Request, anthropic, http::Server, openai, quirks::Quirks, reply};
 use crate::{
-    chat::Reply,
+    chat::{Entry, Reply, Usage},
+    config::{Config, Provider, Purpose},
     time::{self, MINUTE, Millis},
 };
 
@@ -20,35 +21,84 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 const PATIENCE: Duration = Duration::from_secs(10);
 const COOL_DOWN: Millis = 2 * MINUTE;
 
-pub struct Chain(Vec<Link>);
+pub struct Models(Vec<Link>);
 
 struct Link {
-    model: Box<dyn Model>,
-    /// Until then it is tried last, so that each turn does not wait out the same outage.
-    cooling_until: AtomicI64,
+    server: Server,
+    learnt: Mutex<Learnt>,
 }
 
-impl Chain {
-    pub fn new(models: Vec<Box<dyn Model>>) -> Self {
-        Self(models.into_iter().map(|model| Link { model, cooling_until: 0.into() }).collect())
+#[derive(Clone, Copy)]
+struct Learnt {
+    quirks: Quirks,
+    /// In tokens as we estimate them.
+    window: usize,
+    /// Until then it is tried last, so that each turn does not wait out the same outage.
+    cooling_until: Millis,
+}
+
+/// The models to try for one piece of work, in order.
+pub struct Chain<'a>(Vec<&'a Link>);
+
+impl Models {
+    pub fn new(config: &Config) -> Result<Self> {
+        let links = config.models.iter().map(|endpoint| {
+            let (quirks, window) = (Quirks::of(endpoint.provider), endpoint.context_tokens);
+            let learnt = Mutex::new(Learnt { quirks, window, cooling_until: 0 });
+            Ok(Link { server: Server::new(config, endpoint)?, learnt })
+        });
+        links.collect::<Result<_>>().map(Self)
+    }
+
+    /// The cheap model for background work, or else the one that the chat picked, then the rest.
+    pub fn chain(&self, picked: Option<&str>, is_background: bool) -> Chain<'_> {
+        let rank = |link: &Link| match (&link.server.endpoint, link.server.endpoint.purpose) {
+            (_, Purpose::Cheap) if is_background => Some(0),
+            (endpoint, _) if Some(&*endpoint.name) == picked => Some(1),
+            (_, Purpose::Main | Purpose::Fallback) => Some(2),
+            _ => None,
+        };
+        let mut links: Vec<&Link> = self.0.iter().filter(|link| rank(link).is_some()).collect();
+        links.sort_by_key(|link| rank(link));
+        Chain(links)
+    }
+
+    /// Whether the main model has lately failed for good.
+    pub fn is_failing(&self) -> bool {
+        self.0.first().is_some_and(|link| link.learnt().cooling_until > time::now())
     }
 }
 
-#[async_trait]
-impl Model for Chain {
-    async fn complete(&self, request: Request<'_>) -> Result<Reply, Fault> {
-        let now = time::now();
-        let (ready, cooling): (Vec<_>, Vec<_>) = (self.0.iter().enumerate())
-            .partition(|(_, link)| link.cooling_until.load(Ordering::Relaxed) <= now);
+impl Chain<'_> {
+    /// Each with its rank, those that are cooling down last.
+    fn in_order(&self) -> Vec<(usize, &Link)> {
+        let (now, mut links) =
+            (time::now(), self.0.iter().copied().enumerate().collect::<Vec<_>>());
+        links.sort_by_key(|(_, link)| link.learnt().cooling_until > now);
+        links
+    }
+
+    /// Of the model that would be asked next.
+    pub fn window(&self) -> usize {
+        self.in_order().first().map_or(0, |(_, link)| link.learnt().window)
+    }
+
+    /// A reply has text or calls; an empty one is a fault.
+    pub async fn complete(&self, request: Request<'_>) -> Result<Reply, Fault> {
         let mut faults = Vec::new();
-        for (rank, link) in ready.into_iter().chain(cooling) {
+        for (rank, link) in self.in_order() {
             let has_fallback = faults.len() + 1 < self.0.len();
-            let fault = match persist(&*link.model, request, has_fallback).await {
+            let fault = match persist(link, request, has_fallback).await {
                 Ok(reply) => return Ok(reply),
                 Err(fault) => fault,
             };
-            if let FaultKind::Passing(_) | FaultKind::Stalled | FaultKind::Unusable = fault.kind {
-                link.cooling_until.store(time::now() + COOL_DOWN, Ordering::Relaxed);
+            match fault.kind {
+                FaultKind::Passing(_) | FaultKind::Stalled | FaultKind::Unusable => {
+                    link.learnt().cooling_until = time::now() + COOL_DOWN;
+                }
+                // The caller can mend these, which is better than changing models.
+                FaultKind::Overflow(_) | FaultKind::StaleThinking => return Err(fault),
+                FaultKind::Empty | FaultKind::Rejected => {}
             }
             faults.push((rank, fault));
         }
@@ -58,15 +108,79 @@ impl Model for Chain {
     }
 }
 
+impl Link {
+    fn learnt(&self) -> MutexGuard<'_, Learnt> {
+        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// One try, and one more for each quirk that a refusal reveals.
+    async fn complete(&self, request: Request<'_>) -> Result<Reply, Fault> {
+        let mut quirks = self.learnt().quirks;
+        loop {
+            let fault = match self.ask(request, &mut quirks).await {
+                Ok(reply) => {
+                    let mut learnt = self.learnt();
+                    (learnt.quirks, learnt.cooling_until) = (quirks, 0);
+                    return Ok(reply);
+                }
+                Err(fault) => fault,
+            };
+            if let FaultKind::Overflow(named) = fault.kind {
+                // If the request should have fitted, our estimate runs low for this model.
+                let sent =
+                    super::tokens_of_prefix(request.prefix) + super::tokens_of(request.history);
+                let mut learnt = self.learnt();
+                learnt.window =
+                    named.filter(|named| *named < sent).unwrap_or(sent * 3 / 4).min(learnt.window);
+                return Err(fault);
+            }
+            let wiser = quirks.after(&fault, request);
+            if std::mem::replace(&mut quirks, wiser) == wiser {
+                return Err(fault);
+            }
+            tracing::info!("adapting the request to {}: {fault}", self.server.endpoint.name);
+        }
+    }
+
+    async fn ask(&self, request: Request<'_>, quirks: &mut Quirks) -> Result<Reply, Fault> {
+        request.listener.begins();
+        if quirks.begins_thinking {
+            request.listener.writes("<think>");
+        }
+        let endpoint = &self.server.endpoint;
+        let (reply, usage) = match endpoint.provider {
+            Provider::Anthropic => anthropic::complete(&self.server, request, *quirks).await?,
+            _ => openai::complete(&self.server, request, *quirks).await?,
+        };
+        quirks.begins_thinking |=
+            reply.text.contains("</think>") && !reply.text.contains("<think>");
+        // A server that reports nothing must not be free as far as the budget knows.
+        let estimate = |tokens: usize| tokens.try_into().unwrap_or(0);
+        let mut usage = usage.unwrap_or_else(|| Usage {
+            input: estimate(
+                super::tokens_of_prefix(request.prefix) + super::tokens_of(request.history),
+            ),
+            output: estimate(super::tokens_of(&[Entry::Reply(reply.clone())])),
+            ..Usage::default()
+        });
+        usage.cost = usage.cost.or(endpoint.prices.map(|price| {
+            let cached = usage.cached as f64 * price.cached.unwrap_or(price.input / 10.0);
+            (usage.input as f64 * price.input + cached + usage.output as f64 * price.output) / 1e6
+        }));
+        request.listener.spends(Usage { model: endpoint.name.clone(), ..usage });
+        reply::tidied(reply)
+    }
+}
+
 async fn persist(
-    model: &dyn Model,
+    link: &Link,
     mut request: Request<'_>,
     has_fallback: bool,
 ) -> Result<Reply, Fault> {
     let mut first_error = None;
     let mut failures = 0;
     loop {
-        let fault = match model.complete(request).await {
+        let fault = match link.complete(request).await {
             Ok(reply) => return Ok(reply),
             Err(fault) => fault,
         };

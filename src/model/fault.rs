@@ -13,6 +13,8 @@ pub struct Fault {
     pub kind: FaultKind,
     /// The cause and the remedy, for the chat.
     pub sentence: String,
+    /// The server's own words, in lower case.
+    pub(super) said: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +27,10 @@ pub enum FaultKind {
     Unusable,
     /// This request will never be accepted.
     Rejected,
-    Overflow,
+    /// With the model's window, if the server named it.
+    Overflow(Option<usize>),
+    /// It holds reasoning that was made under another prefix.
+    StaleThinking,
 }
 
 const NO_MONEY: [&str; 7] = [
@@ -52,7 +57,7 @@ const BAD_KEY: [&str; 3] = ["api key not valid", "api_key_invalid", "valid api k
 
 impl Fault {
     pub fn new(kind: FaultKind, sentence: impl AsRef<str>) -> Self {
-        Self { kind, sentence: redact(sentence.as_ref()) }
+        Self { kind, sentence: redact(sentence.as_ref()), said: String::new() }
     }
 
     pub fn broken_off(why: &str) -> Self {
@@ -62,12 +67,13 @@ impl Fault {
 
     /// Sorts an error response. Errors that arrive inside a stream have no `status` of their own.
     pub fn refusal(status: Option<u16>, headers: &HeaderMap, body: &str) -> Self {
-        use FaultKind::{Overflow, Passing, Rejected, Unusable};
+        use FaultKind::{Overflow, Passing, Rejected, StaleThinking, Unusable};
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
         let coded = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
-        let status = status.or(coded).unwrap_or(500);
+        let typed = (error["type"] == "invalid_request_error").then_some(400);
+        let status = status.or(coded).or(typed).unwrap_or(500);
         let message = error["message"].as_str().or(error.as_str()).unwrap_or_default();
         let said = match text::one_line(&redact(message), 200).trim_end_matches('.') {
             "" => format!("HTTP {status}"),
@@ -88,10 +94,19 @@ impl Fault {
                 return Self::new(Unusable, sentence);
             }
             _ if status == 413 || (status != 429 && mentions(&OVERFLOW)) => (
-                Overflow,
-                "This conversation is too long for the model",
-                "send /new to start afresh",
+                Overflow(window(&lower)),
+                "This is too long for the model",
+                "send /new to start afresh, or give the model a larger context",
             ),
+            400 if lower.contains("thinking")
+                && mentions(&["signature", "cannot be modified"])
+                && !lower.contains("thought") =>
+            {
+                (StaleThinking, "The model refused its earlier reasoning", "send /new")
+            }
+            400 if lower.contains("tool_use_failed") => {
+                (Passing(None), "The model garbled a tool call", "try again")
+            }
             403 => (Unusable, "The model's provider denied access", "check the key's permissions"),
             404 => (Unusable, "The model was not found", "check model.name and model.base_url"),
             429 => (Passing(retry_after(headers)), "The model is rate limited", "try again later"),
@@ -102,8 +117,20 @@ impl Fault {
         };
         let forbidden = headers.get("x-should-retry").is_some_and(|value| value == "false");
         let kind = if forbidden && matches!(kind, Passing(_)) { Rejected } else { kind };
-        Self::new(kind, format!("{cause} ({said}), so {remedy}."))
+        Self {
+            said: text::clip(&lower, 2000),
+            ..Self::new(kind, format!("{cause} ({said}), so {remedy}."))
+        }
     }
+}
+
+/// Overflow errors name the request's size and the window, in any order. The window is the one
+/// that follows its name, or else precedes the word "maximum".
+fn window(error: &str) -> Option<usize> {
+    let patterns = r#"(?:n_ctx"?:|context (?:length|size|window)(?: is| of)?|prompt length is|allowed|limit) ?\(?([0-9]{3,})|([0-9]{3,}) maximum"#;
+    let error = error.replace(',', "");
+    let found = regex::Regex::new(patterns).ok()?.captures(&error)?;
+    found.get(1).or(found.get(2))?.as_str().parse().ok()
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -115,4 +142,39 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         let date = || chrono::DateTime::parse_from_rfc2822(text).ok();
         seconds(text, 1.0).or_else(|| Some(time::to_std(date()?.timestamp_millis() - time::now())))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_providers_overflow_error_teaches_its_window() {
+        for (message, window) in [
+            (
+                "This model's maximum context length is 8192 tokens. However, you requested 9000",
+                Some(8192),
+            ),
+            ("prompt is too long: 213462 tokens > 200000 maximum", Some(200_000)),
+            ("request (2515 tokens) exceeds the available context size (2048 tokens)", Some(2048)),
+            (
+                "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)",
+                Some(1_048_576),
+            ),
+            (
+                "Prompt contains 40000 tokens, too large for model with 32768 maximum context length",
+                Some(32768),
+            ),
+            (
+                "This model's maximum prompt length is 131072 but the request contains 140000",
+                Some(131_072),
+            ),
+            ("Please reduce the length of the messages or completion", None),
+            ("Your input exceeds the context window of this model", None),
+        ] {
+            let body = serde_json::json!([{ "error": { "message": message } }]).to_string();
+            let fault = Fault::refusal(Some(400), &HeaderMap::new(), &body);
+            assert_eq!(fault.kind, FaultKind::Overflow(window), "{message}");
+        }
+    }
 }

@@ -5,12 +5,13 @@ use std::{ops::ControlFlow, time::Duration};
 use anyhow::Result;
 use futures_util::StreamExt;
 use reqwest::{Client, RequestBuilder, header::CONTENT_TYPE};
+use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Fault, FaultKind};
 use crate::{
-    config::{Config, Endpoint},
+    config::{Config, Endpoint, Provider, Secret},
     time, web,
 };
 
@@ -37,8 +38,18 @@ impl Server {
         })
     }
 
-    pub fn post(&self, path: &str) -> RequestBuilder {
-        self.client.post(self.endpoint.base_url.join(path)).timeout(LONGEST_ANSWER)
+    /// Marks the vendor fields that came from here, and so may go back here.
+    pub fn source(&self) -> String {
+        format!("{} {}", self.endpoint.base_url.0.authority(), self.endpoint.name)
+    }
+
+    /// A request with `body` and whatever the config adds to it.
+    pub fn post(&self, path: &str, mut body: Value) -> RequestBuilder {
+        for (key, value) in &self.endpoint.extra {
+            body[key] = value.clone();
+        }
+        let request = self.client.post(self.endpoint.base_url.join(path));
+        authorised(request, &self.endpoint).json(&body).timeout(LONGEST_ANSWER)
     }
 
     /// Hands each event's data to `take`, until it breaks or the stream ends. A server that
@@ -97,6 +108,17 @@ impl Server {
              model.base_url is right."
         );
         Fault::new(FaultKind::Passing(None), sentence)
+    }
+}
+
+pub fn authorised(request: RequestBuilder, endpoint: &Endpoint) -> RequestBuilder {
+    let key = endpoint.api_key.as_ref().map(Secret::expose);
+    match (endpoint.provider, key) {
+        (Provider::Anthropic, _) => request
+            .header("anthropic-version", "2023-06-01")
+            .header("x-api-key", key.unwrap_or_default()),
+        (_, Some(key)) => request.bearer_auth(key),
+        (_, None) => request,
     }
 }
 

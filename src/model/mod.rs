@@ -1,21 +1,30 @@
 //! Language models. Only this module knows a provider's wire format.
 
+mod anthropic;
 mod chain;
 mod fault;
 mod http;
 mod openai;
+mod quirks;
+mod reply;
+mod services;
 
+pub use chain::{Chain, Models};
 pub use fault::{Fault, FaultKind};
+pub use services::{embed, transcribe};
 
-use std::{sync::Arc, time::Duration};
-
-use anyhow::Result;
-use async_trait::async_trait;
+use std::time::Duration;
 
 use crate::{
-    chat::{Entry, Prefix, Reply},
-    config::Config,
+    chat::{Entry, Prefix, Usage},
+    text,
 };
+
+const IMAGE_TOKENS: usize = 1600;
+
+pub const HOW_TO_ADD_ONE: &str = "No model is set up, so I can only follow commands such as \
+    /remind and /watch.\nTo add one, run `lapwing init`, or set OPENAI_API_KEY (or ANTHROPIC_, \
+    OPENROUTER_, GEMINI_, …) and restart.";
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -24,23 +33,30 @@ pub struct Request<'a> {
     pub history: &'a [Entry],
     /// Gives up sooner than the model's own deadline if the answer has not begun.
     pub begin_within: Option<Duration>,
+    pub listener: &'a dyn Listener,
 }
 
-#[async_trait]
-pub trait Model: Send + Sync {
-    /// A reply has text or calls; an empty one is a fault.
-    async fn complete(&self, request: Request<'_>) -> Result<Reply, Fault>;
+/// Hears of each try at a request as it happens.
+pub trait Listener: Sync {
+    fn begins(&self);
+
+    /// More of the answer's text, which may include think tags.
+    fn writes(&self, more: &str);
+
+    fn spends(&self, usage: Usage);
 }
 
-pub const HOW_TO_ADD_ONE: &str = "No model is set up, so I can only follow commands such as \
-    /remind and /help.\nTo add one, set OPENAI_API_KEY (or ANTHROPIC_, OPENROUTER_, GEMINI_, …), \
-    or put [model] in config.toml, and restart.";
+pub fn tokens_of_prefix(prefix: &Prefix) -> usize {
+    text::tokens(&serde_json::to_string(prefix).unwrap_or_default())
+}
 
-/// The configured model with its retries and fallbacks, if there is one.
-pub fn connect(config: &Config) -> Result<Option<Arc<dyn Model>>> {
-    let mut models: Vec<Box<dyn Model>> = Vec::new();
-    for endpoint in &config.models {
-        models.push(Box::new(openai::OpenAi::new(http::Server::new(config, endpoint)?)));
-    }
-    Ok((!models.is_empty()).then(|| Arc::new(chain::Chain::new(models)) as _))
+pub fn tokens_of(entries: &[Entry]) -> usize {
+    let one = |entry: &Entry| match entry {
+        Entry::User { text, images } | Entry::Result { text, images, .. } => {
+            text::tokens(text) + images.len() * IMAGE_TOKENS
+        }
+        Entry::Reply(reply) => text::tokens(&serde_json::to_string(reply).unwrap_or_default()),
+        _ => 0,
+    };
+    entries.iter().map(|entry| one(entry) + 10).sum()
 }

@@ -15,7 +15,6 @@ use tokio::{
     sync::Semaphore,
 };
 
-const SECONDS: u64 = 9;
 const MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 64 << 20;
 
@@ -25,6 +24,10 @@ static AT_ONCE: Semaphore = Semaphore::const_new(4);
 pub trait Isolated: Serialize + DeserializeOwned {
     const NAME: &str;
     type Output: Serialize + DeserializeOwned;
+
+    fn seconds(&self) -> u64 {
+        9
+    }
 
     fn run(self, document: Vec<u8>) -> Result<Self::Output>;
 }
@@ -44,25 +47,26 @@ pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output
         output.take(MOST_OUTPUT).read_to_end(&mut answer).await?;
         anyhow::Ok(serde_json::from_slice::<Result<J::Output, String>>(&answer)?)
     };
-    match tokio::time::timeout(Duration::from_secs(SECONDS), exchange).await {
+    match tokio::time::timeout(Duration::from_secs(job.seconds()), exchange).await {
         Ok(Ok(answer)) => answer.map_err(|why| anyhow!(why)),
-        Ok(Err(_)) => Err(anyhow!("it is too large or too deeply nested to read")),
-        Err(_) => Err(anyhow!("reading it took more than {SECONDS} s")),
+        Ok(Err(_)) => Err(anyhow!("it is damaged, too large or too deeply nested to read")),
+        Err(_) => Err(anyhow!("reading it took more than {} s", job.seconds())),
     }
 }
 
 /// The child's side of [`isolated`].
 pub fn serve<J: Isolated>() -> Result<()> {
+    let (mut input, mut request, mut document) = (io::stdin().lock(), String::new(), Vec::new());
+    input.read_line(&mut request)?;
+    let job: J = serde_json::from_str(&request)?;
     // The processor limit also ends a child whose gateway was killed.
     for (resource, most) in
-        [(Resource::Cpu, SECONDS + 1), (Resource::As, MEMORY), (Resource::Core, 0)]
+        [(Resource::Cpu, job.seconds() + 1), (Resource::As, MEMORY), (Resource::Core, 0)]
     {
         let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
     }
-    let (mut input, mut request, mut document) = (io::stdin().lock(), String::new(), Vec::new());
-    input.read_line(&mut request)?;
     input.read_to_end(&mut document)?;
-    let answer = serde_json::from_str::<J>(&request)?.run(document);
+    let answer = job.run(document);
     let answer = serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?;
     let mut output = io::stdout().lock();
     output.write_all(&answer)?;

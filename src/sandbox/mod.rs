@@ -1,14 +1,22 @@
 //! The workspace, and everything that runs as another process.
 
+#[cfg(target_os = "linux")]
+mod confine;
+mod container;
 mod isolate;
+mod jail;
+mod picture;
 mod shell;
 mod supervisor;
+mod walk;
 mod workspace;
 
 pub use isolate::{Isolated, isolated, serve};
+pub use jail::{Jail, Jails, Walls};
+pub use picture::Picture;
 pub use shell::{Exit, Ran, Shell};
 pub use supervisor::supervise;
-pub use workspace::Workspace;
+pub use workspace::{PROMPT_FILES, SKILL_FOLDERS, Workspace};
 
 use anyhow::Result;
 use tokio::process::Command;

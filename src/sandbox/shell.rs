@@ -1,22 +1,47 @@
 //! Running one shell command, with a deadline and a cap on what it prints.
 
-use std::{collections::VecDeque, path::Path, process::Stdio, time::Duration};
+use std::{
+    collections::VecDeque,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use anyhow::{Context, Result, ensure};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Command,
+};
 
-use super::Workspace;
-use crate::text;
+use super::{Jail, Walls, Workspace};
+use crate::{
+    config::{Config, Home},
+    text,
+};
 
 /// Bytes kept from each end of each stream.
 const KEPT: usize = 512 << 10;
 /// How long the supervisor gets to end the command's processes and close its output.
 const WIND_DOWN: Duration = Duration::from_secs(2);
 /// Nothing else of the gateway's environment reaches a command.
-const INHERITED: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
+const INHERITED: [&str; 4] = ["LANG", "LC_ALL", "TZ", "USER"];
+/// What `systemctl --user` and the like need, outside the sandbox.
+const INHERITED_ON_HOST: [&str; 3] = ["HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
+const MOST_SCRIPT_BYTES: usize = 100_000;
+const MOST_STATE_BYTES: usize = 64 << 10;
 
-pub struct Shell<'a> {
-    pub workspace: &'a Workspace,
+/// Restores the state in `$1` and runs `$2`. On the way out it prints the new state between two
+/// marks (`$3`), so that no process has to stay alive to keep it.
+const WRAPPER: &str = r#"exec 9>&2; eval "$1" 2>/dev/null; cd "$PWD" 2>/dev/null
+trap "{ set +x; export PWD; unset OLDPWD SHLVL TMPDIR; printf $3; export -p; printf $3; } >&9 2>/dev/null" EXIT
+eval "set --;$2""#;
+
+pub struct Shell {
+    pub home: Home,
+    pub config: Arc<Config>,
+    pub workspace: Workspace,
+    pub jail: Jail,
     pub timeout: Duration,
 }
 
@@ -30,9 +55,11 @@ pub struct Ran {
     pub stdout: String,
     pub stderr: String,
     pub exit: Exit,
+    /// The exported variables and the working directory, unless the shell was killed.
+    pub state: Option<String>,
 }
 
-impl Shell<'_> {
+impl Shell {
     pub fn program() -> &'static str {
         ["/bin/bash", "/usr/bin/bash"]
             .into_iter()
@@ -40,17 +67,49 @@ impl Shell<'_> {
             .unwrap_or("/bin/sh")
     }
 
-    /// Dropping the future kills the command and everything that it started.
-    pub async fn run(&self, script: &str) -> Result<Ran> {
-        let mut command = super::helper("supervise")?;
-        command
-            .args(["--", Self::program(), "-c", script])
-            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .env("HOME", self.workspace.path())
-            .current_dir(self.workspace.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+    /// What commands may read beyond the system's programs.
+    pub(super) fn readable(&self) -> impl Iterator<Item = PathBuf> {
+        let configured = self.config.exec.read_paths.iter().map(|path| path.0.clone());
+        self.workspace.shelves().iter().cloned().chain(configured)
+    }
+
+    async fn command(&self, arguments: &[&str]) -> Result<Command> {
+        if self.jail == Jail::Container {
+            return super::container::command(self, arguments).await;
+        }
+        let (workspace, name) = (self.workspace.path(), self.workspace.name().replace('/', "-"));
+        let temporary = self.home.path().join("tmp").join(name);
+        std::fs::create_dir_all(&temporary).context("cannot make a temporary folder")?;
+        let walls = Walls::new(self.jail, &self.home, workspace, temporary, self.readable());
+        let mut command =
+            walls.supervised([Self::program()].into_iter().chain(arguments.iter().copied()))?;
+        let inherited = |name: &'static str| Some((name, std::env::var_os(name)?));
+        command.envs(INHERITED.into_iter().filter_map(inherited));
+        // Anything in the workspace may have been planted there by a misled model.
+        match self.jail {
+            Jail::Host => {
+                command.envs(INHERITED_ON_HOST.into_iter().filter_map(inherited)).current_dir(
+                    std::env::home_dir().filter(|home| home.is_dir()).unwrap_or("/".into()),
+                )
+            }
+            _ => command
+                .env("HOME", workspace)
+                .env("TMPDIR", &walls.temporary)
+                .current_dir(workspace),
+        };
+        Ok(command)
+    }
+
+    /// Runs `script` after restoring `state`, which an earlier run returned. Dropping the future
+    /// kills the command and everything that it started.
+    pub async fn run(&self, script: &str, state: &str) -> Result<Ran> {
+        ensure!(
+            script.len() <= MOST_SCRIPT_BYTES && !script.contains('\0'),
+            "a command can have {MOST_SCRIPT_BYTES} bytes and no NUL; put long text in a file"
+        );
+        let mark = format!("state{:x}", fastrand::u128(..));
+        let mut command = self.command(&["-c", WRAPPER, "sh", state, script, &mark]).await?;
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().context("cannot start the command")?;
         let lifeline = child.stdin.take();
         let pipes = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
@@ -70,7 +129,13 @@ impl Shell<'_> {
                 Err(_) => Exit::TimedOut,
             }
         };
-        Ok(Ran { stdout: stdout.into_text(), stderr: stderr.into_text(), exit })
+        let stderr = stderr.into_text();
+        let (stderr, state) = match stderr.split(&mark).collect::<Vec<_>>()[..] {
+            [before, state, after] => (format!("{before}{after}"), Some(state.to_owned())),
+            _ => (stderr, None),
+        };
+        let state = state.filter(|state| state.len() <= MOST_STATE_BYTES);
+        Ok(Ran { stdout: stdout.into_text(), stderr, exit, state })
     }
 }
 

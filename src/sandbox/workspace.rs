@@ -9,42 +9,85 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::{
     chat::{Address, Origin},
-    config::Home,
+    config::{Config, Home},
+    text,
 };
 
+/// These join the system prompt.
+pub const PROMPT_FILES: [&str; 4] = ["AGENTS.md", "SOUL.md", "USER.md", "README.md"];
+pub const SKILL_FOLDERS: [&str; 2] = ["skills", ".agents/skills"];
 const MOST_LINKS: usize = 8;
 
 #[derive(Clone)]
 pub struct Workspace {
     dir: Arc<Dir>,
     path: PathBuf,
+    name: String,
+    /// Folders outside it that every chat may read: skills and knowledge.
+    shelves: Vec<PathBuf>,
+    /// Owners work here too, and this handle is a member's.
+    is_guarded: bool,
 }
 
 impl Workspace {
     /// The folder's name within the home: one for the owners' direct chats, one for each other.
-    pub fn name(origin: &Origin) -> String {
-        if origin.is_owner() && !origin.chat.place.is_shared() {
+    /// Memory is scoped by it too.
+    pub fn name_for(config: &Config, origin: &Origin) -> String {
+        if config.workspace.shared || (origin.is_owner() && !origin.chat.place.is_shared()) {
             return "workspace".to_owned();
         }
         let address: Address = origin.chat.first_address;
         format!("chats/{}-{}", address.platform().key(), address.id())
     }
 
-    pub fn open(home: &Home, name: &str) -> Result<Self> {
-        let path = home.path().join(name);
-        let open = || {
-            std::fs::create_dir_all(&path)?;
-            Dir::open_ambient_dir(&path, cap_std::ambient_authority())
-        };
-        let dir = open().with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self { dir: Arc::new(dir), path })
+    pub fn open(home: &Home, config: &Config, origin: &Origin) -> Result<Self> {
+        let is_guarded =
+            !origin.is_owner() && (config.workspace.shared || origin.chat.place.is_shared());
+        Ok(Self { is_guarded, ..Self::named(home, config, Self::name_for(config, origin))? })
+    }
+
+    pub fn named(home: &Home, config: &Config, name: String) -> Result<Self> {
+        let path = home.path().join(&name);
+        let open = || Dir::open_ambient_dir(&path, cap_std::ambient_authority());
+        let dir = open().or_else(|_| std::fs::create_dir_all(&path).and_then(|()| open()));
+        let dir = dir.with_context(|| format!("cannot open {}", path.display()))?;
+        let own = ["skills", "knowledge"].map(|shelf| home.path().join(shelf));
+        let shelves =
+            own.into_iter().chain(config.skills.paths.iter().map(|it| it.0.clone())).collect();
+        Ok(Self { dir: Arc::new(dir), path, name, shelves, is_guarded: false })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn shelves(&self) -> &[PathBuf] {
+        &self.shelves
+    }
+
+    /// The handle that `path` is read through, and its path from there. `knowledge/` and
+    /// `skills/` mean the home's, unless the workspace has that very path.
+    fn locate<'a>(&self, path: &'a str) -> io::Result<(Arc<Dir>, &'a Path)> {
+        let inside = self.relative(path);
+        let on_shelf = self.shelves.iter().zip(0..).find_map(|(shelf, rank)| {
+            let by_name = || inside.strip_prefix(shelf.file_name()?).ok().filter(|_| rank < 2);
+            Some((shelf, inside.strip_prefix(shelf).ok().or_else(by_name)?))
+        });
+        match on_shelf.filter(|_| self.dir.symlink_metadata(inside).is_err()) {
+            Some((shelf, rest)) => {
+                let dir = Dir::open_ambient_dir(shelf, cap_std::ambient_authority())?;
+                Ok((Arc::new(dir), if rest.as_os_str().is_empty() { Path::new(".") } else { rest }))
+            }
+            None => Ok((self.dir.clone(), inside)),
+        }
     }
 
     /// Reads `~`, `/workspace` and the folder's real path as its root.
@@ -59,11 +102,27 @@ impl Workspace {
     pub fn open_file(&self, path: &str) -> Result<File> {
         let mut options = OpenOptions::new();
         options.read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
-        let file = self.dir.open_with(self.relative(path), &options).map_err(explain(path))?;
+        let file = self
+            .locate(path)
+            .and_then(|(dir, at)| dir.open_with(at, &options))
+            .map_err(explain(path))?;
         let kind = file.metadata()?.file_type();
         ensure!(!kind.is_dir(), "{path} is a folder; use list_dir");
         ensure!(kind.is_file(), "{path} is not a regular file");
         Ok(file)
+    }
+
+    /// A text file of any size and encoding, as UTF-8.
+    pub fn open_text(&self, path: &str) -> Result<impl Read + use<>> {
+        let (mut file, mut sample) = (self.open_file(path)?, Vec::new());
+        Read::by_ref(&mut file).take(64 << 10).read_to_end(&mut sample)?;
+        let encoding = text::detect(&sample);
+        ensure!(
+            !encoding.decode(&sample).0.contains('\0') && !sample.starts_with(b"%PDF-"),
+            "{path} is binary, not text; read_document reads PDF, Word and Excel, and read_image pictures"
+        );
+        let whole = io::Cursor::new(sample).chain(file);
+        Ok(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).strip_bom(true).build(whole))
     }
 
     pub fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
@@ -73,8 +132,20 @@ impl Workspace {
         Ok(bytes)
     }
 
+    /// Names a file the same from every chat that can read it.
+    pub fn whole_path(&self, path: &str) -> PathBuf {
+        match self.has(path) {
+            true => self.path.join(self.relative(path)).components().collect(),
+            false => Path::new(path).components().collect(),
+        }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.dir.symlink_metadata(self.relative(path)).is_ok()
+    }
+
     pub fn open_dir(&self, path: &str) -> Result<Dir> {
-        self.dir.open_dir(self.relative(path)).map_err(explain(path))
+        self.locate(path).and_then(|(dir, at)| dir.open_dir(at)).map_err(explain(path))
     }
 
     /// Replaces a file in one step, so that a crash leaves either the old one or the new.
@@ -83,6 +154,10 @@ impl Workspace {
         let name = target.file_name().with_context(|| format!("{path} is not a file's name"))?;
         let parent = target.parent().filter(|parent| !parent.as_os_str().is_empty());
         let parent = parent.unwrap_or(Path::new("."));
+        ensure!(
+            !self.is_guarded || !self.steers_the_model(&target),
+            "{path} instructs the model for everyone here, so only an owner can write it"
+        );
         let folder = self.dir.open_dir(parent).or_else(|error| match error.kind() {
             ErrorKind::NotFound => {
                 self.dir.create_dir_all(parent).and_then(|()| self.dir.open_dir(parent))
@@ -102,6 +177,20 @@ impl Workspace {
             folder.rename(&draft, &folder, name)
         };
         replace().inspect_err(|_| drop(folder.remove_file(&draft))).map_err(explain(path))
+    }
+
+    fn steers_the_model(&self, path: &Path) -> bool {
+        // The part that exists is resolved. In the rest, `..` could lead anywhere once it is made.
+        let resolved = path.ancestors().find_map(|known| {
+            let real = self.dir.canonicalize(Path::new(".").join(known)).ok()?;
+            Some(real.join(path.strip_prefix(known).ok()?))
+        });
+        let real = resolved.unwrap_or_default();
+        let first = real.iter().find(|part| *part != ".").unwrap_or_default();
+        real.iter().any(|part| part == "..")
+            || PROMPT_FILES.iter().chain(&SKILL_FOLDERS).any(|name| {
+                Path::new(name).iter().next().is_some_and(|it| it.eq_ignore_ascii_case(first))
+            })
     }
 
     /// Where a chain of symlinks ends, so that writing changes the file and keeps the link.

@@ -31,11 +31,11 @@ pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
     }
     let late = (slot < bus.started_at || now - slot > MINUTE)
         .then(|| format!("(late: this was due at {})", time::show(slot, job.zone)));
-    match job.action {
+    match job.action.clone() {
         Action::Say(text) => {
             tx.end_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
             let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
-            tx.say(Outgoing::notice(job.to, Speech::plain(text))).await
+            tx.say(Outgoing::notice(job.to, job.with_buttons(Speech::plain(text)))).await
         }
         Action::Watch(_) => anyhow::bail!("a watch is checked, not run"),
         Action::Task(mut text) => {

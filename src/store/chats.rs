@@ -34,6 +34,8 @@ fn chat(row: AnyRow) -> Result<Chat> {
         first_address: parsed(&row, "first_address")?,
         conversation: row.try_get("conversation")?,
         zone: zone.and_then(|zone| zone.parse().ok()),
+        model: row.try_get("model")?,
+        listens: row.try_get::<i64, _>("listens")? == 1,
         quiet: row.try_get::<Option<String>, _>("quiet")?.and_then(|hours| hours.parse().ok()),
     })
 }
@@ -90,6 +92,8 @@ impl Tx {
             conversation,
             zone: None,
             quiet: None,
+            listens: false,
+            model: None,
         })
     }
 
@@ -122,6 +126,39 @@ impl Tx {
             .execute(self.sql())
             .await?;
         Ok(())
+    }
+
+    pub async fn set_model(&mut self, id: ChatId, name: Option<&str>) -> Result<()> {
+        let query = sqlx::query("UPDATE chats SET model = $2 WHERE id = $1");
+        query.bind(id).bind(name).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    pub async fn set_listening(&mut self, id: ChatId, to_all: bool) -> Result<()> {
+        let query = sqlx::query("UPDATE chats SET listens = $2 WHERE id = $1");
+        query.bind(id).bind(i64::from(to_all)).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Keeps a line that was not meant for the bot, and only the last few of them.
+    pub async fn overhear(&mut self, chat: ChatId, message: i64, line: &str) -> Result<()> {
+        let add = "INSERT INTO chatter (chat_id, message_id, line) VALUES ($1, $2, $3)
+            ON CONFLICT (chat_id, message_id) DO NOTHING";
+        sqlx::query(add).bind(chat).bind(message).bind(line).execute(self.sql()).await?;
+        let trim = "DELETE FROM chatter WHERE chat_id = $1 AND message_id <= (SELECT message_id
+            FROM chatter WHERE chat_id = $1 ORDER BY message_id DESC LIMIT 1 OFFSET 30)";
+        sqlx::query(trim).bind(chat).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Hands over what was overheard before `message`, oldest first.
+    pub async fn take_chatter(&mut self, chat: ChatId, message: i64) -> Result<Vec<String>> {
+        let take =
+            "DELETE FROM chatter WHERE chat_id = $1 AND message_id < $2 RETURNING message_id, line";
+        let mut lines: Vec<(i64, String)> =
+            sqlx::query_as(take).bind(chat).bind(message).fetch_all(self.sql()).await?;
+        lines.sort();
+        Ok(lines.into_iter().map(|(_, line)| line).collect())
     }
 
     pub async fn set_zone(&mut self, id: ChatId, zone: Tz) -> Result<()> {

@@ -110,6 +110,11 @@ impl Db {
         Ok(all)
     }
 
+    pub async fn has_seen(&mut self, key: &str) -> Result<bool> {
+        let query = sqlx::query("SELECT id FROM inbox WHERE key = $1");
+        Ok(query.bind(key).fetch_optional(self.sql()).await?.is_some())
+    }
+
     pub async fn subagents_of(&mut self, turn: TurnId) -> Result<i64> {
         let count = "SELECT COUNT(*) FROM inbox WHERE parent_id = $1 AND kind = 'subagent'";
         Ok(sqlx::query_scalar(count).bind(turn).fetch_one(self.sql()).await?)
@@ -133,7 +138,7 @@ impl Tx {
     pub async fn ask(&mut self, new: NewWork<'_>) -> Result<Option<TurnId>> {
         let conversation = match new.work {
             Work::Command { .. } => None,
-            Work::Message { .. } | Work::Note { .. } | Work::Wakeup { .. } => {
+            Work::Message { .. } | Work::Note { .. } | Work::Wakeup { .. } | Work::Compact => {
                 Some(new.chat.conversation)
             }
             Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => {
@@ -157,10 +162,17 @@ impl Tx {
         Ok(query.fetch_all(self.sql()).await?.pop())
     }
 
-    /// Returns false if the row was no longer waiting.
-    pub async fn start_turn(&mut self, id: TurnId) -> Result<bool> {
-        let start = "UPDATE inbox SET state = 'running' WHERE id = $1 AND state = 'queued'";
-        Ok(sqlx::query(start).bind(id).execute(self.sql()).await?.rows_affected() == 1)
+    /// Starts or takes over a turn, and returns the epoch that it now runs in, in which no earlier
+    /// worker can commit. `None` if the row has moved on since it was read.
+    pub async fn start_turn(&mut self, row: &Queued) -> Result<Option<i64>> {
+        let start = "UPDATE inbox SET state = 'running' WHERE id = $1 AND state = $2";
+        let start =
+            sqlx::query(start).bind(row.id).bind(if row.started { "running" } else { "queued" });
+        if start.execute(self.sql()).await?.rows_affected() == 0 {
+            return Ok(None);
+        }
+        let advance = "UPDATE conversations SET epoch = epoch + 1 WHERE id = $1 RETURNING epoch";
+        Ok(Some(sqlx::query_scalar(advance).bind(row.conversation).fetch_one(self.sql()).await?))
     }
 
     /// Returns false if the row had already ended, as after `/stop`.

@@ -3,18 +3,27 @@
 //! Reads are methods of [`Db`], writes are methods of [`Tx`], and a commit rings the bell of
 //! whoever has new work, so that no caller can forget to.
 
+mod access;
+mod approvals;
 mod chats;
+mod failures;
 mod inbox;
 mod jobs;
 mod journal;
 mod open;
 mod outbox;
+mod previews;
+mod search;
 mod upkeep;
+mod usage;
 mod watches;
 
+pub use access::{Access, GrantKind, Pairing};
 pub use inbox::{Ending, Lane, NewWork, Queued};
 pub use jobs::{Run, RunState};
 pub use outbox::{Delivery, DeliveryState, Outgoing};
+pub use search::Passage;
+pub use usage::Spender;
 pub use watches::{Alert, Standing};
 
 use std::{
@@ -45,10 +54,11 @@ pub enum Bell {
     Outbox,
     Jobs,
     Watches,
+    Approvals,
 }
 
 impl Bell {
-    const COUNT: usize = 5;
+    const COUNT: usize = 6;
 }
 
 impl Store {
@@ -63,7 +73,7 @@ impl Store {
         Ok(Tx { db, bells: self.bells.clone(), rung: [false; Bell::COUNT] })
     }
 
-    /// Each bell has one listener.
+    /// Wakes all who are listening. If no one is, the next to listen hears it.
     pub async fn rung(&self, bell: Bell) {
         self.bells[bell as usize].notified().await;
     }
@@ -105,7 +115,10 @@ impl Tx {
             crash::staged_kill();
         }
         let rung = self.bells.iter().zip(self.rung).filter(|(_, rung)| *rung);
-        rung.for_each(|(bell, _)| bell.notify_one());
+        rung.for_each(|(bell, _)| {
+            bell.notify_waiters();
+            bell.notify_one();
+        });
         Ok(())
     }
 

@@ -20,6 +20,10 @@ use super::Store;
 const MIGRATIONS: &[(&str, &str)] = &[
     ("bus", include_str!("../../migrations/sqlite/0001_bus.sql")),
     ("watches", include_str!("../../migrations/sqlite/0002_watches.sql")),
+    ("access", include_str!("../../migrations/sqlite/0003_access.sql")),
+    ("chat", include_str!("../../migrations/sqlite/0004_chat.sql")),
+    ("models", include_str!("../../migrations/sqlite/0005_models.sql")),
+    ("failures", include_str!("../../migrations/sqlite/0006_failures.sql")),
 ];
 const LATEST: i64 = MIGRATIONS.len() as i64;
 

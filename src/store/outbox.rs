@@ -19,15 +19,17 @@ pub struct Outgoing {
     pub proactive: bool,
     /// A second row with the same key is dropped.
     pub key: Option<String>,
+    /// The content of each of the speech's files.
+    pub contents: Vec<Vec<u8>>,
 }
 
 impl Outgoing {
     pub fn reply(chat: ChatId, turn: TurnId, speech: Speech) -> Self {
-        Self { chat, speech, turn: Some(turn), proactive: false, key: None }
+        Self { chat, speech, turn: Some(turn), proactive: false, key: None, contents: Vec::new() }
     }
 
     pub fn notice(chat: ChatId, speech: Speech) -> Self {
-        Self { chat, speech, turn: None, proactive: true, key: None }
+        Self { chat, speech, turn: None, proactive: true, key: None, contents: Vec::new() }
     }
 }
 
@@ -44,6 +46,7 @@ pub struct Delivery {
     pub id: i64,
     pub chat: ChatId,
     pub speech: Speech,
+    pub turn: Option<TurnId>,
     pub proactive: bool,
     pub state: DeliveryState,
     pub pieces_sent: usize,
@@ -61,6 +64,7 @@ fn delivery(row: AnyRow) -> Result<Delivery> {
         id: row.try_get("id")?,
         chat: row.try_get("chat_id")?,
         speech: json(&row, "body")?,
+        turn: row.try_get("turn_id")?,
         proactive: row.try_get::<i64, _>("proactive")? == 1,
         state: variant(&row, "state")?,
         pieces_sent: row.try_get::<i64, _>("pieces_sent")?.try_into()?,
@@ -90,6 +94,13 @@ impl Db {
         query.bind(id).fetch_optional(self.sql()).await?.map(delivery).transpose()
     }
 
+    pub async fn outbox_file(&mut self, id: i64, place: usize) -> Result<Vec<u8>> {
+        let query = sqlx::query_scalar(
+            "SELECT content FROM outbox_files WHERE outbox_id = $1 AND place = $2",
+        );
+        Ok(query.bind(id).bind(i64::try_from(place)?).fetch_one(self.sql()).await?)
+    }
+
     /// Everything queued or parked, oldest first.
     pub async fn undelivered(&mut self) -> Result<Vec<Delivery>> {
         let query = sqlx::query(
@@ -111,9 +122,9 @@ impl Tx {
     pub async fn say(&mut self, mut outgoing: Outgoing) -> Result<()> {
         outgoing.speech.text = redact(&outgoing.speech.text);
         self.ring(Bell::Outbox);
-        sqlx::query(
+        let ids: Vec<i64> = sqlx::query_scalar(
             "INSERT INTO outbox (key, chat_id, body, turn_id, proactive, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (key) DO NOTHING",
+             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (key) DO NOTHING RETURNING id",
         )
         .bind(outgoing.key)
         .bind(outgoing.chat)
@@ -121,8 +132,19 @@ impl Tx {
         .bind(outgoing.turn)
         .bind(i64::from(outgoing.proactive))
         .bind(time::now())
-        .execute(self.sql())
+        .fetch_all(self.sql())
         .await?;
+        let Some(id) = ids.first() else { return Ok(()) };
+        for (content, place) in outgoing.contents.into_iter().zip(0_i64..) {
+            let add = "INSERT INTO outbox_files (outbox_id, place, content) VALUES ($1, $2, $3)";
+            sqlx::query(add).bind(*id).bind(place).bind(content).execute(self.sql()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn drop_files(&mut self, id: i64) -> Result<()> {
+        let query = sqlx::query("DELETE FROM outbox_files WHERE outbox_id = $1");
+        query.bind(id).execute(self.sql()).await?;
         Ok(())
     }
 

@@ -131,7 +131,6 @@ impl Tx {
     /// just failed or recovered too. Each that has calls on a few more.
     pub async fn call_on_neighbours(&mut self, job: &Job, were_failing: bool) -> Result<()> {
         const FEW: i64 = 5;
-        const FEWEST_FOR_A_SUMMARY: usize = 2;
         let others: Vec<JobId> = sqlx::query_scalar(
             "SELECT id FROM jobs WHERE to_chat_id = $1 AND standing = 'steady' AND id != $2
                AND next_at IS NOT NULL AND (failures > 0) = ($3 = 1)
@@ -143,9 +142,6 @@ impl Tx {
         .bind(FEW)
         .fetch_all(self.sql())
         .await?;
-        if others.len() < FEWEST_FOR_A_SUMMARY && !self.is_any_unsure(job.to).await? {
-            return Ok(());
-        }
         self.ring(Bell::Watches);
         for id in others {
             let call = "UPDATE jobs SET standing = 'unsure',

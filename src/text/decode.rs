@@ -1,12 +1,23 @@
 //! Turning bytes of unknown encoding into text.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// The encoding of a file, judged by its first bytes.
 pub fn detect(sample: &[u8]) -> &'static Encoding {
     if let Some((encoding, _)) = Encoding::for_bom(sample) {
         return encoding;
+    }
+    // Without a mark, UTF-16 shows in the zero half of each Latin letter.
+    let pairs = sample.as_chunks::<2>().0;
+    let mostly = |is: fn(&[u8; 2]) -> bool| {
+        pairs.iter().take(500).filter(|pair| is(pair)).count() * 10 > pairs.len().min(500) * 9
+    };
+    if mostly(|[low, high]| *low >= b'\t' && *high == 0) {
+        return UTF_16LE;
+    }
+    if mostly(|[high, low]| *low >= b'\t' && *high == 0) {
+        return UTF_16BE;
     }
     // An error with no length only means that the sample ends inside a character.
     if std::str::from_utf8(sample).err().and_then(|error| error.error_len()).is_none() {

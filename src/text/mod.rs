@@ -5,11 +5,15 @@ mod markdown;
 mod number;
 mod render;
 mod split;
+mod terms;
+mod thoughts;
 
 pub use decode::{decode, decode_page, detect};
 pub use number::read_number;
 pub use render::Dialect;
 pub use split::{Piece, pieces};
+pub use terms::{index_terms, query_terms};
+pub use thoughts::without_thoughts;
 
 /// At most `limit` characters, ending in an ellipsis if any were dropped.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -53,6 +57,12 @@ pub fn as_data(text: &str) -> String {
 pub fn is_silence(answer: &str) -> bool {
     let bare = answer.trim_matches(|c: char| !c.is_alphanumeric()).replace([' ', '-'], "_");
     ["NO_REPLY", "HEARTBEAT_OK", "SILENT"].iter().any(|marker| bare.eq_ignore_ascii_case(marker))
+}
+
+/// A little more than most tokenisers would count.
+pub fn tokens(text: &str) -> usize {
+    let wide = if text.is_ascii() { 0 } else { text.chars().filter(|c| c.len_utf8() > 2).count() };
+    (text.len() - 3 * wide) * 2 / 7 + wide
 }
 
 /// A fingerprint that stays the same from one release to the next.

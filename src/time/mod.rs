@@ -36,6 +36,11 @@ pub fn show(moment: Millis, zone: Tz) -> String {
     local(moment, zone).format("%Y-%m-%d %H:%M").to_string()
 }
 
+/// The local date, as days since 1970.
+pub fn day(moment: Millis, zone: Tz) -> i64 {
+    local(moment, zone).naive_local().and_utc().timestamp_millis().div_euclid(DAY)
+}
+
 /// A negative length counts as none.
 pub fn to_std(length: Millis) -> Duration {
     Duration::from_millis(length.try_into().unwrap_or(0))

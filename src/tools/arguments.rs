@@ -29,6 +29,9 @@ fn simplify(schema: &mut Value) {
         properties.values_mut().for_each(simplify);
     }
     fields.get_mut("items").into_iter().for_each(simplify);
+    if fields.get("type").is_some_and(|kind| kind == "object") {
+        fields.entry("properties").or_insert_with(|| Map::new().into());
+    }
 }
 
 /// Parses arguments, mending the slips of small models where only one meaning is possible.

@@ -13,7 +13,7 @@ const SUBAGENTS: usize = 8;
 
 #[derive(Clone)]
 pub enum Change {
-    Send { to: Place, speech: Speech },
+    Send { to: Place, speech: Speech, contents: Vec<Vec<u8>> },
     Spawn(Work),
     Job(jobs::Change),
 }
@@ -23,10 +23,15 @@ impl Change {
     pub async fn apply(self, tx: &mut Tx, cx: &Context) -> Result<String> {
         let here = &cx.origin.chat;
         match self {
-            Self::Send { to, speech } => {
+            Self::Send { to, speech, contents } => {
                 let chat = tx.known_chat(&to).await?;
                 let proactive = cx.scope != Scope::Chat || chat.id != here.id;
-                tx.say(Outgoing { proactive, ..Outgoing::reply(chat.id, cx.turn, speech) }).await?;
+                tx.say(Outgoing {
+                    proactive,
+                    contents,
+                    ..Outgoing::reply(chat.id, cx.turn, speech)
+                })
+                .await?;
                 Ok(format!("Queued for {}.", chat.place.address))
             }
             Self::Spawn(work) => {

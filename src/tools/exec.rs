@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Tool};
-use crate::sandbox::{Exit, Ran, Shell};
+use crate::sandbox::{Exit, Jail, Ran, Shell};
 
 const USUAL_SECONDS: u64 = 120;
 const MOST_SECONDS: u64 = 3600;
@@ -17,6 +17,10 @@ pub struct Args {
     command: String,
     /// Seconds, default 120
     timeout: Option<u64>,
+    /// Reset directory and variables first
+    restart: Option<bool>,
+    /// Outside the sandbox; the owner is asked
+    host: Option<bool>,
 }
 
 impl Tool for Exec {
@@ -27,18 +31,33 @@ impl Tool for Exec {
 
     fn description(&self) -> String {
         format!(
-            "Run a command with {} on {}, in the workspace. It gets no input, and whatever it \
-             leaves running is killed.",
+            "Run a command with {} on {}, sandboxed to the workspace, with network. Directory and \
+             exported variables persist. It gets no input; what it leaves running is killed.",
             Shell::program(),
-            std::env::consts::OS
+            system()
         )
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
         let seconds = args.timeout.filter(|seconds| *seconds > 0).unwrap_or(USUAL_SECONDS);
         ensure!(seconds <= MOST_SECONDS, "timeout is in seconds, and at most {MOST_SECONDS}");
-        let shell = Shell { workspace: &cx.workspace()?, timeout: Duration::from_secs(seconds) };
-        let Ran { stdout, stderr, exit } = shell.run(&args.command).await?;
+        let shell =
+            cx.bus.shell(&cx.origin, args.host == Some(true), Duration::from_secs(seconds)).await?;
+        cx.may_run(&shell, &[&args.command], false, "").await?;
+        // An approved command means exactly what it says, whatever earlier ones exported.
+        let is_fresh = matches!(shell.jail, Jail::Host | Jail::Missing);
+        let before = cx.bus.store.read().await?.shell_state(cx.conversation).await?;
+        let start = if is_fresh || args.restart == Some(true) { "" } else { &before };
+        let Ran { stdout, stderr, exit, state } = shell.run(&args.command, start).await?;
+        let after = state.as_deref().unwrap_or(start);
+        if !is_fresh && after != before {
+            let keep = || async {
+                let mut tx = cx.bus.store.write().await?;
+                tx.set_shell_state(cx.conversation, after).await?;
+                tx.commit().await
+            };
+            cx.bus.until_stored(keep).await?;
+        }
         let stderr = if stderr.trim().is_empty() { stderr } else { format!("[stderr]\n{stderr}") };
         let end = match exit {
             Exit::Code(code) => format!("[exit code {code}]"),
@@ -47,4 +66,10 @@ impl Tool for Exec {
         let parts = [stdout.trim_end(), stderr.trim_end(), &end];
         Ok(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n").into())
     }
+}
+
+fn system() -> String {
+    let release = std::fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let name = release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    name.map_or(std::env::consts::OS, |name| name.trim_matches('"')).to_owned()
 }

@@ -22,6 +22,24 @@ pub enum JobAction {
     Run,
 }
 
+/// A job that delivers elsewhere reaches beyond this chat each time it runs.
+pub async fn may_deliver(
+    cx: &Context,
+    old: Option<&Job>,
+    to: Option<&str>,
+    what: String,
+) -> Result<()> {
+    let place = match (to, old) {
+        (Some(to), _) => cx.bus.destination(&cx.origin, to).await?,
+        (None, Some(old)) => cx.bus.store.read().await?.chat(old.to).await?.place,
+        (None, None) => return Ok(()),
+    };
+    if place.address == cx.origin.chat.place.address {
+        return Ok(());
+    }
+    cx.may_reach_out(|| format!("Deliver to {} ({}): {what}", place.name, place.address))
+}
+
 pub enum Step {
     Done(Output),
     /// The tool has a job to draft, from this one if it is an update.

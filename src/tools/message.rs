@@ -5,13 +5,18 @@ use serde::Deserialize;
 use super::{Change, Context, Effect, Output, Scope, Tool};
 use crate::chat::Speech;
 
+const MOST_FILES: usize = 10;
+
 pub struct Message;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    #[serde(default)]
     content: String,
     /// A chat's name, telegram:ID or discord:ID; default this chat
     to: Option<String>,
+    /// Workspace paths to attach
+    files: Option<Vec<String>>,
 }
 
 impl Tool for Message {
@@ -20,13 +25,15 @@ impl Tool for Message {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Send a message now, to another chat or as progress here. Your final answer is sent \
+        "Send a message now, to another chat, with files, or as progress here. Your final answer is sent \
          without it."
             .to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
-        ensure!(!args.content.trim().is_empty(), "content is empty");
+        let paths = args.files.unwrap_or_default();
+        ensure!(!args.content.trim().is_empty() || !paths.is_empty(), "content is empty");
+        ensure!(paths.len() <= MOST_FILES, "a message can have {MOST_FILES} files");
         let to = match args.to.as_deref() {
             Some(name) => cx.bus.destination(&cx.origin, name).await?,
             None => cx.audience.clone(),
@@ -35,6 +42,29 @@ impl Tool for Message {
             cx.scope != Scope::Subagent || to.address == cx.audience.address,
             "a subagent can write only to the chat that started it; leave out `to`"
         );
-        Ok(Output::Change(Change::Send { to, speech: Speech::markdown(args.content) }))
+        if to.address != cx.audience.address && to.address != cx.origin.chat.place.address {
+            cx.may_reach_out(|| {
+                format!(
+                    "Send to {} ({}):\n{}\n{}",
+                    to.name,
+                    to.address,
+                    args.content,
+                    paths.join("\n")
+                )
+            })?;
+        }
+        let files =
+            paths.iter().map(|path| path.rsplit('/').next().unwrap_or(path).to_owned()).collect();
+        let platform = to.address.platform();
+        let contents = cx
+            .with_files(move |files| {
+                paths.iter().map(|path| files.read(path, platform.largest_file())).collect()
+            })
+            .await?;
+        Ok(Output::Change(Change::Send {
+            to,
+            speech: Speech { files, ..Speech::markdown(args.content) },
+            contents,
+        }))
     }
 }

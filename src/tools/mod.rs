@@ -2,13 +2,24 @@
 
 mod arguments;
 mod change;
+mod diagnose;
 mod edit_file;
 mod exec;
+mod glob;
+mod grep;
+mod http_request;
 mod job_action;
 mod list_dir;
+mod load_tools;
+mod mcp;
+mod memory;
 mod message;
+mod permission;
+mod read_document;
 mod read_file;
+mod read_image;
 mod schedule;
+mod skill;
 mod spawn;
 mod toolbox;
 mod watch;
@@ -16,21 +27,22 @@ mod web_fetch;
 mod web_search;
 mod write_file;
 
+pub use arguments::typed;
 pub use change::Change;
-pub use toolbox::Toolbox;
+pub use permission::Question;
+pub use toolbox::{Registered, Revoked, Toolbox};
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    bus::Bus,
-    chat::{Origin, Place, TurnId},
+    bus::{Bus, Progress},
+    chat::{ConversationId, Image, JobId, Origin, Place, TurnId, Usage},
     crash,
     sandbox::Workspace,
-    web::Reach,
 };
 
 pub trait Tool: Send + Sync + 'static {
@@ -38,6 +50,8 @@ pub trait Tool: Send + Sync + 'static {
     const EFFECT: Effect;
     const SCOPES: &[Scope] = &[Scope::Chat, Scope::Task, Scope::Subagent];
     const OWNERS_ONLY: bool = false;
+    /// A tool in a group is offered only once that is loaded.
+    const GROUP: Option<&str> = None;
     /// Doc comments on its fields are what the model reads about them.
     type Args: DeserializeOwned + JsonSchema + Send;
 
@@ -70,6 +84,7 @@ pub enum Scope {
 
 pub enum Output {
     Text(String),
+    Pictures(String, Vec<Image>),
     Change(Change),
 }
 
@@ -84,6 +99,7 @@ impl From<String> for Output {
 }
 
 /// All that a call knows about its turn. Tools keep no routing state of their own.
+#[derive(Clone)]
 pub struct Context {
     pub bus: Arc<Bus>,
     pub origin: Origin,
@@ -91,18 +107,31 @@ pub struct Context {
     pub turn: TurnId,
     /// Where the turn's words go unless it says otherwise.
     pub audience: Place,
+    pub conversation: ConversationId,
+    pub job: Option<JobId>,
+    /// An owner has allowed this very call.
+    pub approved: bool,
+    pub tools: Arc<Toolbox>,
+    pub shared: Arc<Shared>,
+}
+
+/// What a turn's steps and calls have in common. None of it outlives the turn.
+#[derive(Default)]
+pub struct Shared {
+    pub progress: Progress,
+    /// Model calls that are to be recorded with the next commit.
+    pub unbilled: Mutex<Vec<Usage>>,
+    pages: Mutex<Vec<Arc<web_fetch::Read>>>,
 }
 
 impl Context {
     pub fn workspace(&self) -> Result<Workspace> {
-        Workspace::open(&self.bus.home, &Workspace::name(&self.origin))
+        self.bus.workspace(&self.origin)
     }
 
-    pub async fn reach(&self) -> Result<Reach> {
-        match self.scope {
-            Scope::Watch => Ok(Reach::default()),
-            _ => self.bus.reach(&self.origin).await,
-        }
+    /// Whether its words go to the chat whose memory it would draw on.
+    pub fn speaks_at_home(&self) -> bool {
+        self.audience.address == self.origin.chat.place.address
     }
 
     /// Does file work in the workspace, off the async threads.

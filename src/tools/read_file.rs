@@ -1,12 +1,11 @@
 use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Tool};
-use crate::{sandbox::Workspace, text};
+use crate::sandbox::Workspace;
 
 const PAGE_LINES: u64 = 500;
 const PAGE_CHARS: usize = 15_000;
@@ -39,20 +38,13 @@ impl Tool for ReadFile {
 }
 
 fn page(files: &Workspace, args: &Args) -> Result<String> {
-    let mut file = files.open_file(&args.path)?;
-    let mut sample = Vec::new();
-    file.by_ref().take(64 << 10).read_to_end(&mut sample)?;
-    let encoding = text::detect(&sample);
-    ensure!(!encoding.decode(&sample).0.contains('\0'), "{} is binary, not text", args.path);
-    let decoded = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding))
-        .strip_bom(true)
-        .build(sample.chain(file));
-    let mut reader = BufReader::new(decoded);
+    let mut reader = BufReader::with_capacity(64 << 10, files.open_text(&args.path)?);
+    let start = reader.fill_buf()?;
+    let end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
     let first = args.offset.unwrap_or(1).max(1);
     let last = first.saturating_add(args.limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES) - 1);
     let (mut page, mut line, mut number, mut chars) = (String::new(), Vec::new(), 0, 0);
-    while next_line(&mut reader, &mut line)? {
+    while next_line(&mut reader, end, &mut line)? {
         number += 1;
         if number < first {
             continue;
@@ -70,11 +62,11 @@ fn page(files: &Workspace, args: &Args) -> Result<String> {
 }
 
 /// Reads a line or one fold of it. Returns false at the end of the file.
-fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool> {
+fn next_line(reader: &mut impl BufRead, end: u8, line: &mut Vec<u8>) -> Result<bool> {
     line.clear();
-    reader.by_ref().take(LINE_BYTES).read_until(b'\n', line)?;
+    reader.by_ref().take(LINE_BYTES).read_until(end, line)?;
     // A fold takes the rest of its last character with it, and a line end that follows directly.
-    while line.last().is_some_and(|last| *last != b'\n')
+    while line.last().is_some_and(|last| *last != end)
         && let Some(&next) = reader.fill_buf()?.first()
         && (next & 0xc0 == 0x80 || next == b'\n' || (next == b'\r' && line.last() != Some(&b'\r')))
     {

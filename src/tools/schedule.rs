@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{
     Change, Context, Effect, Output, Scope, Tool,
-    job_action::{JobAction, Step},
+    job_action::{JobAction, Step, may_deliver},
 };
 use crate::{
     chat::Action,
@@ -68,6 +68,9 @@ impl Tool for Schedule {
             (None, None, Some(old)) => old.action.clone(),
             _ => bail!("give one of say (a fixed text) and task (instructions for you)"),
         };
+        if let Action::Say(text) | Action::Task(text) = &action {
+            may_deliver(cx, old.as_ref(), args.to.as_deref(), text.clone()).await?;
+        }
         let common = Common {
             name: args.name.as_deref(),
             to: args.to.as_deref(),

@@ -1,102 +1,225 @@
 //! The registry: which tools a turn is offered, and the one place where a call is checked and run.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{bail, ensure};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::{Context, Effect, Output, Scope, Tool, arguments};
+use super::*;
 use crate::{
-    chat::{Call, ToolSpec},
+    chat::{Call, Entry, Line, Role, ToolSpec},
     config::redact,
-    crash, text,
+    text,
 };
 
 const RESULT_CHARS: usize = 16_000;
 /// Long results are kept whole in this many files, which are reused in turn.
 const SPILL_FILES: u32 = 50;
+/// OpenAI takes no more.
+const MOST_OFFERED: usize = 128;
 
-type Run = Box<dyn for<'a> Fn(Value, &'a Context) -> BoxFuture<'a, Result<Output>> + Send + Sync>;
+type Running<'a> = BoxFuture<'a, Result<Output>>;
+type Run = dyn for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync;
 
-struct Registered {
-    spec: ToolSpec,
-    effect: Effect,
+/// The person has lost their role since the turn began.
+#[derive(Debug, thiserror::Error)]
+#[error("the person that this is for has lost their access")]
+pub struct Revoked;
+
+pub struct Registered {
+    pub spec: ToolSpec,
+    pub effect: Effect,
+    pub owners_only: bool,
+    pub group: Option<String>,
+    pub source: &'static str,
     scopes: &'static [Scope],
-    owners_only: bool,
-    run: Run,
+    run: Box<Run>,
 }
 
-pub struct Toolbox(Vec<Registered>);
+impl Registered {
+    pub fn new<Args: JsonSchema>(
+        name: &str,
+        description: String,
+        effect: Effect,
+        run: impl for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync + 'static,
+    ) -> Self {
+        let spec = ToolSpec {
+            name: name.to_owned(),
+            description,
+            parameters: arguments::schema::<Args>(),
+        };
+        Self::with_spec(spec, effect, run)
+    }
+
+    pub fn with_spec(
+        spec: ToolSpec,
+        effect: Effect,
+        run: impl for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync + 'static,
+    ) -> Self {
+        let scopes = &[Scope::Chat, Scope::Task, Scope::Subagent];
+        Self {
+            spec,
+            effect,
+            owners_only: false,
+            group: None,
+            source: "built in",
+            scopes,
+            run: Box::new(run),
+        }
+    }
+
+    fn of<T: Tool>(tool: T) -> Self {
+        let (description, tool) = (tool.description(), Arc::new(tool));
+        let registered =
+            Self::new::<T::Args>(T::NAME, description, T::EFFECT, move |arguments, cx| {
+                let tool = tool.clone();
+                Box::pin(async move { tool.run(arguments::typed(arguments)?, cx).await })
+            });
+        Self {
+            owners_only: T::OWNERS_ONLY,
+            group: T::GROUP.map(str::to_owned),
+            scopes: T::SCOPES,
+            ..registered
+        }
+    }
+
+    fn is_there(&self, cx: &Context) -> bool {
+        let config = cx.bus.config();
+        self.scopes.contains(&cx.scope)
+            && !self.group.iter().chain([&self.spec.name]).any(|name| config.disables(name))
+    }
+}
+
+pub struct Toolbox(Vec<Arc<Registered>>);
 
 impl Toolbox {
-    pub fn standard() -> Self {
-        Self(vec![
-            register(super::read_file::ReadFile),
-            register(super::write_file::WriteFile),
-            register(super::edit_file::EditFile),
-            register(super::list_dir::ListDir),
-            register(super::exec::Exec),
-            register(super::web_search::WebSearch),
-            register(super::web_fetch::WebFetch),
-            register(super::message::Message),
-            register(super::spawn::Spawn),
-            register(super::schedule::Schedule),
-            register(super::watch::Watch),
-        ])
+    pub fn new(added: Vec<Registered>) -> Result<Self> {
+        let mut all = vec![
+            Registered::of(read_file::ReadFile),
+            Registered::of(write_file::WriteFile),
+            Registered::of(edit_file::EditFile),
+            Registered::of(list_dir::ListDir),
+            Registered::of(exec::Exec),
+            Registered::of(web_search::WebSearch),
+            Registered::of(web_fetch::WebFetch),
+            Registered::of(message::Message),
+            Registered::of(spawn::Spawn),
+            Registered::of(schedule::Schedule),
+            Registered::of(watch::Watch),
+            Registered::of(memory::Memory),
+            Registered::of(skill::Skill),
+            Registered::of(load_tools::LoadTools),
+            Registered::of(glob::Glob),
+            Registered::of(grep::Grep),
+            Registered::of(read_document::ReadDocument),
+            Registered::of(read_image::ReadImage),
+            Registered::of(http_request::HttpRequest),
+            Registered::of(diagnose::ToolFailures),
+            Registered::of(diagnose::DescribeTool),
+            Registered::of(diagnose::Reload),
+        ];
+        for tool in added {
+            let name = &tool.spec.name;
+            let is_legal = (1..=64).contains(&name.len())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            ensure!(
+                is_legal && all.iter().all(|known| known.spec.name != *name),
+                "the added tool `{name}` needs a name of its own, of up to 64 letters, digits, _ and -"
+            );
+            all.push(tool);
+        }
+        Ok(Self(all.into_iter().map(Arc::new).collect()))
+    }
+
+    /// Of the tools and their groups.
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().flat_map(|tool| tool.group.iter().chain([&tool.spec.name])).cloned().collect()
     }
 
     /// A shared chat has one list for everyone, so that its requests keep one prefix.
-    pub fn offered(&self, cx: &Context) -> Vec<ToolSpec> {
-        let with_owners =
-            cx.origin.is_owner() || (cx.scope == Scope::Chat && cx.origin.chat.place.is_shared());
-        let offered = self.0.iter().filter(|tool| tool.scopes.contains(&cx.scope));
-        offered
-            .filter(|tool| with_owners || !tool.owners_only)
-            .map(|tool| tool.spec.clone())
-            .collect()
+    pub(super) fn available(&self, cx: &Context) -> Vec<Arc<Registered>> {
+        let with_owners = mcp::is_offered(cx);
+        let remote = cx.bus.mcp.all().into_iter().filter(|_| with_owners).flat_map(mcp::registered);
+        let all = self.0.iter().cloned().chain(remote);
+        all.filter(|tool| tool.is_there(cx) && (with_owners || !tool.owners_only)).collect()
     }
 
-    fn find(&self, name: &str) -> Option<&Registered> {
-        self.0.iter().find(|tool| tool.spec.name == name)
+    /// The first block of tools, and the groups that were offered `before` or are loaded in `lines`.
+    pub fn offered(&self, cx: &Context, before: &[ToolSpec], lines: &[Line]) -> Vec<ToolSpec> {
+        let all = self.available(cx);
+        let calls = lines.iter().flat_map(|line| match &line.entry {
+            Entry::Reply(reply) => &reply.calls[..],
+            _ => &[],
+        });
+        let kept = all.iter().filter(|tool| before.iter().any(|spec| spec.name == tool.spec.name));
+        let loaded: Vec<String> = calls
+            .filter_map(load_tools::group_of)
+            .chain(kept.filter_map(|tool| tool.group.clone()))
+            .collect();
+        let offered = all
+            .iter()
+            .filter(|tool| tool.group.as_ref().is_none_or(|group| loaded.contains(group)));
+        let spec = |tool: &Arc<Registered>| match tool.spec.name == load_tools::LoadTools::NAME {
+            true => ToolSpec { description: load_tools::describe(cx, &all), ..tool.spec.clone() },
+            false => tool.spec.clone(),
+        };
+        offered.take(MOST_OFFERED).map(spec).collect()
     }
 
-    pub fn effect(&self, call: &Call) -> Effect {
-        self.find(&call.name).map_or(Effect::Reads, |tool| tool.effect)
+    pub(super) async fn find(&self, name: &str, cx: &Context) -> Result<Arc<Registered>> {
+        let mut found = self.0.iter().find(|tool| tool.spec.name == name).cloned();
+        if let (None, Some(server)) = (&found, cx.bus.mcp.owning(name)) {
+            ensure!(
+                cx.origin.is_owner(),
+                "only an owner can use MCP tools, and this person is a member"
+            );
+            server.connected().await?;
+            found = mcp::registered(server).into_iter().find(|tool| tool.spec.name == name);
+        }
+        if let Some(tool) = found.filter(|tool| tool.is_there(cx)) {
+            return Ok(tool);
+        }
+        let names: Vec<String> =
+            self.available(cx).iter().take(40).map(|tool| tool.spec.name.clone()).collect();
+        bail!("there is no tool `{name}` here; use one of {}", names.join(", "))
+    }
+
+    pub fn effect(&self, call: &Call, cx: &Context) -> Effect {
+        match self.0.iter().find(|tool| tool.spec.name == call.name) {
+            Some(tool) => tool.effect,
+            None if cx.bus.mcp.owning(&call.name).is_some() => Effect::World,
+            None => Effect::Reads,
+        }
     }
 
     pub async fn run(&self, call: &Call, cx: &Context) -> Result<Output> {
-        let name = &call.name;
-        let Some(tool) = self.find(name).filter(|tool| tool.scopes.contains(&cx.scope)) else {
-            let names: Vec<String> = self.offered(cx).into_iter().map(|tool| tool.name).collect();
-            bail!("there is no tool `{name}` here; use one of {}", names.join(", "));
-        };
+        let (name, Origin { chat, person, role }) = (&call.name, &cx.origin);
+        let now =
+            cx.bus.role(&mut cx.bus.store.read().await?, *person, &chat.place, Some(chat)).await?;
+        ensure!(now == Some(*role) || now == Some(Role::Owner), Revoked);
+        let tool = self.find(name, cx).await?;
         ensure!(
             cx.origin.is_owner() || !tool.owners_only,
             "only an owner can use {name}, and this person is a member"
         );
         let arguments = arguments::read(&call.arguments, &tool.spec.parameters)?;
+        let subject = ["command", "url", "query", "path", "pattern"]
+            .iter()
+            .find_map(|key| arguments[key].as_str());
+        cx.shared
+            .progress
+            .working_on(text::one_line(&format!("{name} {}", subject.unwrap_or_default()), 80));
         let run = async {
             crash::staged_failure(&call.arguments);
             (tool.run)(arguments, cx).await
         };
-        match crash::caught(run).await.flatten()? {
-            Output::Text(text) => Ok(Output::Text(capped(redact(&text), cx).await)),
-            change => Ok(change),
-        }
+        Ok(match crash::caught(run).await.flatten()? {
+            Output::Text(text) => Output::Text(capped(redact(&text), cx).await),
+            Output::Pictures(text, images) => {
+                Output::Pictures(capped(redact(&text), cx).await, images)
+            }
+            change => change,
+        })
     }
-}
-
-fn register<T: Tool>(tool: T) -> Registered {
-    let spec = ToolSpec {
-        name: T::NAME.to_owned(),
-        description: tool.description(),
-        parameters: arguments::schema::<T::Args>(),
-    };
-    let tool = std::sync::Arc::new(tool);
-    let run: Run = Box::new(move |arguments, cx| {
-        let tool = tool.clone();
-        Box::pin(async move { tool.run(arguments::typed(arguments)?, cx).await })
-    });
-    Registered { spec, effect: T::EFFECT, scopes: T::SCOPES, owners_only: T::OWNERS_ONLY, run }
 }
 
 async fn capped(whole: String, cx: &Context) -> String {
@@ -107,9 +230,7 @@ async fn capped(whole: String, cx: &Context) -> String {
     }
     let shown = text::head_and_tail(&whole, RESULT_CHARS - 200);
     let path = format!(".results/{}.txt", SPILLED.fetch_add(1, Ordering::Relaxed) % SPILL_FILES);
-    let save = move |files: &crate::sandbox::Workspace| {
-        files.write(&path, whole.as_bytes()).map(|()| path)
-    };
+    let save = move |files: &Workspace| files.write(&path, whole.as_bytes()).map(|()| path);
     match cx.with_files(save).await {
         Ok(path) => format!("{shown}\n[The whole result is in {path}]"),
         Err(_) => shown,

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{
     Change, Context, Effect, Output, Scope, Tool,
-    job_action::{JobAction, Step},
+    job_action::{JobAction, Step, may_deliver},
 };
 use crate::{
     jobs::{self, Common, WatchRequest},
@@ -87,7 +87,26 @@ impl Tool for Watch {
             Step::Done(output) => return Ok(output),
             Step::Save(old) => old,
         };
-        let mut change = jobs::draft_watch(&cx.bus, &cx.origin, old, args.request(), true).await?;
+        let watch = args.request().watch(old.as_ref())?;
+        let (source, commands) = (watch.source.to_string(), watch.commands().collect::<Vec<_>>());
+        if !commands.is_empty() {
+            // One answer covers the whole call, so the question says all that it does.
+            let to =
+                args.to.as_ref().map(|to| format!(", and reports to {to}")).unwrap_or_default();
+            let shell = cx.bus.shell(&cx.origin, watch.host, <_>::default()).await?;
+            cx.may_run(&shell, &commands, true, &format!("\n\nThe watch is on {source}{to}."))
+                .await?;
+        }
+        may_deliver(cx, old.as_ref(), args.to.as_deref(), format!("news of {source}")).await?;
+        if let Ok(url) = source.replacen("tcp:", "http:", 1).parse()
+            && !watch.vouched
+            && cx.is_privileged(&url).await
+        {
+            cx.may_reach_out(|| format!("Watch {source} with the owner's access"))?;
+        }
+        let vouched = cx.approved || !cx.origin.chat.place.is_shared();
+        let mut change =
+            jobs::draft_watch(&cx.bus, &cx.origin, old, args.request(), vouched).await?;
         if let jobs::Change::Save { first: Some(first), .. } = &mut change {
             first.report = text::as_data(&first.report);
         }

@@ -1,14 +1,19 @@
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Scope, Tool};
 use crate::{
+    bus::lock,
+    documents::{self, Convert},
     sandbox, text,
-    web::{self, Article, ArticleOf, Fetch},
+    web::{self, Article, ArticleOf},
 };
 
 const PAGE_CHARS: usize = 14_000;
+const PAGES_KEPT: usize = 16;
 
 pub struct WebFetch;
 
@@ -26,12 +31,12 @@ impl Tool for WebFetch {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Read a web page as Markdown, or JSON or plain text as it is.".to_owned()
+        "Read a web page as Markdown, or a PDF, JSON or plain text.".to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
         let url = web::parse_url(&args.url)?;
-        let read = read(&url, cx).await.with_context(|| format!("cannot read {url}"))?;
+        let read = cached(&url, cx).await.with_context(|| format!("cannot read {url}"))?;
         let (offset, length) = (args.offset.unwrap_or(0), read.text.chars().count());
         ensure!(offset == 0 || offset < length, "the page has only {length} characters");
         let part: String = read.text.chars().skip(offset).take(PAGE_CHARS).collect();
@@ -44,27 +49,47 @@ impl Tool for WebFetch {
     }
 }
 
-struct Read {
+pub struct Read {
+    asked_for: url::Url,
     url: String,
     text: String,
 }
 
+/// Paging through a page must not fetch it again, nor find it changed.
+async fn cached(url: &url::Url, cx: &Context) -> Result<Arc<Read>> {
+    let known = lock(&cx.shared.pages).iter().find(|read| read.asked_for == *url).cloned();
+    if let Some(read) = known {
+        return Ok(read);
+    }
+    let read = Arc::new(read(url, cx).await?);
+    let mut pages = lock(&cx.shared.pages);
+    pages.insert(0, read.clone());
+    pages.truncate(PAGES_KEPT);
+    Ok(read)
+}
+
 async fn read(url: &url::Url, cx: &Context) -> Result<Read> {
-    let page = cx.bus.web.fetch(&cx.bus.config(), Fetch::get(url, &cx.reach().await?)).await?;
+    let page = cx.fetch(url, |_| ()).await?;
     ensure!(page.status.is_success(), "it answered HTTP {}", page.status);
+    let (asked_for, url) = (url.clone(), page.url.to_string());
+    if page.body.starts_with(b"%PDF-") {
+        let pages =
+            sandbox::isolated(&Convert { name: "page.pdf".to_owned(), seconds: 9 }, &page.body)
+                .await?;
+        return Ok(Read { asked_for, url, text: documents::whole(&pages) });
+    }
     ensure!(
         !page.is_binary(),
-        "it is not text but {} bytes of {}",
+        "it is not text but {} bytes of {}; read_image shows a picture, and http_request saves a file",
         page.body.len(),
         page.content_type()
     );
-    let url = page.url.to_string();
     if !page.is_html() {
-        return Ok(Read { url, text: page.text() });
+        return Ok(Read { asked_for, url, text: page.text() });
     }
     let Article { title, markdown } =
         sandbox::isolated(&ArticleOf { url: url.clone() }, page.text().as_bytes()).await?;
     ensure!(!markdown.is_empty(), "it shows no text; it probably needs JavaScript");
     let text = if title.is_empty() { markdown } else { format!("# {title}\n\n{markdown}") };
-    Ok(Read { url, text })
+    Ok(Read { asked_for, url, text })
 }

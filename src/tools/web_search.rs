@@ -1,4 +1,5 @@
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use chrono::{NaiveDate, TimeDelta, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,6 +13,65 @@ pub struct Args {
     query: String,
     /// 1 to 20, default 5
     count: Option<i64>,
+    sites: Option<Vec<String>>,
+    exclude_sites: Option<Vec<String>>,
+    exclude_terms: Option<Vec<String>>,
+    exact_phrases: Option<Vec<String>>,
+    exclude_phrases: Option<Vec<String>>,
+    /// YYYY-MM-DD
+    after: Option<String>,
+    before: Option<String>,
+}
+
+impl Args {
+    fn with_operators(&self) -> String {
+        let each = |list: &Option<Vec<String>>, write: &dyn Fn(&str) -> String| -> Vec<String> {
+            let bare = list.iter().flatten().map(|it| text::one_line(&it.replace('"', " "), 400));
+            bare.filter(|it| !it.is_empty()).map(|it| write(&it)).collect()
+        };
+        let site = |it: &str| {
+            format!(
+                "site:{}",
+                it.rsplit("://").next().unwrap_or(it).trim_end_matches('/').replace(' ', "")
+            )
+        };
+        let term = |it: &str| {
+            if it.contains(' ') {
+                format!("-\"{it}\"")
+            } else {
+                format!("-{}", it.trim_start_matches('-'))
+            }
+        };
+        let parts = [
+            vec![self.query.trim().to_owned()],
+            each(&self.exact_phrases, &|it| format!("\"{it}\"")),
+            each(&self.exclude_phrases, &|it| format!("-\"{it}\"")),
+            each(&self.exclude_terms, &term),
+            each(&self.exclude_sites, &|it| format!("-{}", site(it))),
+            vec![each(&self.sites, &site).join(" OR ")],
+        ];
+        parts.concat().join(" ").trim().to_owned()
+    }
+
+    fn freshness(&self) -> Result<Option<String>> {
+        let date = |text: &Option<String>| {
+            let read = |text: &String| {
+                NaiveDate::parse_and_remainder(text.trim(), "%Y-%m-%d").map(|(date, _)| date)
+            };
+            text.as_ref()
+                .map(read)
+                .transpose()
+                .ok()
+                .context("write after and before as dates, like 2026-01-31")
+        };
+        let (after, before) = (date(&self.after)?, date(&self.before)?);
+        let (from, to) = (
+            after.unwrap_or_default(),
+            before.unwrap_or((Utc::now() + TimeDelta::days(1)).date_naive()),
+        );
+        ensure!(from <= to, "after must be earlier than before, and not in the future");
+        Ok(after.or(before).map(|_| format!("{from}to{to}")))
+    }
 }
 
 impl Tool for WebSearch {
@@ -27,7 +87,7 @@ impl Tool for WebSearch {
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
         ensure!(!args.query.trim().is_empty(), "query is empty");
         let count = args.count.unwrap_or(5).clamp(1, 20).try_into()?;
-        let query = Query { text: args.query, count, freshness: None };
+        let query = Query { text: args.with_operators(), count, freshness: args.freshness()? };
         let hits = cx.bus.search.find(&cx.bus.config(), &query).await?;
         if hits.is_empty() {
             return Ok("No results. Try other or fewer words.".to_owned().into());

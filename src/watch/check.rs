@@ -148,8 +148,11 @@ async fn record(
         tx.set_baseline(job.id, &baseline).await?;
     }
     let state = &memory.state;
-    if (job.failures > 0) != (state.failures > 0) && !state.unstable {
-        tx.call_on_neighbours(&job, job.failures > 0).await?;
+    // Asked again on confirmation, for those whose check was under way the first time.
+    let has_turned = (job.failures > 0) != (state.failures > 0)
+        || all.iter().any(|news| notices::is_trouble(watch, news.kind));
+    if has_turned && !state.unstable {
+        tx.call_on_neighbours(&job, state.failures == 0).await?;
     }
     job.failures = state.failures.into();
     let run = tx.claim(job.id, slot).await?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::rules::{Kind, News};
 use crate::{
     bus::Bus,
-    chat::{ChatId, Job, Rule, Source, Speech, Work},
+    chat::{ChatId, Job, Rule, Source, Speech, Watch, Work},
     store::{Alert, NewWork, Outgoing, RunState, Tx},
     text,
     time::{self, MINUTE, Millis},
@@ -22,7 +22,6 @@ const GATHERING: Millis = 2 * MINUTE;
 struct Notice {
     news: News,
     name: String,
-    /// It is about a target's reachability, which many can lose for one cause.
     is_trouble: bool,
 }
 
@@ -38,11 +37,16 @@ impl Notice {
     }
 }
 
+/// Whether it is about reaching a target, which many watches can fail to do for one cause.
+pub fn is_trouble(watch: &Watch, kind: Kind) -> bool {
+    matches!(kind, Kind::Broken | Kind::Mended | Kind::Online)
+        || (watch.rule == Rule::Down && matches!(kind, Kind::Started | Kind::Ended))
+}
+
 pub async fn tell(bus: &Bus, tx: &mut Tx, job: &Job, run: i64, news: News) -> Result<()> {
     let Some(watch) = job.watch() else { return Ok(()) };
     let is_upkeep = matches!(news.kind, Kind::Broken | Kind::Mended | Kind::Online);
-    let is_trouble =
-        is_upkeep || (watch.rule == Rule::Down && matches!(news.kind, Kind::Started | Kind::Ended));
+    let is_trouble = is_trouble(watch, news.kind);
     // That a watch is broken is for its maker to hear, not for its audience.
     let chat = tx.chat(if is_upkeep { job.chat } else { job.to }).await?;
     let now = time::now();
@@ -139,5 +143,5 @@ async fn announce(tx: &mut Tx, run: i64, chat: ChatId, notice: &Notice) -> Resul
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.end_run(run, RunState::Notified, detail.trim_end()).await?;
-    tx.say(Outgoing::notice(chat, Speech::plain(plain))).await
+    tx.say(Outgoing::notice(chat, job.with_buttons(Speech::plain(plain)))).await
 }

@@ -1,10 +1,6 @@
 //! Looking at a watch's source, politely.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock, Mutex, Weak},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use reqwest::{
@@ -20,7 +16,7 @@ use super::{
     rules::{Check, Seen},
 };
 use crate::{
-    bus::{Bus, lock},
+    bus::{Bus, Lines},
     chat::{Origin, Source, Watch},
     config::redact,
     sandbox::{self, Exit, Ran},
@@ -32,7 +28,7 @@ const FOR_EACH_HOST: usize = 4;
 const COMMAND_DEADLINE: Duration = Duration::from_secs(120);
 
 static AT_ONCE: Semaphore = Semaphore::const_new(64);
-static HOSTS: LazyLock<Mutex<HashMap<String, Weak<Semaphore>>>> = LazyLock::new(Mutex::default);
+static HOSTS: Lines<String> = Lines::new(FOR_EACH_HOST);
 
 /// How to tell, without parsing it, that a document is the one seen last time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,7 +63,7 @@ impl<'a> Probe<'a> {
             Source::Tcp { host, .. } => host,
             Source::Command(_) => "",
         };
-        let line = line_for(host);
+        let line = HOSTS.of(host.to_owned());
         let _turn = (line.acquire().await?, AT_ONCE.acquire().await?);
         let (at, began) = (time::now(), Instant::now());
         let seen = match &self.watch.source {
@@ -181,18 +177,12 @@ impl<'a> Probe<'a> {
 }
 
 /// Runs a watch's check or its fix, as `exec` would.
-pub async fn run(bus: &Bus, origin: &Origin, _watch: &Watch, command: &str) -> Result<Ran> {
-    ensure!(origin.is_owner(), "only an owner's watch can run a command");
-    let workspace = sandbox::Workspace::open(&bus.home, &sandbox::Workspace::name(origin))?;
-    sandbox::Shell { workspace: &workspace, timeout: COMMAND_DEADLINE }.run(command).await
-}
-
-fn line_for(host: &str) -> Arc<Semaphore> {
-    let mut hosts = lock(&HOSTS);
-    hosts.get(host).and_then(Weak::upgrade).unwrap_or_else(|| {
-        hosts.retain(|_, line| line.strong_count() > 0);
-        let line = Arc::new(Semaphore::new(FOR_EACH_HOST));
-        hosts.insert(host.to_owned(), Arc::downgrade(&line));
-        line
-    })
+pub async fn run(bus: &Bus, origin: &Origin, watch: &Watch, command: &str) -> Result<Ran> {
+    let shell = bus.shell(origin, watch.host, COMMAND_DEADLINE).await?;
+    ensure!(
+        !bus.needs_approval(&shell, command).await?,
+        "its command runs outside the sandbox, and no owner has always allowed it; update the \
+         watch to be asked again"
+    );
+    shell.run(command, "").await
 }

@@ -17,14 +17,15 @@ use reqwest::{
     header::{ACCEPT, HeaderMap, LOCATION},
     tls::TlsInfo,
 };
-use url::Url;
+use url::{Origin, Url};
 
 use super::{
     Page,
     address::{is_local, is_proxy_placeholder, is_public},
+    pin,
 };
 use crate::{
-    config::{Config, HostRule},
+    config::{Config, Headers, HostRule},
     time::Millis,
 };
 
@@ -37,6 +38,10 @@ const CLIENTS_KEPT: usize = 32;
 #[derive(Default)]
 pub struct Reach {
     pub private: Vec<HostRule>,
+    /// The fingerprints of self-signed certificates that an owner has accepted.
+    pub pins: Vec<(Origin, String)>,
+    /// It carries the tokens of `web.headers`.
+    pub is_owners: bool,
 }
 
 /// The guard's own refusal, as opposed to a failure of the site.
@@ -52,12 +57,13 @@ pub struct Fetch<'a> {
     pub headers: HeaderMap,
     pub body: Option<String>,
     pub most_bytes: usize,
+    pub deadline: Duration,
 }
 
 impl<'a> Fetch<'a> {
     pub fn get(url: &'a Url, reach: &'a Reach) -> Self {
         let (method, headers) = (Method::GET, HeaderMap::new());
-        Self { url, reach, method, headers, body: None, most_bytes: MOST_BYTES }
+        Self { url, reach, method, headers, body: None, most_bytes: MOST_BYTES, deadline: DEADLINE }
     }
 }
 
@@ -73,7 +79,7 @@ enum Route {
 
 #[derive(Default)]
 pub struct Web {
-    clients: Mutex<HashMap<Route, Client>>,
+    clients: Mutex<HashMap<(Route, Option<String>), Client>>,
 }
 
 /// Reads an address as people give it, with or without `https://`.
@@ -87,8 +93,27 @@ pub fn parse_url(text: &str) -> Result<Url> {
 
 impl Web {
     pub async fn fetch(&self, config: &Config, fetch: Fetch<'_>) -> Result<Page> {
-        let late = |_| anyhow!("no complete answer within {} s", DEADLINE.as_secs());
-        tokio::time::timeout(DEADLINE, self.follow(config, fetch)).await.map_err(late)?
+        let deadline = fetch.deadline;
+        let late = |_| anyhow!("no complete answer within {} s", deadline.as_secs());
+        tokio::time::timeout(deadline, self.follow(config, fetch)).await.map_err(late)?
+    }
+
+    /// The fingerprint of the certificate at `url`, if it has one that no authority vouches for.
+    pub async fn untrusted_certificate(
+        &self,
+        config: &Config,
+        url: &Url,
+        reach: &Reach,
+    ) -> Option<String> {
+        let ask = async |accept_any| {
+            let builder = route(config, url, reach).await.ok()?.builder(config).ok()?;
+            let client =
+                builder.danger_accept_invalid_certs(accept_any).tls_info(true).build().ok()?;
+            client.head(url.clone()).timeout(Duration::from_secs(3)).send().await.ok()
+        };
+        let response = ask(true).await?;
+        let certificate = response.extensions().get::<TlsInfo>()?.peer_certificate()?;
+        Some(pin::fingerprint(certificate)).xor(ask(false).await.map(|_| String::new()))
     }
 
     /// Opens a TCP connection and closes it again.
@@ -109,16 +134,32 @@ impl Web {
     async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page> {
         let mut url = fetch.url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let client = self.client(config, route(config, &url, fetch.reach).await?)?;
+            let route = route(config, &url, fetch.reach).await?;
+            // A token never crosses the internet in the clear.
+            let may_sign = fetch.reach.is_owners
+                && (url.scheme() == "https" || matches!(route, Route::Pinned(_)));
+            let pin = fetch.reach.pins.iter().find(|(origin, _)| *origin == url.origin());
+            let client = self.client(config, route, pin.map(|(_, pin)| pin.clone()))?;
             let mut request = client.request(fetch.method.clone(), url.clone());
             request = request.header(ACCEPT, "text/html, */*;q=0.8");
             if url.origin() == fetch.url.origin() {
                 request = request.headers(fetch.headers.clone());
             }
+            if let Some(tokens) = tokens_for(config, &url).filter(|_| may_sign) {
+                request = request.headers(tokens.0.clone());
+            }
             if let Some(body) = &fetch.body {
                 request = request.body(body.clone());
             }
-            let response = request.send().await.map_err(|error| anyhow!(super::cause(&error)))?;
+            let response = request.send().await.map_err(|error| match super::cause(&error) {
+                why if why.contains("certificate") && fetch.reach.is_owners => {
+                    anyhow!(
+                        "{why}; if it is self-signed, the owner can type /allow {}",
+                        url.authority()
+                    )
+                }
+                why => anyhow!(why),
+            })?;
             let (status, headers) = (response.status(), response.headers().clone());
             let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
                 let certified_until = expiry(&response);
@@ -135,20 +176,44 @@ impl Web {
         bail!("it redirects more than {MOST_REDIRECTS} times")
     }
 
-    fn client(&self, config: &Config, route: Route) -> Result<Client> {
+    fn client(&self, config: &Config, route: Route, pin: Option<String>) -> Result<Client> {
+        let key = (route, pin);
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = clients.get(&route) {
+        if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let builder: ClientBuilder = match route {
-            Route::Proxy => super::proxied(config)?,
-            _ => super::direct().dns_resolver(Arc::new(route.clone())),
-        };
+        let mut builder = key.0.builder(config)?;
+        if let Some(pin) = &key.1 {
+            builder = builder.use_preconfigured_tls(pin::trusting_only(pin)?);
+        }
         if clients.len() >= CLIENTS_KEPT {
             clients.clear();
         }
-        Ok(clients.entry(route).insert_entry(builder.tls_info(true).build()?).get().clone())
+        Ok(clients.entry(key).insert_entry(builder.tls_info(true).build()?).get().clone())
     }
+}
+
+impl Route {
+    fn builder(&self, config: &Config) -> Result<ClientBuilder> {
+        match self {
+            Self::Proxy => super::proxied(config),
+            _ => Ok(super::direct().dns_resolver(Arc::new(self.clone()))),
+        }
+    }
+}
+
+/// The headers that the config has for this address.
+pub fn tokens_for<'a>(config: &'a Config, url: &Url) -> Option<&'a Headers> {
+    let (host, port) = (url.host_str()?, url.port_or_known_default()?);
+    let find =
+        |name: &str| config.web.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+    find(&format!("{host}:{port}")).or_else(|| find(host)).map(|(_, headers)| headers)
+}
+
+/// Whether the host is one that only an owner's rule could open.
+pub async fn is_private(url: &Url) -> bool {
+    let found = lookup(url.host_str().unwrap_or_default().trim_matches(['[', ']'])).await;
+    found.is_ok_and(|all| all.into_iter().any(|at| !is_public(at) && !is_proxy_placeholder(at)))
 }
 
 async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route> {
@@ -171,12 +236,14 @@ async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route> {
 
 /// Those of a private host's addresses that a rule covers.
 fn allowed(name: &str, port: u16, mut found: Vec<IpAddr>, reach: &Reach) -> Result<Vec<IpAddr>> {
+    let host = if name.contains(':') { format!("[{name}]") } else { name.to_owned() };
+    let host = if matches!(port, 80 | 443) { host } else { format!("{host}:{port}") };
     found.retain(|address| reach.private.iter().any(|rule| rule.covers(name, *address, port)));
     ensure!(
         !found.is_empty(),
         Refused(format!(
-            "{name} is a private address, which only owners can reach, once it is listed in \
-             web.allow_private"
+            "{name} is a private address, which only owners can reach, and only once one of them \
+             has typed /allow {host} or listed it in web.allow_private"
         ))
     );
     Ok(found)

@@ -4,11 +4,12 @@ mod address;
 mod article;
 mod guard;
 mod page;
+mod pin;
 mod search;
 
 pub use address::is_local;
 pub use article::{Article, ArticleOf};
-pub use guard::{Fetch, Reach, Refused, Web, parse_url};
+pub use guard::{Fetch, Reach, Refused, Web, is_private, parse_url, tokens_for};
 pub use page::Page;
 pub use search::{Query, Search};
 

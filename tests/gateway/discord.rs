@@ -70,7 +70,8 @@ async fn a_session_that_cannot_be_resumed_is_given_up_and_nothing_is_missed() {
         w.discord.disconnect(Some(4000));
         answered(&w, "meanwhile").await;
         let api = w.discord.state();
-        assert!(api.identified == 2 && (1..=3).contains(&api.resume_tries), "{}", api.resume_tries);
+        // A fourth can slip through as the session is being ended.
+        assert!(api.identified == 2 && (1..=4).contains(&api.resume_tries), "{}", api.resume_tries);
     }
 }
 

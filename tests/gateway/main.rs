@@ -4,17 +4,28 @@
 
 mod support;
 
+mod access;
 mod chat;
 mod command_line;
 mod crashes;
 mod data;
 mod delivery;
 mod discord;
+mod documents;
+mod groups;
+mod liveness;
+mod mcp;
+mod media;
+mod memory;
 mod model_faults;
 mod process;
+mod providers;
+mod sandbox;
 mod schedules;
+mod skills;
 mod soak;
 mod subagents;
 mod telegram;
+mod toolbox;
 mod tools;
 mod watches;

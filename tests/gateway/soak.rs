@@ -12,28 +12,35 @@ struct Question {
     answers: &'static [&'static str],
 }
 
-fn token(seen: &model::Seen) -> String {
-    regex::Regex::new(r"n\d+x").unwrap().find(&seen.newest()).unwrap().as_str().to_owned()
-}
-
-fn script(w: &World) {
-    let with = |act: fn(String) -> Act| Act::decides(move |seen| act(token(seen)));
-    let answer = || with(|token| says(&format!("answer-{token}")));
-    let pay = |token| calls("exec", json!({ "command": format!("echo {token} >> ledger") }));
-    let spawn =
-        |token| calls("spawn", json!({ "task": format!("do-subagent {token}"), "label": "x" }));
-    let remind = |token| {
-        calls(
-            "schedule",
-            json!({ "action": "add", "at": "in 300ms", "say": format!("reminder-{token}") }),
-        )
+/// A message can join a turn under way, so the model deals with all that is still unanswered.
+fn decide(seen: &model::Seen) -> Act {
+    let is_an_answer =
+        |message: &Value| message["role"] == "assistant" && message.get("tool_calls").is_none();
+    let open = seen.messages().rsplit(is_an_answer).next().unwrap();
+    let of = |role: &str| {
+        open.iter().filter(|it| it["role"] == role).map(Value::to_string).collect::<String>()
     };
-    w.model.on("do-plain", [answer()]);
-    w.model.on("do-exec", [with(pay), answer()]);
-    w.model.on("do-spawn", [with(spawn), answer()]);
-    w.model.on("do-remind", [with(remind), answer()]);
-    w.model.on("do-subagent", [with(|token| says(&format!("do-wakeup {token}")))]);
-    w.model.on("do-wakeup", [with(|token| says(&format!("report-{token}")))]);
+    let (asked, done, mut answer, mut act) = (of("user"), of("assistant"), String::new(), None);
+    for found in regex::Regex::new(r"do-([a-z]+) (n[0-9]+x)").unwrap().captures_iter(&asked) {
+        let [kind, token] = found.extract().1;
+        answer += &match kind {
+            "subagent" => format!("do-wakeup {token} "),
+            "wakeup" => format!("report-{token} "),
+            _ => format!("answer-{token} "),
+        };
+        let (tool, arguments) = match kind {
+            _ if done.contains(token) => continue,
+            "exec" => ("exec", json!({ "command": format!("echo {token} >> ledger") })),
+            "spawn" => ("spawn", json!({ "task": format!("do-subagent {token}"), "label": "x" })),
+            "remind" => (
+                "schedule",
+                json!({ "action": "add", "at": "in 300ms", "say": format!("reminder-{token}") }),
+            ),
+            _ => continue,
+        };
+        act = Some(act.unwrap_or(says("")).and_calls(tool, arguments));
+    }
+    act.unwrap_or(says(&answer))
 }
 
 #[tokio::test]
@@ -49,7 +56,8 @@ async fn soak() {
     let mut w = World::with_discord().await;
     let crowd: Vec<i64> = CROWD.collect();
     w.set(&format!("telegram.owners = {crowd:?}\ndiscord.owners = {crowd:?}"));
-    script(&w);
+    w.model.on("do-", vec![Act::decides(decide); 3]);
+    w.model.state().summary = Some(says("Notes."));
     w.start().await;
     for user in CROWD {
         w.discord.say(user, "hello");

@@ -12,15 +12,15 @@ use anyhow::Result;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
-use serenity::all::{ChannelId, Event, GuildId, Message, MessageType, RoleId, UserId};
+use serenity::all::{ChannelId, Event, GuildId, Message, MessageType, RoleId, User, UserId};
 use tokio::{sync::mpsc::UnboundedReceiver, time::Instant};
 
 use super::rest::Rest;
 use crate::{
-    bus::{Bus, Incoming},
+    bus::{Bus, Incoming, Quote, Via},
     channels::SendError,
-    chat::{Address, Person, Place},
-    time,
+    chat::{Address, Attachment, Media, Person, Place},
+    text, time,
 };
 
 const PAGE: usize = 100;
@@ -56,10 +56,25 @@ impl Backlog {
 }
 
 #[derive(Clone, Default, Deserialize)]
-struct Room {
-    name: Option<String>,
-    guild_id: Option<GuildId>,
-    parent_id: Option<ChannelId>,
+pub struct Room {
+    pub name: Option<String>,
+    pub guild_id: Option<GuildId>,
+    pub parent_id: Option<ChannelId>,
+}
+
+impl Room {
+    pub fn place(&self, channel: ChannelId, writer: &User) -> Place {
+        let within = [self.guild_id.map(i64::from), self.parent_id.map(i64::from)];
+        Place {
+            address: Address::Discord { channel: channel.into() },
+            name: self
+                .name
+                .as_ref()
+                .map_or(writer.display_name().to_owned(), |name| format!("#{name}")),
+            direct: self.guild_id.is_none().then_some(Person::Discord(writer.id.into())),
+            within: within.into_iter().flatten().collect(),
+        }
+    }
 }
 
 impl<'a> Intake<'a> {
@@ -213,29 +228,58 @@ impl<'a> Intake<'a> {
     }
 
     fn incoming(&self, message: &Message, room: &Room) -> Incoming {
-        let person = Person::Discord(message.author.id.into());
-        let name = message.author.display_name().to_owned();
-        let is_direct = room.guild_id.is_none();
-        let within = [room.guild_id.map(i64::from), room.parent_id.map(i64::from)];
-        let place = Place {
-            address: Address::Discord { channel: message.channel_id.into() },
-            name: room.name.as_ref().map_or(name.clone(), |channel| format!("#{channel}")),
-            direct: is_direct.then_some(person),
-            within: within.into_iter().flatten().collect(),
-        };
+        let (author, parent) = (&message.author, message.referenced_message.as_deref());
         let is_me = |user: UserId| Some(user) == self.me;
-        let addressed = is_direct
-            || message.mentions.iter().any(|user| is_me(user.id))
-            || message.mention_roles.iter().any(|role| self.own_roles.contains(role))
-            || message.referenced_message.as_ref().is_some_and(|parent| is_me(parent.author.id));
         let own_names = self.me.iter().flat_map(|me| [format!("<@{me}>"), format!("<@!{me}>")]);
         let own_names = own_names.chain(self.own_roles.iter().map(|role| format!("<@&{role}>")));
         let mut text =
             own_names.fold(message.content.clone(), |text, name| text.replace(&name, ""));
-        if !message.attachments.is_empty() {
-            text += "\n[an attachment that you cannot open]";
+        text.extend(
+            message.sticker_items.iter().map(|sticker| format!("\n[sticker {}]", sticker.name)),
+        );
+        let mut files: Vec<_> = message.attachments.iter().map(attachment).collect();
+        for forwarded in &message.message_snapshots {
+            text += &format!("\nForwarded:\n{}", text::as_data(&forwarded.content));
+            files.extend(forwarded.attachments.iter().map(attachment));
         }
-        Incoming { place, message_id: message.id.into(), person, name, text, addressed }
+        // A reply to a picture or a file is most likely about it.
+        if let Some(parent) = parent.filter(|_| files.is_empty()) {
+            files.extend(
+                parent.attachments.iter().map(attachment).filter(|it| it.kind != Media::Voice),
+            );
+        }
+        let (place, via) =
+            (room.place(message.channel_id, author), Via::Message(message.id.into()));
+        Incoming {
+            addressed: message.mentions.iter().any(|user| is_me(user.id))
+                || message.mention_roles.iter().any(|role| self.own_roles.contains(role))
+                || parent.is_some_and(|parent| is_me(parent.author.id)),
+            sent_at: message.timestamp.timestamp_millis(),
+            quote: parent.map(|parent| Quote {
+                person: is_from_a_person(parent)
+                    .then_some(Person::Discord(parent.author.id.into())),
+                name: parent.author.display_name().to_owned(),
+                text: parent.content.clone(),
+            }),
+            files,
+            ..Incoming::new(
+                place,
+                via,
+                Person::Discord(author.id.into()),
+                author.display_name().to_owned(),
+                text,
+            )
+        }
+    }
+}
+
+fn attachment(file: &serenity::all::Attachment) -> Attachment {
+    let is_voice = file.duration_secs.is_some() || file.filename == "voice-message.ogg";
+    Attachment {
+        kind: if is_voice { Media::Voice } else { Media::by_name(&file.filename) },
+        name: file.filename.clone(),
+        bytes: file.size.into(),
+        reference: file.url.clone(),
     }
 }
 

@@ -2,28 +2,38 @@
 //! reqwest, because serenity cannot both use another address and report a 429's wait.
 
 mod intake;
+mod interactions;
 mod rest;
 mod session;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use async_trait::async_trait;
-use reqwest::Method;
-use serde::Deserialize;
-use serenity::all::{CreateAllowedMentions, CreateMessage, MessageFlags, Nonce};
+use reqwest::{Method, header::CONTENT_LENGTH, multipart};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+use serenity::all::{
+    ButtonStyle, CreateActionRow, CreateAllowedMentions, CreateButton, CreateMessage, MessageFlags,
+    Nonce,
+};
+use tokio::sync::mpsc::unbounded_channel;
 
 use self::rest::Rest;
 use super::{
-    Channel, SendError,
+    Channel, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
-    bus::Bus,
+    bus::{Bus, Downloads},
     chat::{Address, Platform},
     config::Secret,
     text::{Dialect, Piece},
+    web,
 };
+
+const FILE_DEADLINE: Duration = Duration::from_secs(300);
+const LARGEST_DOWNLOAD: usize = 25 << 20;
 
 pub struct Discord {
     bus: Arc<Bus>,
@@ -53,25 +63,100 @@ impl Channel for Discord {
     }
 
     async fn listen(&self) {
-        let (events, received) = tokio::sync::mpsc::unbounded_channel();
-        let connection = session::stay_connected(&self.bus, &self.rest, events);
-        let intake = intake::Intake::new(&self.bus, &self.rest).run(received);
-        self.bus.shutdown.run_until_cancelled(async { tokio::join!(connection, intake) }).await;
+        let (events, received) = unbounded_channel();
+        let (interactions, made) = unbounded_channel();
+        let all = async {
+            tokio::join!(
+                session::stay_connected(
+                    &self.bus,
+                    &self.rest,
+                    session::Events { events, interactions }
+                ),
+                intake::Intake::new(&self.bus, &self.rest).run(received),
+                interactions::serve(&self.bus, &self.rest, made),
+            )
+        };
+        self.bus.shutdown.run_until_cancelled(all).await;
     }
 
     async fn pace(&self, to: Address) {
         self.pacer.wait(to.id(), &[Limit(5, 5)]).await;
     }
 
-    async fn send(&self, to: Address, piece: &Piece, nonce: &str) -> Result<String, SendError> {
+    fn spare_room(&self, to: Address) -> bool {
+        self.pacer.try_take(to.id(), &[Limit(4, 5)])
+    }
+
+    async fn send(&self, to: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError> {
         let message = CreateMessage::new()
-            .content(&piece.markup)
             .allowed_mentions(CreateAllowedMentions::new())
-            // An embed makes Discord fetch the link, with whatever a misled model put in it.
-            .flags(MessageFlags::SUPPRESS_EMBEDS)
             .nonce(Nonce::String(nonce.to_owned()))
             .enforce_nonce(true);
         let request = self.rest.request(Method::POST, &format!("channels/{}/messages", to.id()));
-        Ok(self.rest.call::<Created>(request.json(&message)).await?.id)
+        let request = match part {
+            Part::Text(piece, buttons) => {
+                let row = buttons.iter().map(|it| {
+                    CreateButton::new(&it.command).label(&it.label).style(ButtonStyle::Secondary)
+                });
+                let rows = (!buttons.is_empty()).then(|| CreateActionRow::Buttons(row.collect()));
+                // An embed makes Discord fetch the link, with whatever a misled model put in it.
+                let message = message.content(&piece.markup).flags(MessageFlags::SUPPRESS_EMBEDS);
+                request.json(&message.components(rows.into_iter().collect()))
+            }
+            Part::File { name, content } => {
+                let mut payload = json!(message);
+                payload["attachments"] = json!([{ "id": 0, "filename": name }]);
+                let file = multipart::Part::bytes(content.to_vec()).file_name(name.to_owned());
+                let form = multipart::Form::new().text("payload_json", payload.to_string());
+                request.multipart(form.part("files[0]", file)).timeout(FILE_DEADLINE)
+            }
+        };
+        Ok(self.rest.call::<Created>(request).await?.id)
+    }
+
+    /// `id` is a message's, or the path of a slash command's placeholder.
+    async fn change(&self, to: Address, id: &str, new: Option<&Piece>) -> Result<(), SendError> {
+        let is_placeholder = id.contains('/');
+        let path = if is_placeholder {
+            id.to_owned()
+        } else {
+            format!("channels/{}/messages/{id}", to.id())
+        };
+        let request = match new {
+            // An edit does not inherit the message's rule on mentions.
+            Some(piece) => self.rest.request(Method::PATCH, &path).json(&json!({
+                "content": piece.markup,
+                "allowed_mentions": CreateAllowedMentions::new(),
+                "flags": MessageFlags::SUPPRESS_EMBEDS,
+            })),
+            None => self.rest.request(Method::DELETE, &path),
+        };
+        match self.rest.call::<IgnoredAny>(request).await {
+            // It is the placeholder's own token that has expired.
+            Err(SendError::BadToken(why)) if is_placeholder => Err(SendError::Permanent(why)),
+            changed => changed.map(drop),
+        }
+    }
+
+    async fn typing(&self, to: Address) -> Result<(), SendError> {
+        let request = self.rest.request(Method::POST, &format!("channels/{}/typing", to.id()));
+        self.rest.call::<IgnoredAny>(request.header(CONTENT_LENGTH, 0)).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Downloads for Discord {
+    /// The address is one that Discord itself gave, and it needs no token.
+    async fn download(&self, reference: &str) -> Result<Vec<u8>> {
+        let url: url::Url = reference.parse()?;
+        let client =
+            web::service_client(&self.bus.config(), &url)?.timeout(FILE_DEADLINE).build()?;
+        let response = client.get(url).send().await.and_then(reqwest::Response::error_for_status);
+        web::read_body(response.map_err(|error| anyhow!(web::cause(&error)))?, LARGEST_DOWNLOAD)
+            .await
+    }
+
+    fn most_bytes(&self) -> u64 {
+        LARGEST_DOWNLOAD as u64
     }
 }

@@ -75,8 +75,15 @@ impl Allowance {
     }
 }
 
+/// Interactions go apart, since each must be answered within three seconds.
+#[derive(Clone)]
+pub struct Events {
+    pub events: UnboundedSender<Event>,
+    pub interactions: UnboundedSender<Event>,
+}
+
 /// Hands on events in gateway order, and returns only when a person has to step in.
-pub async fn stay_connected(bus: &Bus, rest: &Rest, events: UnboundedSender<Event>) {
+pub async fn stay_connected(bus: &Bus, rest: &Rest, events: Events) {
     bus.health.set(Platform::Discord, Status::Starting);
     let mut failures = 0;
     loop {
@@ -94,7 +101,7 @@ pub async fn stay_connected(bus: &Bus, rest: &Rest, events: UnboundedSender<Even
 }
 
 /// One session, from its Identify to whatever ends it.
-async fn connect(bus: &Bus, rest: &Rest, events: &UnboundedSender<Event>) -> SendError {
+async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
     let info: GatewayInfo = match rest.get("gateway/bot").await {
         Ok(info) => info,
         Err(error) => return error,
@@ -153,7 +160,7 @@ struct Session {
     /// serenity locks this before each reconnection, which is how `watch` sees and paces them.
     url: Arc<Mutex<String>>,
     token: String,
-    events: UnboundedSender<Event>,
+    events: Events,
     /// Set by READY and RESUMED.
     joined: AtomicBool,
     /// Set again and again while the session's thread is not spinning.
@@ -218,7 +225,10 @@ impl Session {
         if let Event::Ready(_) | Event::Resumed(_) = event {
             self.joined.store(true, Relaxed);
         }
-        let _ = self.events.send(event.clone());
+        if let Event::Ready(_) | Event::InteractionCreate(_) = event {
+            let _ = self.events.interactions.send(event.clone());
+        }
+        let _ = self.events.events.send(event.clone());
     }
 
     /// Makes the runner write to its socket. On a closed one that fails, which ends its spinning.

@@ -2,28 +2,38 @@
 //! handled and so loses them in a crash.
 
 mod errors;
+mod media;
 mod poll;
 mod updates;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use teloxide::{
     ApiError, Bot, RequestError,
-    payloads::SendMessageSetters,
-    requests::Requester,
-    types::{ChatId, LinkPreviewOptions, MessageId, ParseMode, ThreadId},
+    payloads::{EditMessageTextSetters, SendMessageSetters},
+    requests::{JsonRequest, Payload, Requester},
+    types::{
+        ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions,
+        MessageId, ParseMode, ThreadId,
+    },
 };
 
 use super::{
-    Channel, SendError,
+    Channel, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
     bus::Bus,
-    chat::{Address, Platform},
-    config::Secret,
+    chat::{Address, Button, Platform, TurnId},
+    config::{Config, Secret},
     text::{Dialect, Piece},
     web,
 };
@@ -31,30 +41,8 @@ use crate::{
 const SEND_DEADLINE: Duration = Duration::from_secs(20);
 const DIRECT: &[Limit] = &[Limit(5, 5)];
 const GROUP: &[Limit] = &[Limit(5, 5), Limit(20, 60)];
-
-pub struct Telegram {
-    bus: Arc<Bus>,
-    token: Secret,
-    bot: Bot,
-    pacer: Pacer,
-}
-
-impl Telegram {
-    pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
-        let pacer = Pacer::new(bus.config().telegram.messages_per_second.map_or(30, usize::from));
-        Ok(Self { bot: connect(&bus, token, SEND_DEADLINE)?, bus, token: token.clone(), pacer })
-    }
-
-    async fn post(&self, to: Address, text: &str, html: bool) -> Result<MessageId, RequestError> {
-        let mut request =
-            self.bot.send_message(ChatId(to.id()), text).link_preview_options(NO_PREVIEW);
-        request.parse_mode = html.then_some(ParseMode::Html);
-        if let Address::Telegram { topic: Some(topic), .. } = to {
-            request.message_thread_id = Some(ThreadId(MessageId(topic)));
-        }
-        Ok(request.await?.id)
-    }
-}
+/// Previews leave room for the answer.
+const GROUP_PREVIEWS: &[Limit] = &[Limit(4, 5), Limit(8, 20), Limit(15, 60)];
 
 /// A preview makes Telegram fetch the link, which would hand it whatever a misled model put there.
 const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
@@ -65,14 +53,94 @@ const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
     show_above_text: false,
 };
 
+pub struct Telegram {
+    bus: Arc<Bus>,
+    token: Secret,
+    bot: Bot,
+    pacer: Pacer,
+    /// An older Bot API server has none.
+    has_drafts: AtomicBool,
+}
+
+/// Newer than teloxide. A draft leaves nothing to clean up, and the answer still notifies.
+#[derive(serde::Serialize)]
+struct SendMessageDraft {
+    chat_id: i64,
+    draft_id: TurnId,
+    text: String,
+    parse_mode: ParseMode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message_thread_id: Option<ThreadId>,
+}
+
+impl Payload for SendMessageDraft {
+    type Output = bool;
+    const NAME: &str = "SendMessageDraft";
+}
+
+impl Telegram {
+    pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
+        let config = bus.config();
+        let pacer = Pacer::new(config.telegram.messages_per_second.map_or(30, usize::from));
+        let bot = connect(&config, token, SEND_DEADLINE)?;
+        Ok(Self { bot, bus, token: token.clone(), pacer, has_drafts: true.into() })
+    }
+
+    async fn post(
+        &self,
+        to: Address,
+        piece: &Piece,
+        buttons: &[Button],
+    ) -> Result<MessageId, RequestError> {
+        let row = buttons.iter().map(|it| InlineKeyboardButton::callback(&it.label, &it.command));
+        let keyboard = (!buttons.is_empty()).then(|| InlineKeyboardMarkup::new([row]));
+        or_plain(piece, |text, mode| {
+            let mut request =
+                self.bot.send_message(ChatId(to.id()), text).link_preview_options(NO_PREVIEW);
+            (request.parse_mode, request.message_thread_id) = (mode, thread(to));
+            request.reply_markup = keyboard.clone().map(Into::into);
+            request.into_future()
+        })
+        .await
+        .map(|message| message.id)
+    }
+
+    async fn is_reachable(&self) -> bool {
+        let asked = tokio::time::timeout(Duration::from_secs(3), self.bot.get_me().into_future());
+        matches!(asked.await, Ok(Ok(_)))
+    }
+}
+
 /// A bot with connections of its own. teloxide's default client would cut long polls short.
-fn connect(bus: &Bus, token: &Secret, deadline: Duration) -> Result<Bot> {
-    let mut url = bus.config().telegram_url().0;
+pub fn connect(config: &Config, token: &Secret, deadline: Duration) -> Result<Bot> {
+    let mut url = config.telegram_url().0;
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty();
     }
-    let client = web::service_client(&bus.config(), &url)?.timeout(deadline).build()?;
+    let client = web::service_client(config, &url)?.timeout(deadline).build()?;
     Ok(Bot::with_client(token.expose(), client).set_api_url(url))
+}
+
+fn thread(to: Address) -> Option<ThreadId> {
+    match to {
+        Address::Telegram { topic, .. } => topic.map(|topic| ThreadId(MessageId(topic))),
+        _ => None,
+    }
+}
+
+/// Makes a request with the piece's markup and, if Telegram refuses that, with its bare words.
+async fn or_plain<T, F: Future<Output = Result<T, RequestError>>>(
+    piece: &Piece,
+    request: impl Fn(&str, Option<ParseMode>) -> F,
+) -> Result<T, RequestError> {
+    match request(&piece.markup, Some(ParseMode::Html)).await {
+        Err(RequestError::Api(refusal))
+            if refusal.to_string().to_lowercase().contains("entities") =>
+        {
+            request(&piece.plain, None).await
+        }
+        done => done,
+    }
 }
 
 #[async_trait]
@@ -86,19 +154,27 @@ impl Channel for Telegram {
     }
 
     async fn listen(&self) {
-        self.bus.shutdown.run_until_cancelled(poll::poll(&self.bus, &self.token)).await;
+        let both = async {
+            tokio::join!(
+                poll::poll(&self.bus, &self.token, &self.bot),
+                poll::offer_commands(&self.bot)
+            )
+        };
+        self.bus.shutdown.run_until_cancelled(both).await;
     }
 
     async fn pace(&self, to: Address) {
         self.pacer.wait(to.id(), if to.id() > 0 { DIRECT } else { GROUP }).await;
     }
 
-    async fn send(&self, to: Address, piece: &Piece, _nonce: &str) -> Result<String, SendError> {
-        let sent = match self.post(to, &piece.markup, true).await {
-            Err(RequestError::Api(refusal)) if is_about_markup(&refusal) => {
-                self.post(to, &piece.plain, false).await
-            }
-            sent => sent,
+    fn spare_room(&self, to: Address) -> bool {
+        self.pacer.try_take(to.id(), if to.id() > 0 { &[Limit(4, 5)] } else { GROUP_PREVIEWS })
+    }
+
+    async fn send(&self, to: Address, part: Part<'_>, _nonce: &str) -> Result<String, SendError> {
+        let sent = match part {
+            Part::Text(piece, buttons) => self.post(to, piece, buttons).await,
+            Part::File { name, content } => self.upload(to, name, content).await,
         };
         match sent.map_err(|error| errors::sort(&error)) {
             Ok(id) => Ok(id.to_string()),
@@ -107,15 +183,56 @@ impl Channel for Telegram {
             Err(error) => Err(error),
         }
     }
-}
 
-impl Telegram {
-    async fn is_reachable(&self) -> bool {
-        let asked = tokio::time::timeout(Duration::from_secs(3), self.bot.get_me().into_future());
-        matches!(asked.await, Ok(Ok(_)))
+    async fn change(&self, to: Address, id: &str, new: Option<&Piece>) -> Result<(), SendError> {
+        let (chat, id) = (ChatId(to.id()), MessageId(id.parse().unwrap_or_default()));
+        let edit = |text: &str, mode| {
+            let mut request =
+                self.bot.edit_message_text(chat, id, text).link_preview_options(NO_PREVIEW);
+            request.parse_mode = mode;
+            request.into_future()
+        };
+        let changed = match new {
+            Some(piece) => or_plain(piece, edit).await.map(drop),
+            None => self.bot.delete_message(chat, id).await.map(drop),
+        };
+        match changed {
+            Ok(()) | Err(RequestError::Api(ApiError::MessageNotModified)) => Ok(()),
+            Err(error) => Err(match errors::sort(&error) {
+                SendError::Unsure(why) => SendError::Retry(why),
+                sorted => sorted,
+            }),
+        }
     }
-}
 
-fn is_about_markup(refusal: &ApiError) -> bool {
-    refusal.to_string().to_lowercase().contains("entities")
+    async fn typing(&self, to: Address) -> Result<(), SendError> {
+        let mut request = self.bot.send_chat_action(ChatId(to.id()), ChatAction::Typing);
+        request.message_thread_id = thread(to);
+        request.await.map(drop).map_err(|error| errors::sort(&error))
+    }
+
+    async fn draft(&self, to: Address, turn: TurnId, piece: &Piece) -> Result<bool, SendError> {
+        if to.id() < 0 || !self.has_drafts.load(Relaxed) {
+            return Ok(false);
+        }
+        let (text, parse_mode) = (piece.markup.clone(), ParseMode::Html);
+        let draft = SendMessageDraft {
+            chat_id: to.id(),
+            draft_id: turn,
+            text,
+            parse_mode,
+            message_thread_id: thread(to),
+        };
+        match JsonRequest::new(self.bot.clone(), draft).await {
+            // teloxide reads a bare "Not Found" as a bad token.
+            Err(RequestError::Api(refusal))
+                if refusal == ApiError::InvalidToken
+                    || refusal.to_string().contains("Not Found") =>
+            {
+                self.has_drafts.store(false, Relaxed);
+                Ok(false)
+            }
+            drafted => drafted.map_err(|error| errors::sort(&error)),
+        }
+    }
 }

@@ -7,14 +7,19 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    chat::{Call, Reply, Vendor},
-    model::{Fault, FaultKind},
+    chat::{Call, Reply, Usage, Vendor},
+    model::{
+        Fault, Listener,
+        reply::{count, declined},
+    },
 };
 
 #[derive(Deserialize)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
     error: Option<Value>,
+    usage: Option<Value>,
+    x_groq: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -27,10 +32,12 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    /// A string, or from Mistral a list of parts.
+    content: Option<Value>,
     refusal: Option<String>,
-    reasoning_content: Option<String>,
     tool_calls: Option<Vec<CallDelta>>,
+    #[serde(flatten)]
+    extras: Map<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -59,14 +66,15 @@ struct PartialCall {
 #[derive(Default)]
 pub struct Assembly {
     text: String,
-    reasoning: Option<String>,
+    extras: Map<String, Value>,
+    usage: Option<Usage>,
     calls: Vec<PartialCall>,
     finish_reason: Option<String>,
     done: bool,
 }
 
 impl Assembly {
-    pub fn take(&mut self, data: &str) -> Result<ControlFlow<()>, Fault> {
+    pub fn take(&mut self, data: &str, listener: &dyn Listener) -> Result<ControlFlow<()>, Fault> {
         if data.trim() == "[DONE]" {
             self.done = true;
             return Ok(ControlFlow::Break(()));
@@ -76,20 +84,40 @@ impl Assembly {
         if chunk.error.is_some() {
             return Err(Fault::refusal(None, &HeaderMap::new(), data));
         }
+        let reported =
+            chunk.usage.as_ref().or(chunk.x_groq.as_ref().and_then(|it| it.get("usage")));
+        self.usage = reported.and_then(usage).or(self.usage.take());
         let Some(choice) = chunk.choices.into_iter().flatten().next() else {
             return Ok(ControlFlow::Continue(()));
         };
         if let Some(delta) = choice.delta.or(choice.message) {
-            self.text.extend(delta.content.into_iter().chain(delta.refusal));
-            if let Some(more) = delta.reasoning_content {
-                *self.reasoning.get_or_insert_default() += &more;
+            let content = delta.content.unwrap_or_default();
+            let parts =
+                content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+            for more in content.as_str().into_iter().chain(parts).chain(delta.refusal.as_deref()) {
+                self.text += more;
+                listener.writes(more);
             }
+            delta.extras.into_iter().for_each(|(key, value)| self.take_extra(key, value));
             delta.tool_calls.into_iter().flatten().for_each(|part| self.take_call(part));
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
             self.finish_reason = Some(reason);
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn take_extra(&mut self, key: String, value: Value) {
+        if value.is_null() || !(key.starts_with("reasoning") || key == "extra_content") {
+            return;
+        }
+        match (self.extras.get_mut(&key), value) {
+            (Some(Value::String(text)), Value::String(more)) => *text += &more,
+            (Some(Value::Array(details)), Value::Array(more)) => {
+                more.into_iter().for_each(|it| add_detail(details, it))
+            }
+            (_, value) => drop(self.extras.insert(key, value)),
+        }
     }
 
     fn take_call(&mut self, mut part: CallDelta) {
@@ -123,52 +151,55 @@ impl Assembly {
         extras.append(&mut part.extras);
     }
 
-    pub fn finish(self, source: &str) -> Result<Reply, Fault> {
+    pub fn finish(self, source: String, serial: u32) -> Result<(Reply, Option<Usage>), Fault> {
         match self.finish_reason.as_deref() {
             None if !self.done => return Err(Fault::broken_off("the connection closed")),
             Some("error") => return Err(Fault::broken_off("the provider reported an error")),
+            Some("content_filter") if self.text.trim().is_empty() => return Err(declined()),
             _ => {}
         }
         let (calls, extras): (Vec<_>, Vec<_>) =
             self.calls.into_iter().map(|partial| (partial.call, partial.extras)).unzip();
-        let message: Map<_, _> = self
-            .reasoning
-            .into_iter()
-            .map(|text| ("reasoning_content".into(), text.into()))
-            .collect();
-        let has_fields = !message.is_empty() || extras.iter().any(|fields| !fields.is_empty());
-        let reply = Reply {
-            text: self.text.trim().to_owned(),
-            calls: replayable(calls),
-            cut_off: self.finish_reason.as_deref() == Some("length"),
-            vendor: has_fields.then(|| Vendor {
-                source: source.to_owned(),
-                message,
-                calls: extras,
-            }),
-        };
-        if reply.text.is_empty() && reply.calls.is_empty() {
-            return Err(Fault::new(
-                FaultKind::Empty,
-                "The model gave an empty answer, so please try again.",
-            ));
-        }
-        Ok(reply)
+        let has_fields = !self.extras.is_empty() || extras.iter().any(|fields| !fields.is_empty());
+        let vendor =
+            has_fields.then_some(Vendor { source, message: self.extras, calls: extras, serial });
+        let cut_off = self.finish_reason.as_deref() == Some("length");
+        Ok((Reply { text: self.text, calls, cut_off, vendor }, self.usage))
     }
 }
 
-/// Gives each call a distinct id and a legal name, without which no later request is accepted.
-fn replayable(mut calls: Vec<Call>) -> Vec<Call> {
-    let mut seen = std::collections::HashSet::new();
-    for call in &mut calls {
-        if call.id.is_empty() || !seen.insert(call.id.clone()) {
-            call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
-        }
-        let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        call.name = call.name.trim().chars().map(legal).take(64).collect();
-        if call.name.is_empty() {
-            call.name = "unnamed".to_owned();
+/// OpenRouter streams one block of reasoning as many, and wants it back as one.
+fn add_detail(details: &mut Vec<Value>, more: Value) {
+    let continues = |last: &&mut Value| {
+        ["type", "index"].iter().all(|key| last[key] == more[key]) && more.get("data").is_none()
+    };
+    let (Some(Value::Object(last)), Some(fields)) =
+        (details.last_mut().filter(continues), more.as_object())
+    else {
+        return details.push(more);
+    };
+    for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+        match (last.get_mut(key), value.as_str()) {
+            (Some(Value::String(text)), Some(more)) if key == "text" || key == "summary" => {
+                *text += more
+            }
+            _ => drop(last.insert(key.clone(), value.clone())),
         }
     }
-    calls
+}
+
+fn usage(reported: &Value) -> Option<Usage> {
+    let prompt = count(&reported["prompt_tokens"])?;
+    let cached = count(&reported["prompt_tokens_details"]["cached_tokens"]);
+    let cached = cached.or(count(&reported["prompt_cache_hit_tokens"])).unwrap_or(0).min(prompt);
+    // Gemini counts its thinking only in the total.
+    let beyond_prompt = count(&reported["total_tokens"]).map(|total| total - prompt);
+    let output = count(&reported["completion_tokens"]).max(beyond_prompt).unwrap_or(0).max(0);
+    Some(Usage {
+        input: prompt - cached,
+        cached,
+        output,
+        cost: reported["cost"].as_f64(),
+        ..Usage::default()
+    })
 }

@@ -57,6 +57,9 @@ pub struct Api {
     /// The next sends get these answers. A 5xx still delivers the message.
     pub send_faults: VecDeque<(u16, Value)>,
     pub history_fails_for: Option<i64>,
+    pub commands: Value,
+    /// The first response to each interaction.
+    pub responses: Vec<Value>,
 }
 
 pub fn user(id: i64) -> Value {
@@ -164,7 +167,7 @@ impl Api {
         }
     }
 
-    fn send(&mut self, channel: i64, body: Value) -> (u16, Value) {
+    fn send(&mut self, channel: i64, body: Value, file: Option<(String, Vec<u8>)>) -> (u16, Value) {
         let text = body["content"].as_str().unwrap_or_default().to_owned();
         let fault = self.send_faults.pop_front();
         if let Some(refusal @ (..500, _)) = fault {
@@ -186,11 +189,26 @@ impl Api {
                     text,
                     request: body,
                     at: Instant::now(),
+                    file,
                 });
                 message
             }
         };
         fault.unwrap_or((200, message))
+    }
+
+    fn change(&mut self, method: &str, id: &str, body: Value) -> (u16, Value) {
+        let Some(at) = self.sent.iter().position(|sent| sent.id.to_string() == id) else {
+            return (404, json!({ "code": 10008, "message": "Unknown Message" }));
+        };
+        match body["content"].as_str().filter(|_| method == "PATCH") {
+            Some(text) => {
+                self.sent[at].text = text.to_owned();
+                self.sent[at].request["allowed_mentions"] = body["allowed_mentions"].clone();
+            }
+            None => drop(self.sent.remove(at)),
+        }
+        (200, json!({ "id": id }))
     }
 
     /// The page nearest `after`, newest first.
@@ -226,6 +244,41 @@ impl Discord {
 
     pub fn say_in(&self, channel: i64, from: i64, text: &str, fields: Value) {
         self.state().post(channel, from, text, &fields);
+    }
+
+    /// A slash command (kind 2) or a button (kind 3), in a direct chat. Its token is its channel.
+    fn interact(&self, from: i64, kind: u8, data: Value, message: Value) {
+        let mut api = self.state();
+        api.last_id += 1;
+        let interaction = json!({
+            "id": api.last_id.to_string(), "application_id": BOT.to_string(), "type": kind, "data": data,
+            "token": dm(from).to_string(), "version": 1, "user": user(from), "locale": "en-US",
+            "channel_id": dm(from).to_string(), "entitlements": [], "attachment_size_limit": 1,
+            "authorizing_integration_owners": {}, "message": message,
+        });
+        api.dispatch("INTERACTION_CREATE", interaction);
+    }
+
+    pub fn slash(&self, from: i64, name: &str, text: &str) {
+        let options = json!([{ "name": "text", "type": 3, "value": text }]);
+        self.interact(
+            from,
+            2,
+            json!({ "id": "1", "name": name, "type": 1, "options": options }),
+            Value::Null,
+        );
+    }
+
+    pub fn press(&self, from: i64, on: &Sent, label: &str) {
+        let buttons = on.request["components"][0]["components"].as_array().unwrap();
+        let button = buttons.iter().find(|button| button["label"] == label).unwrap();
+        let message = self.state().history.last().unwrap().clone();
+        self.interact(
+            from,
+            3,
+            json!({ "custom_id": button["custom_id"], "component_type": 2 }),
+            message,
+        );
     }
 
     pub fn disconnect(&self, code: Option<u16>) {
@@ -275,8 +328,7 @@ async fn rest(
     let method = request.method().to_string();
     let authorised =
         request.headers().get("authorization").is_some_and(|it| *it == *format!("Bot {TOKEN}"));
-    let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap_or_default();
-    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let (body, file) = read_request(request).await;
     let mut api = discord.state();
     api.calls.push((format!("{method} {path}"), Instant::now()));
     let parts: Vec<&str> = path.split('/').collect();
@@ -291,7 +343,22 @@ async fn rest(
         }
         ("GET", ["channels", id]) => (200, channel(id.parse().unwrap())),
         ("GET", ["channels", id, "messages"]) => api.page(id.parse().unwrap(), &query),
-        ("POST", ["channels", id, "messages"]) => api.send(id.parse().unwrap(), body),
+        ("POST", ["channels", id, "messages"]) | ("PATCH", ["webhooks", _, id, ..]) => {
+            api.send(id.parse().unwrap(), body, file)
+        }
+        (_, ["channels", _, "messages", id]) => api.change(&method, id, body),
+        ("POST", ["channels", _, "typing"]) | ("DELETE", ["webhooks", ..]) => (200, Value::Null),
+        ("GET", ["applications", "@me"]) => {
+            let flags = if api.close_at_identify == Some(4014) { 0 } else { 1 << 19 };
+            (200, json!({ "id": BOT.to_string(), "name": "lapwing", "flags": flags }))
+        }
+        ("PUT", ["applications", _, "commands"]) => {
+            (200, std::mem::replace(&mut api.commands, body))
+        }
+        ("POST", ["interactions", ..]) => {
+            api.responses.push(body);
+            (200, Value::Null)
+        }
         _ => (404, json!({ "code": 0, "message": "404: Not Found" })),
     };
     (StatusCode::from_u16(status).unwrap(), Json(answer)).into_response()

@@ -4,6 +4,7 @@ pub mod discord;
 pub mod model;
 pub mod site;
 pub mod telegram;
+mod wire;
 mod world;
 
 use std::{
@@ -97,6 +98,8 @@ pub struct Sent {
     pub text: String,
     pub request: Value,
     pub at: Instant,
+    /// The name and content of its upload.
+    pub file: Option<(String, Vec<u8>)>,
 }
 
 /// What a test sees of either chat platform.
@@ -121,9 +124,46 @@ pub trait Screen {
     }
 }
 
+/// A request's JSON, or its form's fields and file.
+pub async fn read_request(request: axum::extract::Request) -> (Value, Option<(String, Vec<u8>)>) {
+    use axum::extract::{FromRequest, Multipart};
+    let kind = request.headers().get("content-type");
+    if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"multipart")) {
+        let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap_or_default();
+        return (serde_json::from_slice(&body).unwrap_or_default(), None);
+    }
+    let (mut form, mut fields, mut file) =
+        (Multipart::from_request(request, &()).await.unwrap(), json!({}), None);
+    while let Some(field) = form.next_field().await.unwrap() {
+        let (name, file_name) =
+            (field.name().unwrap().to_owned(), field.file_name().map(str::to_owned));
+        let content = field.bytes().await.unwrap().to_vec();
+        match file_name {
+            Some(file_name) => file = Some((file_name, content)),
+            None => {
+                fields[name] = serde_json::from_slice(&content)
+                    .unwrap_or(String::from_utf8(content).unwrap().into())
+            }
+        }
+    }
+    (fields.get("payload_json").unwrap_or(&fields).clone(), file)
+}
+
+pub fn picture(width: u32, height: u32) -> Vec<u8> {
+    let mut png = std::io::Cursor::new(Vec::new());
+    image::GrayImage::new(width, height).write_to(&mut png, image::ImageFormat::Png).unwrap();
+    png.into_inner()
+}
+
 /// A response whose connection breaks after its headers.
 pub fn broken_response() -> axum::response::Response {
     let fault =
         futures_util::stream::once(async { Err::<String, _>(std::io::Error::other("cut")) });
     axum::response::Response::new(axum::body::Body::from_stream(fault))
+}
+
+/// Says something even though the test passes, which `eprintln!` would not.
+pub fn note(text: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{text}");
 }

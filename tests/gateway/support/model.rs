@@ -1,4 +1,4 @@
-//! A scripted model behind the Chat Completions API.
+//! A scripted model behind the Chat Completions and Messages APIs.
 //!
 //! A script belongs to a cue, a word in the newest user message. Each step of the turn plays its
 //! next act, and without one the model echoes. It keeps no state, so a resumed turn gets the same.
@@ -11,7 +11,7 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{get, post},
 };
 use futures_util::StreamExt;
 use tokio::sync::watch;
@@ -28,6 +28,12 @@ pub struct Script {
     /// Played first, one for each request.
     pub faults: VecDeque<Act>,
     pub seen: Vec<Seen>,
+    /// Larger requests overflow the window.
+    pub most_bytes: Option<usize>,
+    /// Plays every request that has no tools.
+    pub summary: Option<Act>,
+    /// The names of the files sent for transcription.
+    pub recordings: Vec<String>,
 }
 
 /// Holds an act back until the test opens it.
@@ -48,8 +54,12 @@ type Decide = Arc<dyn Fn(&Seen) -> Act + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Act {
-    text: String,
-    calls: Vec<(String, String)>,
+    pub(super) text: String,
+    pub(super) calls: Vec<(String, String)>,
+    pub(super) thinking: Option<&'static str>,
+    pub(super) stop_reason: Option<&'static str>,
+    /// The stream stops here, before its end, until this opens.
+    pause: Option<Gate>,
     gate: Option<Gate>,
     refusal: Option<(u16, Value)>,
     headers: Vec<(&'static str, String)>,
@@ -76,6 +86,18 @@ impl Act {
 
     pub fn behind(self, gate: &Gate) -> Self {
         Self { gate: Some(gate.clone()), ..self }
+    }
+
+    pub fn pausing_at(self, gate: &Gate) -> Self {
+        Self { pause: Some(gate.clone()), ..self }
+    }
+
+    pub fn thinking(self, text: &'static str) -> Self {
+        Self { thinking: Some(text), ..self }
+    }
+
+    pub fn stopping_for(self, reason: &'static str) -> Self {
+        Self { stop_reason: Some(reason), ..self }
     }
 
     pub fn never() -> Self {
@@ -130,7 +152,8 @@ impl Seen {
     }
 
     pub fn newest(&self) -> String {
-        self.turn()[0]["content"].as_str().unwrap().to_owned()
+        let content = &self.turn()[0]["content"];
+        content.as_str().or(content[0]["text"].as_str()).unwrap().to_owned()
     }
 
     pub fn step(&self) -> usize {
@@ -181,7 +204,16 @@ impl Seen {
 
 impl Model {
     pub async fn start() -> Self {
-        Self::serve(Router::new().route("/v1/chat/completions", post(complete))).await
+        let routes = Router::new()
+            .route("/v1/chat/completions", post(complete))
+            .route("/v1/messages", post(complete))
+            .route("/v1/audio/transcriptions", post(transcribe))
+            .route("/v1/embeddings", post(embed))
+            .route(
+                "/v1/models",
+                get(async || Json(json!({ "data": [{ "id": "stand-in" }, { "id": "other" }] }))),
+            );
+        Self::serve(routes).await
     }
 
     /// Of several cues in one message, the one that was given its script last wins.
@@ -210,7 +242,12 @@ impl Model {
         let mut state = self.state();
         state.seen.push(seen.clone());
         let newest = seen.newest();
-        let scripted = state.faults.pop_front().or_else(|| {
+        if let Some(most) = state.most_bytes.filter(|most| seen.body.to_string().len() > *most) {
+            let message = format!("This model's maximum context length is {} tokens.", most / 4);
+            return Act::refuses(400, json!({ "message": message }));
+        }
+        let summary = state.summary.clone().filter(|_| seen.body.get("tools").is_none());
+        let scripted = summary.or_else(|| state.faults.pop_front()).or_else(|| {
             let script = state.scripts.iter().rfind(|(cue, _)| newest.contains(cue))?;
             script.1.get(seen.step()).cloned()
         });
@@ -226,9 +263,18 @@ async fn complete(
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Response {
-    let seen = Seen { body, at: Instant::now() };
+    let is_anthropic = headers.contains_key("anthropic-version");
+    let seen = Seen {
+        body: if is_anthropic { wire::as_chat_completions(&body) } else { body },
+        at: Instant::now(),
+    };
+    let (header, key) = if is_anthropic {
+        ("x-api-key", KEY.to_owned())
+    } else {
+        ("authorization", format!("Bearer {KEY}"))
+    };
     let act = match seen.flaw() {
-        _ if headers.get("authorization").is_none_or(|key| *key != *format!("Bearer {KEY}")) => {
+        _ if headers.get(header).is_none_or(|given| *given != *key) => {
             Act::refuses(401, json!({ "message": "Incorrect API key provided" }))
         }
         Some(flaw) => Act::refuses(400, json!({ "message": flaw })),
@@ -241,33 +287,37 @@ async fn complete(
         let headers = axum::response::AppendHeaders(act.headers);
         return (StatusCode::from_u16(status).unwrap(), headers, Json(body)).into_response();
     }
-    let writes = act.writes.clone().unwrap_or_else(|| stream(&act));
-    let writes = futures_util::stream::iter(writes).then(|write| async {
-        tokio::task::yield_now().await;
-        Ok::<_, std::io::Error>(write)
+    let writes = act
+        .writes
+        .clone()
+        .unwrap_or_else(|| if is_anthropic { wire::anthropic(&act) } else { wire::openai(&act) });
+    let (pause_at, pause) = (writes.len().saturating_sub(3), act.pause);
+    let writes = futures_util::stream::iter(writes).enumerate().then(move |(at, write)| {
+        let pause = pause.clone().filter(|_| at == pause_at);
+        async move {
+            match pause {
+                Some(gate) => gate.passed().await,
+                None => tokio::task::yield_now().await,
+            }
+            Ok::<_, std::io::Error>(write)
+        }
     });
     ([("content-type", "text/event-stream")], Body::from_stream(writes)).into_response()
 }
 
-fn stream(act: &Act) -> Vec<Vec<u8>> {
-    let parts = |text: &str| -> Vec<String> {
-        text.chars().collect::<Vec<_>>().chunks(40).map(|part| part.iter().collect()).collect()
+/// A recording's bytes are its words.
+async fn transcribe(State(model): State<Model>, request: axum::extract::Request) -> Json<Value> {
+    let (name, content) = read_request(request).await.1.unwrap();
+    model.state().recordings.push(name);
+    Json(json!({ "text": String::from_utf8(content).unwrap() }))
+}
+
+/// It knows one thing: that a guarantee is a warranty.
+async fn embed(Json(body): Json<Value>) -> Json<Value> {
+    let vector = |text: &Value| {
+        let is_about_it =
+            ["guarantee", "warranty"].iter().any(|word| text.as_str().unwrap().contains(word));
+        json!({ "embedding": if is_about_it { [2, 0] } else { [0, 2] } })
     };
-    let mut chunks = vec![delta(json!({ "role": "assistant", "content": null }))];
-    chunks.extend(parts(&act.text).into_iter().map(|part| delta(json!({ "content": part }))));
-    for (index, (name, arguments)) in act.calls.iter().enumerate() {
-        let id = format!("call_{:x}", fastrand::u64(..));
-        let head =
-            json!({ "index": index, "id": id, "type": "function", "function": { "name": name } });
-        let rest = parts(arguments).into_iter();
-        let rest = rest.map(|part| json!({ "index": index, "function": { "arguments": part } }));
-        chunks.extend(
-            [head].into_iter().chain(rest).map(|call| delta(json!({ "tool_calls": [call] }))),
-        );
-    }
-    chunks.push(finish(if act.calls.is_empty() { "stop" } else { "tool_calls" }));
-    chunks
-        .push(json!({ "choices": [], "usage": { "prompt_tokens": 100, "completion_tokens": 10 } }));
-    let events = chunks.iter().map(|chunk| format!(": working\n\ndata: {chunk}\n\n"));
-    events.chain(["data: [DONE]\n\n".to_owned()]).map(String::into_bytes).collect()
+    Json(json!({ "data": body["input"].as_array().unwrap().iter().map(vector).collect::<Value>() }))
 }

@@ -7,10 +7,10 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::{Path, State},
+    extract::{Path, Request, State},
     http::StatusCode,
     response::{IntoResponse, Response},
-    routing::post,
+    routing::{get, post},
 };
 use tokio::sync::watch;
 
@@ -18,6 +18,8 @@ use super::*;
 
 pub const TOKEN: &str = "424242:TestTokenTestTokenTestTokenTestToken0";
 pub const BOT: i64 = 424_242;
+
+type Upload = Option<(String, Vec<u8>)>;
 
 pub type Telegram = Server<Api>;
 
@@ -36,6 +38,7 @@ pub struct Api {
     /// Every connection breaks.
     pub down: bool,
     pub has_webhook: bool,
+    files: Vec<Vec<u8>>,
 }
 
 #[derive(Clone)]
@@ -70,7 +73,13 @@ impl Screen for Telegram {
 
 impl Telegram {
     pub async fn start() -> Self {
-        Self::serve(Router::new().route("/{token}/{method}", post(call)).fallback(ping)).await
+        Self::serve(
+            Router::new()
+                .route("/{token}/{method}", post(call))
+                .route("/file/{token}/{id}", get(download))
+                .fallback(ping),
+        )
+        .await
     }
 
     pub fn say(&self, from: i64, text: &str) -> Value {
@@ -96,6 +105,41 @@ impl Telegram {
         all.retain(|_, value| !value.is_null());
         self.push(json!({ "message": message }));
         message
+    }
+
+    /// A file for a message to carry.
+    pub fn upload(&self, name: &str, content: &[u8]) -> Value {
+        let mut api = self.state();
+        api.files.push(content.to_vec());
+        let id = (api.files.len() - 1).to_string();
+        json!({
+            "file_id": id, "file_unique_id": id, "file_name": name, "file_size": content.len(),
+            "width": 1, "height": 1, "duration": 1,
+        })
+    }
+
+    pub fn press(&self, from: i64, on: &Sent, label: &str) {
+        let buttons = on.request["reply_markup"]["inline_keyboard"][0].as_array().unwrap();
+        let button = buttons.iter().find(|button| button["text"] == label).unwrap();
+        let message =
+            json!({ "message_id": on.id, "date": 1, "chat": chat(on.chat), "text": on.text });
+        self.push(json!({ "callback_query": {
+            "id": self.next_id().to_string(), "from": user(from), "message": message,
+            "chat_instance": "1", "data": button["callback_data"],
+        }}));
+    }
+
+    fn change(&self, method: &str, params: &Value) -> Result<Value, Fault> {
+        let mut api = self.state();
+        let at = api.sent.iter().position(|sent| params["message_id"] == sent.id);
+        let at = at.ok_or(refusal(400, "Bad Request: message to edit not found"))?;
+        let sent = &mut api.sent[at];
+        match method {
+            "deletemessage" => return Ok(json!(api.sent.remove(at).id > 0)),
+            "editmessagetext" => sent.text = visible(params)?,
+            _ => sent.request["reply_markup"] = Value::Null,
+        }
+        Ok(json!({ "message_id": sent.id, "date": 1, "chat": chat(sent.chat), "text": sent.text }))
     }
 
     pub fn push(&self, mut update: Value) {
@@ -155,7 +199,7 @@ impl Telegram {
         Ok(api.updates.iter().take(100).cloned().collect())
     }
 
-    fn send(&self, params: &Value) -> Result<Value, Fault> {
+    fn send(&self, params: &Value, file: Upload) -> Result<Value, Fault> {
         let to = params["chat_id"].as_i64().unwrap();
         if let Some(fault) = self.state().refusing.get(&to) {
             return Err(fault.clone());
@@ -163,7 +207,8 @@ impl Telegram {
         if params["message_thread_id"] == 1 {
             return Err(refusal(400, "Bad Request: message thread not found"));
         }
-        let (id, text) = (self.next_id(), visible(params)?);
+        let (id, text) =
+            (self.next_id(), if file.is_some() { String::new() } else { visible(params)? });
         let message = json!({ "message_id": id, "date": 1, "from": user(BOT), "chat": chat(to), "text": text });
         self.state().sent.push(Sent {
             id,
@@ -171,11 +216,12 @@ impl Telegram {
             text,
             request: params.clone(),
             at: Instant::now(),
+            file,
         });
         Ok(message)
     }
 
-    async fn answer(&self, method: &str, params: &Value) -> Result<Value, Fault> {
+    async fn answer(&self, method: &str, params: &Value, file: Upload) -> Result<Value, Fault> {
         match method {
             "getme" => Ok(json!({
                 "id": BOT, "is_bot": true, "first_name": "Lapwing", "username": "lapwing_bot",
@@ -183,7 +229,15 @@ impl Telegram {
                 "supports_inline_queries": false, "has_main_web_app": false,
             })),
             "getupdates" => self.poll(params).await,
-            "sendmessage" => self.send(params),
+            "sendmessage" | "sendphoto" | "senddocument" => self.send(params, file),
+            "editmessagetext" | "editmessagereplymarkup" | "deletemessage" => {
+                self.change(method, params)
+            }
+            "sendmessagedraft" => visible(params).map(|_| true.into()),
+            "sendchataction" | "setmycommands" | "answercallbackquery" => Ok(true.into()),
+            "getfile" => Ok(json!({
+                "file_id": params["file_id"], "file_unique_id": "1", "file_size": 1, "file_path": params["file_id"],
+            })),
             "deletewebhook" => {
                 self.state().has_webhook = false;
                 Ok(true.into())
@@ -216,8 +270,9 @@ fn visible(params: &Value) -> Result<String, Fault> {
 async fn call(
     State(telegram): State<Telegram>,
     Path((token, method)): Path<(String, String)>,
-    Json(params): Json<Value>,
+    request: Request,
 ) -> Response {
+    let (params, file) = read_request(request).await;
     let method = method.to_lowercase();
     let fault = {
         let mut api = telegram.state();
@@ -232,14 +287,14 @@ async fn call(
         _ if token != format!("bot{TOKEN}") => Err(refusal(401, "Unauthorized")),
         Some(refused @ Fault::Refuse(..)) => Err(refused),
         Some(Fault::Hold(gate)) => {
-            let answer = telegram.answer(&method, &params).await;
+            let answer = telegram.answer(&method, &params, file).await;
             gate.passed().await;
             answer
         }
         Some(Fault::LoseAnswer) => {
-            telegram.answer(&method, &params).await.and(Err(Fault::LoseAnswer))
+            telegram.answer(&method, &params, file).await.and(Err(Fault::LoseAnswer))
         }
-        None => telegram.answer(&method, &params).await,
+        None => telegram.answer(&method, &params, file).await,
     };
     match answer {
         Ok(result) => Json(json!({ "ok": true, "result": result })).into_response(),
@@ -255,4 +310,11 @@ async fn ping(State(telegram): State<Telegram>) -> StatusCode {
     let mut api = telegram.state();
     api.calls.push(("ping".to_owned(), Value::Null, Instant::now()));
     if api.down { StatusCode::BAD_GATEWAY } else { StatusCode::NOT_FOUND }
+}
+
+async fn download(
+    State(telegram): State<Telegram>,
+    Path((_, id)): Path<(String, usize)>,
+) -> Vec<u8> {
+    telegram.state().files[id].clone()
 }

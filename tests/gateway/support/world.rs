@@ -22,6 +22,7 @@ pub struct World {
     pub model: Model,
     pub site: Site,
     pub root: tempfile::TempDir,
+    pub program: PathBuf,
     pub config: toml::Table,
     pub env: Vec<(&'static str, String)>,
     gateway: Option<Child>,
@@ -38,6 +39,7 @@ impl World {
             model: Model::start().await,
             site: Site::start().await,
             root: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
+            program: env!("CARGO_BIN_EXE_lapwing").into(),
             config: toml::Table::new(),
             env: Vec::new(),
             gateway: None,
@@ -133,7 +135,7 @@ impl World {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         self.save_config();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lapwing"));
+        let mut command = Command::new(&self.program);
         command
             .args(arguments)
             .env_clear()

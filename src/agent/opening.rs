@@ -1,0 +1,158 @@
+//! From an inbox row to the message that the model reads, attachments and all.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use chrono_tz::Tz;
+
+use crate::{
+    chat::{Attachment, Entry, Image, Media, Work},
+    config::redact,
+    model,
+    sandbox::{self, Picture},
+    store::Queued,
+    time::{self, Millis},
+    tools::Context,
+};
+
+/// An album has no end marker, so it has ended when nothing has joined it for this long.
+const ALBUM_GAP: Millis = 1200;
+const DOWNLOAD_TRIES: u32 = 3;
+
+pub struct Opening {
+    /// `None` if nothing of the message could be read.
+    pub entry: Option<Entry>,
+    /// What the sender is to be told about their attachments.
+    pub problems: Vec<String>,
+    /// Who said what, for the memory's index.
+    pub said: Option<(String, String)>,
+}
+
+/// The time and the sender go here and not in the system prompt, which providers cache.
+pub fn heading(row: &Queued, zone: Tz) -> String {
+    let sender = match &row.work {
+        Work::Message { from, .. } => format!("{from:?}"),
+        Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => "task".to_owned(),
+        _ => "system".to_owned(),
+    };
+    format!("[{} {zone}, {sender}]", time::local(row.created_at, zone).format("%a %Y-%m-%d %H:%M"))
+}
+
+pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
+    let heading = heading(row, cx.bus.zone(&cx.origin.chat));
+    let (from, text, context, files) = match &row.work {
+        Work::Message { from, text, context, files, .. } => (from, text, context, files),
+        Work::Wakeup { text, .. }
+        | Work::Subagent { task: text, .. }
+        | Work::Task { text, .. }
+        | Work::Then { text, .. } => {
+            return Opening {
+                entry: Some(Entry::user(format!("{heading}\n{text}"))),
+                problems: Vec::new(),
+                said: None,
+            };
+        }
+        _ => return Opening { entry: None, problems: Vec::new(), said: None },
+    };
+    let (mut words, mut images, mut problems) = (text.clone(), Vec::new(), Vec::new());
+    let mut is_readable = !text.is_empty() || files.is_empty();
+    for (file, number) in files.iter().zip(1..) {
+        let name = safe_name(&file.name);
+        let path = if files.len() > 1 {
+            format!("inbox/{}-{number}-{name}", row.id)
+        } else {
+            format!("inbox/{}-{name}", row.id)
+        };
+        match take(cx, file, path).await {
+            Ok((told, image)) => {
+                (words, is_readable) = (format!("{words}\n{told}"), true);
+                images.extend(image);
+            }
+            Err(error) => {
+                let what = if file.kind == Media::Voice { "the voice note" } else { &name };
+                problems.push(redact(&format!("I could not take in {what}: {error:#}.")));
+                words += &format!("\n[{what} did not arrive; the user has been told why]");
+            }
+        }
+    }
+    let words = words.trim();
+    let entry = Entry::User { text: format!("{heading}\n{context}{words}"), images };
+    Opening {
+        entry: is_readable.then_some(entry),
+        problems,
+        said: Some((from.clone(), words.to_owned())),
+    }
+}
+
+/// Returns what to tell the model about the file, and the picture if it is one.
+async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, Option<Image>)> {
+    let (config, content) = (cx.bus.config(), download(cx, file).await?);
+    if file.kind == Media::Voice {
+        let heard = model::transcribe(&config, &safe_name(&file.name), content).await?;
+        ensure!(!heard.trim().is_empty(), "I heard no words in it");
+        return Ok((format!("[voice note] {}", heard.trim()), None));
+    }
+    let image = match file.kind {
+        Media::Picture => sandbox::isolated(&Picture, &content).await.ok(),
+        _ => None,
+    };
+    let told = format!("[attached, saved as {path} ({} bytes)]", content.len());
+    cx.with_files(move |files| files.write(&path, &content)).await?;
+    Ok((told, image))
+}
+
+async fn download(cx: &Context, file: &Attachment) -> Result<Vec<u8>> {
+    let platform = cx.origin.chat.place.address.platform();
+    let source = cx.bus.downloads.get().and_then(|all| all.get(&platform));
+    let source = source.with_context(|| format!("{platform} is not connected"))?;
+    let most = source.most_bytes();
+    ensure!(
+        file.bytes <= most,
+        "it is too large; a bot can fetch {} MB, so send a smaller file or a link",
+        most >> 20
+    );
+    let mut failures = 0;
+    loop {
+        match source.download(&file.reference).await {
+            Err(_) if failures + 1 < DOWNLOAD_TRIES => failures += 1,
+            done => return done,
+        }
+        tokio::time::sleep(time::backoff(failures)).await;
+    }
+}
+
+/// Letters, digits and a few marks, keeping the ending.
+fn safe_name(name: &str) -> String {
+    let last = name.rsplit(['/', '\\']).next().unwrap_or(name);
+    let kept: Vec<char> = last
+        .chars()
+        .map(|c| if c.is_alphanumeric() || "._-".contains(c) { c } else { '_' })
+        .collect();
+    let name = String::from_iter(kept.iter().skip(kept.len().saturating_sub(50)));
+    Some(name.trim_matches('.')).filter(|name| !name.is_empty()).unwrap_or("file").to_owned()
+}
+
+/// The messages that join a turn under way: at its start the rest of its album, and at later
+/// steps all that the same person has written since.
+pub async fn followers(cx: &Context, row: &Queued, is_first_step: bool) -> Result<Vec<Queued>> {
+    let Work::Message { album, .. } = &row.work else { return Ok(Vec::new()) };
+    if is_first_step && album.is_none() {
+        return Ok(Vec::new());
+    }
+    loop {
+        let open = cx.bus.store.read().await?.queued_in(row.chat).await?;
+        // What follows a command waits for it, since that may be `/new`.
+        let later =
+            open.into_iter().filter(|it| it.id > row.id).take_while(|it| it.conversation != 0);
+        let joins = |it: &Queued| {
+            it.person == row.person
+                && matches!(&it.work, Work::Message { album: theirs, .. } if !is_first_step || theirs == album)
+        };
+        let found: Vec<Queued> = later.filter(joins).collect();
+        let wait = found.last().unwrap_or(row).created_at + ALBUM_GAP - time::now();
+        if !is_first_step || wait <= 0 {
+            return Ok(found);
+        }
+        tokio::time::sleep(time::to_std(wait).min(Duration::from_secs(2))).await;
+    }
+}

@@ -1,0 +1,153 @@
+//! What is remembered for a workspace: facts in `MEMORY.md`, and all that was said in its chats.
+
+use std::sync::Mutex;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Bus, lock};
+use crate::{
+    chat::{ChatId, Origin, Role},
+    sandbox::Workspace,
+    store::Tx,
+    text, time,
+};
+
+const FILE: &str = "MEMORY.md";
+const LARGEST: u64 = 1 << 20;
+const LONGEST_FACT: usize = 1000;
+const INDEXED_CHARS: usize = 8000;
+const FOUND: usize = 8;
+
+/// Saves in one step run together, and each rewrites the file.
+static WRITING: Mutex<()> = Mutex::new(());
+
+pub struct Memory<'a>(pub &'a Workspace);
+
+impl Memory<'_> {
+    pub fn read(&self) -> Result<String> {
+        match self.0.has(FILE) {
+            true => Ok(text::decode(&self.0.read(FILE, LARGEST)?)),
+            false => Ok(String::new()),
+        }
+    }
+
+    /// Saving a fact twice keeps it once, so a call that a crash cut short can be made again.
+    pub fn save(&self, fact: &str) -> Result<String> {
+        let fact = text::one_line(fact, LONGEST_FACT + 1);
+        ensure!(!fact.is_empty(), "say what to remember");
+        ensure!(
+            fact.chars().count() <= LONGEST_FACT,
+            "a fact can have {LONGEST_FACT} characters; put more in a file"
+        );
+        let _alone = lock(&WRITING);
+        let known = self.read()?;
+        if !known.lines().any(|line| bare(line) == bare(&fact)) {
+            let end = if known.contains("\r\n") { "\r\n" } else { "\n" };
+            let gap = if known.is_empty() || known.ends_with('\n') { "" } else { end };
+            self.0.write(FILE, format!("{known}{gap}- {fact}{end}").as_bytes())?;
+        }
+        Ok("Saved.".to_owned())
+    }
+
+    pub fn forget(&self, words: &str) -> Result<String> {
+        let wanted = bare(words);
+        ensure!(!wanted.is_empty(), "say what to forget");
+        let _alone = lock(&WRITING);
+        let known = self.read()?;
+        let lines = || known.split_inclusive('\n');
+        let mut found: Vec<&str> = lines().filter(|line| bare(line).contains(&wanted)).collect();
+        if found.iter().any(|line| bare(line) == wanted) {
+            found.retain(|line| bare(line) == wanted);
+            found.truncate(1);
+        }
+        let [fact] = found[..] else {
+            ensure!(!found.is_empty(), "no saved fact has those words; search for it first");
+            bail!(
+                "{} facts have those words; quote the one to forget:\n{}",
+                found.len(),
+                found.concat()
+            );
+        };
+        self.0.write(
+            FILE,
+            lines().filter(|line| bare(line) != bare(fact)).collect::<String>().as_bytes(),
+        )?;
+        Ok(format!("Forgot: {}", fact.trim_start_matches(['-', ' ']).trim_end()))
+    }
+
+    /// The facts that share most terms with `query`.
+    fn find(&self, query: &str) -> Result<Vec<String>> {
+        let (terms, known) = (text::query_terms(query), self.read()?);
+        let score = |line: &str| {
+            let own = text::index_terms(line);
+            let stem = |term: &String| {
+                if term.len() > 4 { term.trim_end_matches('s').to_owned() } else { term.clone() }
+            };
+            terms
+                .iter()
+                .map(stem)
+                .filter(|term| own.split(' ').any(|word| word.starts_with(term)))
+                .count()
+        };
+        let mut scored: Vec<_> =
+            known.lines().rev().map(|line| (score(line), line)).filter(|it| it.0 > 0).collect();
+        scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        Ok(scored.into_iter().take(FOUND).map(|(_, line)| line.to_owned()).collect())
+    }
+}
+
+fn bare(line: &str) -> String {
+    text::one_line(line.trim_start_matches(['-', '*', ' ']), usize::MAX).to_lowercase()
+}
+
+fn source(chat: ChatId) -> String {
+    format!("chat{chat}")
+}
+
+impl Bus {
+    /// Makes something that was said in a chat searchable.
+    pub async fn remember(&self, tx: &mut Tx, chat: ChatId, who: &str, said: &str) -> Result<()> {
+        let place = format!("{} {who}", time::show(time::now(), self.config().zone()));
+        tx.index(&source(chat), &place, &text::head_and_tail(said, INDEXED_CHARS), None).await
+    }
+
+    pub async fn recall(&self, origin: &Origin, query: &str) -> Result<String> {
+        let workspace = self.workspace(origin)?;
+        let mut found = Memory(&workspace).find(query)?;
+        let (config, mut db, mut sources) = (self.config(), self.store.read().await?, Vec::new());
+        for chat in db.chats().await? {
+            let role = match chat.place.direct {
+                Some(person) => self.role(&mut db, person, &chat.place, None).await?,
+                None => None,
+            };
+            let (id, person) = (chat.id, origin.person);
+            let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member) };
+            sources.extend(
+                (Workspace::name_for(&config, &theirs) == workspace.name()).then(|| source(id)),
+            );
+        }
+        let terms = text::query_terms(query);
+        for said in db.search(&sources, query, FOUND as i64).await? {
+            found.push(format!("[{}] {}", said.place, excerpt(&said.text, &terms)));
+        }
+        Ok(if found.is_empty() {
+            "Nothing was found. Try other words.".to_owned()
+        } else {
+            found.join("\n")
+        })
+    }
+}
+
+/// The stretch of a long text in which most terms stand.
+fn excerpt(said: &str, terms: &[String]) -> String {
+    const HALF: usize = 350;
+    let chars: Vec<char> = said.chars().collect();
+    let stretches = (0..chars.len())
+        .step_by(HALF)
+        .map(|at| String::from_iter(chars.iter().skip(at).take(2 * HALF)));
+    let missing = |stretch: &String| {
+        let lower = stretch.to_lowercase();
+        terms.iter().filter(|term| !lower.contains(*term)).count()
+    };
+    text::one_line(&stretches.min_by_key(missing).unwrap_or_default(), 2 * HALF)
+}

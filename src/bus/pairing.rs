@@ -1,0 +1,157 @@
+//! Letting people in and out while the gateway runs, the same from a chat and the command line.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::{Bus, Incoming};
+use crate::{
+    chat::{Person, Place, Platform, Speech},
+    store::{Access, Db, GrantKind, Outgoing, Pairing, Tx},
+    text,
+    time::{self, HOUR},
+};
+
+/// With one reply for each code, this is also the most that strangers can be sent in an hour.
+const MOST_PENDING: usize = 20;
+
+/// `length` characters that cannot be guessed, nor mistaken for each other.
+pub fn random_code(length: usize) -> Result<String> {
+    const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
+    let mut bytes = vec![0; length];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers: {error}"))?;
+    Ok(bytes.into_iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect())
+}
+
+impl Bus {
+    pub(super) async fn offer_pairing(&self, tx: &mut Tx, message: &Incoming) -> Result<()> {
+        let (person, pending) = (message.person, tx.pairings().await?);
+        if pending.len() >= MOST_PENDING
+            || pending.iter().any(|pairing| pairing.person == person)
+            || tx.access(person).await? == Some(Access::Banned)
+        {
+            return Ok(());
+        }
+        // A stranger does not get to name a chat that the owner's model may list.
+        let place = Place { name: message.place.address.to_string(), ..message.place.clone() };
+        let chat = tx.known_chat(&place).await?.id;
+        let code = format!("{}-{}", random_code(4)?, random_code(4)?);
+        let text = format!(
+            "I answer only people whom my owner has let in. Your pairing code is {code}, good for \
+             an hour.\nThe owner can send me /pair {code} or run: lapwing pair {code}"
+        );
+        let (name, expires_at) = (text::one_line(&message.name, 60), time::now() + HOUR);
+        tx.add_pairing(&Pairing { code, person, name, chat, expires_at }).await?;
+        tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, Speech::plain(text)) }).await
+    }
+
+    /// Admits whoever was given `code`. The first person on a gateway with no owner becomes one.
+    pub async fn pair(&self, tx: &mut Tx, code: &str, as_owner: bool) -> Result<String> {
+        let bare = |code: &str| code.replace(['-', ' '], "").to_uppercase();
+        let pairing = tx.pairings().await?.into_iter().find(|it| bare(&it.code) == bare(code));
+        let Pairing { person, name, chat, .. } = pairing.with_context(|| {
+            format!("no one is waiting with the code {code}; a code lasts an hour, after which a new message gets a new one")
+        })?;
+        let config = self.config();
+        let has_owner = !(config.telegram.owners.0.is_empty()
+            && config.discord.owners.0.is_empty())
+            || tx.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner));
+        let (access, role) = if as_owner || !has_owner {
+            (Access::Owner, "an owner")
+        } else {
+            (Access::Member, "a member")
+        };
+        tx.meet(person, &name).await?;
+        tx.set_access(person, Some(access)).await?;
+        let welcome = Speech::plain(format!("You are in, as {role}. /help shows what I can do."));
+        tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, welcome) }).await?;
+        Ok(format!("{name} ({person}) is now {role}."))
+    }
+
+    /// Takes back what pairing gave to a person or a group, or lifts a ban.
+    pub async fn unpair(&self, tx: &mut Tx, who: &str) -> Result<String> {
+        let groups = tx.grants(GrantKind::Group).await?;
+        let is_meant = |subject: &str| subject == who || subject.split(':').nth(1) == Some(who);
+        if let Some(group) = groups.iter().find(|it| is_meant(&it.subject) || it.detail == who) {
+            tx.revoke(group.id).await?;
+            return Ok(format!("{} is no longer admitted.", group.detail));
+        }
+        let person = find_person(tx, who, None).await?;
+        let had = tx.access(person).await?.with_context(|| {
+            format!("{person} was not paired; remove them from the config, or /ban them")
+        })?;
+        tx.set_access(person, None).await?;
+        Ok(match had {
+            Access::Banned => format!("{person} is no longer banned."),
+            _ => format!("{person} is no longer paired, and their jobs stop."),
+        })
+    }
+
+    /// Shuts a person out everywhere, whatever admitted them.
+    pub async fn ban(&self, tx: &mut Tx, who: &str, by: Person) -> Result<String> {
+        let person = find_person(tx, who, Some(by.platform())).await?;
+        let config = self.config();
+        ensure!(
+            person != by
+                && config
+                    .channel(person.platform())
+                    .is_some_and(|it| !it.owners.0.contains(&person.id())),
+            "you cannot ban yourself or an owner whom the config names"
+        );
+        tx.set_access(person, Some(Access::Banned)).await?;
+        Ok(format!("{person} is banned, and their jobs stop. /pair revoke {person} lifts the ban."))
+    }
+
+    /// Everyone who has access or asks for it.
+    pub async fn roster(&self, db: &mut Db) -> Result<String> {
+        let (config, mut lines) = (self.config(), Vec::new());
+        for (name, channel) in [("telegram", &config.telegram), ("discord", &config.discord)] {
+            for (role, ids) in [
+                ("owners", &channel.owners),
+                ("members", &channel.members),
+                ("groups", &channel.groups),
+            ] {
+                let ids: Vec<String> = ids.0.iter().map(i64::to_string).collect();
+                lines.extend(
+                    (!ids.is_empty())
+                        .then(|| format!("{name} {role} in the config: {}", ids.join(", "))),
+                );
+            }
+        }
+        for group in db.grants(GrantKind::Group).await? {
+            lines.push(format!("{} ({}): paired group", group.detail, group.subject));
+        }
+        for (person, name, access) in db.people().await? {
+            let how = match access {
+                Some(Access::Owner) => "paired owner",
+                Some(Access::Member) => "paired member",
+                Some(Access::Banned) => "banned",
+                None => "has written",
+            };
+            lines.push(format!("{name} ({person}): {how}"));
+        }
+        for Pairing { code, person, name, .. } in db.pairings().await? {
+            lines.push(format!("{name} ({person}): waiting with code {code}"));
+        }
+        Ok(if lines.is_empty() { "No one has written yet.".to_owned() } else { lines.join("\n") })
+    }
+}
+
+/// Names only help an owner to find an id: they never authorise anything.
+async fn find_person(db: &mut Db, who: &str, here: Option<Platform>) -> Result<Person> {
+    let who = who.trim().trim_start_matches(['<', '@', '!']).trim_end_matches('>');
+    if let Ok(person) = who.parse() {
+        return Ok(person);
+    }
+    let mut known = db.people().await?;
+    known.retain(|(person, name, _)| match who.parse::<i64>() {
+        Ok(id) => person.id() == id,
+        Err(_) => name.to_lowercase() == who.to_lowercase(),
+    });
+    known.sort_by_key(|(person, ..)| Some(person.platform()) != here);
+    match (&known[..], here, who.parse::<i64>()) {
+        ([(person, ..)], ..) | ([(person, ..), ..], Some(_), Ok(_)) => Ok(*person),
+        ([], Some(platform), Ok(id)) => format!("{}:{id}", platform.key()).parse(),
+        _ => bail!(
+            "`{who}` is not exactly one person; write telegram:ID or discord:ID, as /pair lists them"
+        ),
+    }
+}

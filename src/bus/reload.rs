@@ -1,0 +1,63 @@
+//! Reading the config again while running. Whatever is broken in the new one, the old stays.
+
+use anyhow::{Context, Result, bail};
+
+use super::{Bus, lock, with_models};
+use crate::{config::Config, sandbox::Workspace, skills, text};
+
+impl Bus {
+    /// A slip in `tools.disable` would leave a tool on, so it is an error.
+    pub fn know_tools(&self, names: Vec<String>) -> Result<()> {
+        let _ = self.tool_names.set(names);
+        self.check_tools(&self.config())
+    }
+
+    fn check_tools(&self, config: &Config) -> Result<()> {
+        let (path, builtin) = (self.home.config(), self.tool_names.get().into_iter().flatten());
+        if let Some(taken) = builtin.clone().find(|name| config.mcp.contains_key(*name)) {
+            bail!(
+                "{}: [mcp.{taken}] has the name of a tool or group; call it something else",
+                path.display()
+            );
+        }
+        let known: Vec<&str> = builtin.chain(config.mcp.keys()).map(String::as_str).collect();
+        match config
+            .tools
+            .disable
+            .iter()
+            .find(|name| !known.contains(&name.as_str()) && !name.contains("__"))
+        {
+            Some(name) => {
+                let meant =
+                    text::nearest(name, known.clone()).map_or(known.join(", "), str::to_owned);
+                bail!(
+                    "{}: tools.disable: there is no `{name}`; did you mean {meant}?",
+                    path.display()
+                )
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Returns what came of it.
+    pub async fn reload(&self) -> Result<String> {
+        let checked = Config::load(&self.home).and_then(|new| self.check_tools(&new).map(|()| new));
+        let (new, models) = checked.and_then(with_models).context("the old settings stay")?;
+        let (old, _) = std::mem::replace(&mut *lock(&self.settings), (new.clone(), models));
+        let mut lines = vec!["Reloaded the config, skills and MCP servers.".to_owned()];
+        lines.extend(new.needs_restart_after(&old).then(|| {
+            "Changes to bot tokens, API addresses, the proxy, the database and [http] take a restart.".to_owned()
+        }));
+        lines.extend(self.mcp.update(&new).await);
+        let found = skills::find(&Workspace::named(&self.home, &new, "workspace".to_owned())?);
+        lines.extend(
+            found
+                .iter()
+                .filter_map(|it| Some(format!("Skill {}: {}", it.name, it.problem.as_ref()?))),
+        );
+        let mut tx = self.store.write().await?;
+        tx.forget_prefixes().await?;
+        tx.commit().await?;
+        Ok(lines.join("\n"))
+    }
+}

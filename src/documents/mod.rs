@@ -1,0 +1,66 @@
+//! Reading PDF, Word, Excel, CSV, HTML and text, and cutting the result into passages.
+
+mod convert;
+mod tables;
+mod word;
+
+pub use convert::Convert;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// Short enough for the smallest embeddings models.
+const PASSAGE_CHARS: usize = 900;
+
+/// A page, a sheet, or all of a document that has neither.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Section {
+    pub place: String,
+    /// A table's row of column names, without which no passage of it makes sense.
+    pub header: String,
+    pub text: String,
+}
+
+pub fn whole(sections: &[Section]) -> String {
+    let shown = |it: &Section| {
+        if it.place.is_empty() { it.text.clone() } else { format!("[{}]\n{}", it.place, it.text) }
+    };
+    sections.iter().map(shown).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Each with its place. They end where a line or a sentence does, if one does.
+pub fn passages(sections: &[Section]) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    for Section { place, header, text } in sections {
+        let (mut passage, mut length) = (String::new(), 0);
+        let mut close = |passage: &mut String| {
+            let body = std::mem::take(passage);
+            let top =
+                if body.contains(header) { String::new() } else { text::clip(header, 300) + "\n" };
+            all.extend((!body.trim().is_empty()).then(|| (place.clone(), top + body.trim())));
+        };
+        for unit in text.split_inclusive('\n').flat_map(units) {
+            let more = unit.chars().count();
+            if length + more > PASSAGE_CHARS {
+                close(&mut passage);
+                length = 0;
+            }
+            passage += &unit;
+            length += more;
+        }
+        close(&mut passage);
+    }
+    all
+}
+
+fn units(line: &str) -> Vec<String> {
+    if line.chars().nth(PASSAGE_CHARS).is_none() {
+        return vec![line.to_owned()];
+    }
+    let sentences =
+        line.split_inclusive(['.', '。', '!', '?']).map(|it| it.chars().collect::<Vec<_>>());
+    sentences
+        .flat_map(|chars| chars.chunks(PASSAGE_CHARS).map(String::from_iter).collect::<Vec<_>>())
+        .collect()
+}

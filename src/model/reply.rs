@@ -1,0 +1,65 @@
+//! What every provider's reply goes through before anything else sees it.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::{Fault, FaultKind};
+use crate::{
+    chat::{Call, Reply},
+    text,
+};
+
+/// Takes the thoughts out, and gives each call a distinct id and a legal name, without which no
+/// later request is accepted.
+pub fn tidied(mut reply: Reply) -> Result<Reply, Fault> {
+    reply.text = text::without_thoughts(&reply.text);
+    let mut seen = HashSet::new();
+    for call in &mut reply.calls {
+        if call.id.is_empty() || !seen.insert(call.id.clone()) {
+            call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+        }
+        let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        call.name = call.name.trim().chars().map(legal).take(64).collect();
+        if call.name.is_empty() {
+            call.name = "unnamed".to_owned();
+        }
+    }
+    match (reply.text.is_empty() && reply.calls.is_empty(), reply.cut_off) {
+        (false, _) => Ok(reply),
+        (true, false) => Err(Fault::new(
+            FaultKind::Empty,
+            "The model gave an empty answer, so please try again.",
+        )),
+        (true, true) => Err(Fault::new(
+            FaultKind::Rejected,
+            "The model used up its output limit before it said anything, so raise model.max_tokens \
+             or lower model.reasoning_effort.",
+        )),
+    }
+}
+
+pub fn declined() -> Fault {
+    Fault::new(FaultKind::Rejected, "The model declined to answer, so rephrase it or send /new.")
+}
+
+/// A call's id as this provider accepts it. Another provider may have made it.
+pub fn wire_id(id: &str, must_be_short: bool) -> String {
+    let is_legal = match must_be_short {
+        true => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
+        false => {
+            id.len() <= 40 && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        }
+    };
+    if is_legal { id.to_owned() } else { format!("{:09x}", text::digest(id) >> 28) }
+}
+
+/// Some servers refuse a whole request for one old call whose arguments are not an object.
+pub fn arguments(call: &Call) -> Option<Map<String, Value>> {
+    serde_json::from_str(&call.arguments).ok()
+}
+
+/// A count from a server, kept within what sums can hold.
+pub fn count(value: &Value) -> Option<i64> {
+    value.as_i64().map(|count| count.clamp(0, 1 << 32))
+}

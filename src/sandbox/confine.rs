@@ -1,0 +1,157 @@
+//! Putting a command behind the kernel's walls. This runs in the supervisor, before the command.
+
+use std::{
+    collections::BTreeMap, ffi::OsString, io, os::unix::process::CommandExt, process::Command,
+};
+
+use anyhow::{Result, ensure};
+use landlock::{
+    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+    path_beneath_rules,
+};
+use rustix::{
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+    thread::{self, CapabilitySet, CapabilitySets},
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use super::{Jail, Walls, supervisor};
+
+/// For each process. A cap on address space would break runtimes that reserve far more than they use.
+const MEMORY: u64 = 4 << 30;
+const FILE_SIZE: u64 = 4 << 30;
+const NEWEST: ABI = ABI::V9;
+/// The versions of Landlock that added scopes, and Unix sockets by path.
+const SCOPES: i64 = 6;
+const SOCKET_PATHS: i64 = 9;
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+/// The kernel's version of Landlock; not positive if it has none.
+fn landlock_version() -> i64 {
+    // SAFETY: with no attributes and the version flag, this only returns a number.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) }
+}
+
+pub fn describe_landlock() -> String {
+    let version = landlock_version();
+    let sockets =
+        if version < SOCKET_PATHS { ", Unix sockets closed by seccomp" } else { ", Unix sockets" };
+    let signals = if version < SCOPES { "; signals are not confined" } else { ", signals" };
+    format!("Landlock {version} (file contents{sockets}{signals})")
+}
+
+pub fn command(walls: Walls, arguments: &[OsString]) -> Result<Command> {
+    let mut command = match walls.jail {
+        Jail::Bubblewrap => bubblewrap(&walls),
+        _ => Command::new("/usr/bin/env"),
+    };
+    command.args(arguments);
+    let most_tasks =
+        supervisor::tasks_on_the_machine().unwrap_or(4096) + 4 * supervisor::MOST_PROCESSES;
+    let confine = move || {
+        for (resource, most) in [
+            (Resource::Data, MEMORY),
+            (Resource::Fsize, FILE_SIZE),
+            (Resource::Nproc, most_tasks),
+            (Resource::Core, 0),
+        ] {
+            let most = Some(getrlimit(resource).maximum.map_or(most, |already| already.min(most)));
+            setrlimit(resource, Rlimit { current: most, maximum: most })?;
+        }
+        match walls.jail {
+            Jail::Bubblewrap => close_abstract_sockets(),
+            _ => landlock(&walls),
+        }
+    };
+    // SAFETY: the supervisor has one thread when it forks, so the child may allocate.
+    unsafe { command.pre_exec(move || confine().map_err(io::Error::other)) };
+    Ok(command)
+}
+
+fn bubblewrap(walls: &Walls) -> Command {
+    let mut command = Command::new("bwrap");
+    command.args(["--unshare-all", "--share-net", "--cap-drop", "ALL", "--die-with-parent"]);
+    command.args(["--new-session", "--proc", "/proc", "--dev", "/dev"]);
+    command.arg("--bind").arg(&walls.temporary).arg("/tmp");
+    // Outer folders first, since a later mount hides an earlier one below it.
+    let mut readable: Vec<_> = walls.readable.iter().collect();
+    readable.sort();
+    readable.dedup_by(|inner, outer| inner.starts_with(outer));
+    for path in readable {
+        command.arg("--ro-bind-try").args([path, path]);
+    }
+    command.arg("--bind").arg(&walls.workspace).arg("/workspace");
+    command.arg("--bind").args([&walls.workspace, &walls.workspace]);
+    command
+        .args(["--remount-ro", "/", "--setenv", "TMPDIR", "/tmp", "--chdir"])
+        .arg(&walls.workspace);
+    command.arg("--");
+    command
+}
+
+/// They belong to the network, which bubblewrap shares, and some lead to a desktop session.
+fn close_abstract_sockets() -> Result<()> {
+    if landlock_version() < SCOPES {
+        return filter_calls(true);
+    }
+    Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self()?;
+    filter_calls(false)
+}
+
+fn landlock(walls: &Walls) -> Result<()> {
+    let (all, read) = (AccessFs::from_all(NEWEST), AccessFs::from_read(NEWEST));
+    let writable = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    let status = Ruleset::default()
+        .handle_access(all)?
+        .scope(Scope::from_all(NEWEST))?
+        .create()?
+        .add_rules(path_beneath_rules(&walls.readable, read))?
+        .add_rules(path_beneath_rules(["/proc"], read))?
+        .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
+        .add_rules(path_beneath_rules([&walls.workspace, &walls.temporary], writable))?
+        .restrict_self()?;
+    ensure!(status.ruleset != RulesetStatus::NotEnforced, "this kernel has no Landlock");
+    // With its capabilities, root could read the gateway's environment through /proc. Landlock has
+    // set "no new privileges", so running a program does not bring them back.
+    let none = CapabilitySet::empty();
+    thread::set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )?;
+    filter_calls(landlock_version() < SOCKET_PATHS)
+}
+
+/// Refuses the kernel's keyrings, io_uring (which would get round this filter) and, if asked,
+/// Unix sockets that could reach another program, such as Docker's or the session bus.
+fn filter_calls(unix_sockets: bool) -> Result<()> {
+    let argument = |index, mask: u64, value: i32| {
+        let equals = SeccompCmpOp::MaskedEq(mask);
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, equals, value.unsigned_abs().into())
+    };
+    let always =
+        [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
+    let mut rules = BTreeMap::from(always.map(|call| (call, Vec::new())));
+    if unix_sockets {
+        let unix = argument(0, 0xffff_ffff, libc::AF_UNIX)?;
+        rules.insert(libc::SYS_socket, vec![SeccompRule::new(vec![unix])?]);
+        // Either end of a datagram pair can still send to any path.
+        let pairs = [libc::SOCK_DGRAM, libc::SOCK_RAW]
+            .map(|kind| SeccompRule::new(vec![argument(1, 0xf, kind)?]));
+        rules.insert(libc::SYS_socketpair, pairs.into_iter().collect::<Result<_, _>>()?);
+    }
+    if cfg!(target_arch = "x86_64") {
+        const X32: i64 = 0x4000_0000;
+        rules.extend(rules.clone().into_iter().map(|(call, rule)| (call | X32, rule)));
+    }
+    let refuse = SeccompAction::Errno(libc::EPERM.unsigned_abs());
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        refuse,
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
+}

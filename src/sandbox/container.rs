@@ -1,0 +1,95 @@
+//! A long-lived Podman or Docker container for each workspace.
+
+use std::{ffi::OsString, process::Stdio, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use tokio::{process::Command, sync::Mutex};
+
+use super::Shell;
+use crate::text;
+
+const IMAGE: &str = "docker.io/library/debian:stable-slim";
+/// The container's first process. It ends once no command has come for 75 minutes, longer than any
+/// may run, and the engine then removes the container, whether or not a gateway is left.
+const IDLE: &str = r#"n=0; while [ $n -lt "$1" ]; do sleep 1; n=$((n+1))
+    if [ -e /tmp/.used ]; then rm -f /tmp/.used; n=0; fi; done"#;
+const IDLE_SECONDS: &str = "4500";
+/// Runs a command in the best shell that the image has. When the input closes, because the gateway
+/// gave up or died, the command's process group is killed.
+const LIFELINE: &str = r#": >/tmp/.used; exec 8<&0; { cat <&8; kill -9 0; } >/dev/null 2>&1 &
+    "$(command -v bash || echo sh)" "$@" </dev/null 8<&-; code=$?
+    trap '' TERM; kill -TERM 0; exit $code"#;
+const ENGINE_VARIABLES: [&str; 6] = [
+    "PATH",
+    "HOME",
+    "XDG_RUNTIME_DIR",
+    "DOCKER_HOST",
+    "CONTAINERS_CONF",
+    "CONTAINERS_STORAGE_CONF",
+];
+
+static STARTING: Mutex<()> = Mutex::const_new(());
+
+pub fn engine() -> &'static str {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    if std::env::split_paths(&path).any(|dir| dir.join("podman").exists()) {
+        "podman"
+    } else {
+        "docker"
+    }
+}
+
+fn client() -> Command {
+    let mut command = Command::new(engine());
+    let kept = ENGINE_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    command.env_clear().envs(kept).process_group(0).stdin(Stdio::null());
+    command
+}
+
+/// The command that runs a shell with `arguments` in the workspace's container.
+pub async fn command(shell: &Shell, arguments: &[&str]) -> Result<Command> {
+    let options = options(shell);
+    // Other settings make another container, and the old one idles away.
+    let name = format!("lapwing-{:x}", text::digest(format!("{options:?}")));
+    let start = async {
+        let _alone = STARTING.lock().await;
+        let mut inspect = client();
+        inspect.args(["container", "inspect", "--format", "{{.State.Running}}", &name]);
+        if inspect.kill_on_drop(true).output().await?.stdout.starts_with(b"true") {
+            return Ok(());
+        }
+        client().args(["rm", "--force", &name]).kill_on_drop(true).output().await?;
+        let mut run = client();
+        run.args(["run", "--detach", "--rm", "--name", &name]).args(&options);
+        let idle = crate::crash::staged("IDLE").unwrap_or(IDLE_SECONDS.to_owned());
+        let ran = run.args(["-c", IDLE, "sh", &idle]).kill_on_drop(true).output().await?;
+        ensure!(ran.status.success(), "{}", text::one_line(&text::decode(&ran.stderr), 400));
+        Ok(())
+    };
+    let started = tokio::time::timeout(Duration::from_secs(600), start).await;
+    started.context("it took ten minutes").flatten().with_context(|| {
+        format!("cannot start a container with {}; check that it runs, and exec.image", engine())
+    })?;
+    let mut command = client();
+    command.args(["exec", "--interactive", &name, "sh", "-c", LIFELINE, "sh"]).args(arguments);
+    command.stdin(Stdio::piped());
+    Ok(command)
+}
+
+fn options(shell: &Shell) -> Vec<OsString> {
+    const FIXED: &str = "--cap-drop ALL --security-opt no-new-privileges --memory 4g --pids-limit 512 \
+        --ulimit nofile=1024:1024 --ulimit nproc=1024:1024 --ulimit fsize=4294967296 \
+        --workdir /workspace --env HOME=/workspace --entrypoint sh";
+    let mut options: Vec<OsString> = FIXED.split(' ').map(OsString::from).collect();
+    // Podman maps the container's root to this user by itself.
+    if engine() == "docker" {
+        let (user, group) = (rustix::process::getuid(), rustix::process::getgid());
+        options.push(format!("--user={}:{}", user.as_raw(), group.as_raw()).into());
+    }
+    options.push(format!("--volume={}:/workspace", shell.workspace.path().display()).into());
+    for path in shell.readable().flat_map(|path| super::jail::beside_home(path, &shell.home)) {
+        options.push(format!("--volume={0}:{0}:ro", path.display()).into());
+    }
+    options.push(shell.config.exec.image.as_deref().unwrap_or(IMAGE).into());
+    options
+}

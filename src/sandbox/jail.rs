@@ -1,0 +1,171 @@
+//! Which sandbox works here, and what a command inside it can see.
+
+use std::{
+    ffi::OsString,
+    fmt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Home, Sandbox};
+
+const SYSTEM: &str = "/bin /sbin /usr /lib /lib32 /lib64 /opt /snap /nix/store /run/current-system/sw \
+    /sys/block /sys/class /sys/devices /sys/fs/cgroup";
+/// What programs need of `/etc`, by the start of its name. The rest may hold secrets, and root owns it.
+const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_version fonts gai.conf \
+    host.conf hostname hosts ImageMagick java ld.so locale localtime machine-id magic mime.types \
+    nsswitch.conf os-release perl protocols python resolv.conf services terminfo timezone";
+const EXACT_SETTINGS: &str = "passwd group ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust \
+    pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Jail {
+    Bubblewrap,
+    Landlock,
+    Container,
+    /// The owner switched the sandbox off.
+    Off,
+    /// None works here, so every command needs approval.
+    Missing,
+    /// Outside, on purpose.
+    Host,
+}
+
+impl fmt::Display for Jail {
+    /// What is really enforced.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bubblewrap => f.write_str("bubblewrap (own files, processes and sockets)"),
+            #[cfg(target_os = "linux")]
+            Self::Landlock => f.write_str(&super::confine::describe_landlock()),
+            Self::Container => {
+                write!(f, "a {} container for each workspace", super::container::engine())
+            }
+            Self::Off | Self::Host => {
+                f.write_str("off: commands can read and change all that this user can")
+            }
+            _ => {
+                f.write_str("none works here, so every command needs approval; install bubblewrap")
+            }
+        }
+    }
+}
+
+/// Remembers which sandbox a setting came to.
+#[derive(Default)]
+pub struct Jails(tokio::sync::Mutex<Option<(Sandbox, Jail)>>);
+
+impl Jails {
+    pub async fn find(&self, home: &Home, setting: Sandbox) -> Jail {
+        let mut known = self.0.lock().await;
+        if let Some((_, jail)) = known.filter(|(of, _)| *of == setting) {
+            return jail;
+        }
+        let candidates: &[Jail] = match setting {
+            Sandbox::Off => return Jail::Off,
+            Sandbox::Container => return Jail::Container,
+            Sandbox::Auto => &[Jail::Bubblewrap, Jail::Landlock],
+            Sandbox::Bubblewrap => &[Jail::Bubblewrap],
+            Sandbox::Landlock => &[Jail::Landlock],
+        };
+        for jail in candidates {
+            if works(*jail, home).await {
+                tracing::info!("commands run in {jail}");
+                return known.insert((setting, *jail)).1;
+            }
+        }
+        tracing::warn!("sandbox: {}", Jail::Missing);
+        known.insert((setting, Jail::Missing)).1
+    }
+}
+
+/// Installed is not enough: containers and some distributions forbid what bubblewrap needs.
+async fn works(jail: Jail, home: &Home) -> bool {
+    let scratch = home.path().join("tmp");
+    let walls = Walls::new(jail, home, &scratch, scratch.clone(), []);
+    let attempt = async {
+        std::fs::create_dir_all(&scratch).ok()?;
+        let mut command = walls.supervised(["/bin/sh", "-c", "true"]).ok()?;
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
+        let _lifeline = child.stdin.take();
+        tokio::time::timeout(Duration::from_secs(20), child.wait()).await.ok()?.ok()
+    };
+    attempt.await.is_some_and(|status| status.success())
+}
+
+/// All that the supervisor needs to know to confine a command.
+#[derive(Serialize, Deserialize)]
+pub struct Walls {
+    pub jail: Jail,
+    pub workspace: PathBuf,
+    pub temporary: PathBuf,
+    pub readable: Vec<PathBuf>,
+}
+
+impl Walls {
+    pub fn new(
+        jail: Jail,
+        home: &Home,
+        workspace: &Path,
+        temporary: PathBuf,
+        more: impl IntoIterator<Item = PathBuf>,
+    ) -> Self {
+        let settings = std::fs::read_dir("/etc").into_iter().flatten().flatten().filter(|entry| {
+            SETTINGS.split(' ').any(|name| entry.file_name().to_string_lossy().starts_with(name))
+        });
+        let wanted = (SYSTEM.split(' ').map(PathBuf::from))
+            .chain(settings.map(|entry| entry.path()))
+            .chain(EXACT_SETTINGS.split(' ').map(|name| Path::new("/etc").join(name)))
+            .chain(more);
+        let readable = wanted.flat_map(|path| beside_home(path, home)).collect();
+        Self { jail, workspace: workspace.to_owned(), temporary, readable }
+    }
+
+    /// The command that runs `arguments` inside these walls, with a lifeline as its input.
+    pub fn supervised<'a>(
+        &self,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> anyhow::Result<tokio::process::Command> {
+        let mut command = super::helper("supervise")?;
+        command.arg(serde_json::to_string(self)?).arg("--").args(arguments);
+        command.env("PATH", self.search_path()).stdin(Stdio::piped());
+        Ok(command)
+    }
+
+    /// Landlock lets a shell find a program that it then may not run, hiding one that it may.
+    fn search_path(&self) -> OsString {
+        let usual = "/usr/local/bin:/usr/bin:/bin";
+        let mut all = std::env::var_os("PATH").unwrap_or_else(|| usual.into());
+        if matches!(self.jail, Jail::Bubblewrap | Jail::Landlock) {
+            let is_readable =
+                |dir: &PathBuf| self.readable.iter().any(|open| dir.starts_with(open));
+            let kept = std::env::split_paths(&all)
+                .filter(is_readable)
+                .chain(["/usr/bin".into(), "/bin".into()]);
+            all = std::env::join_paths(kept).unwrap_or_else(|_| usual.into());
+        }
+        all
+    }
+}
+
+/// `path`, or if the home lies inside it, everything in it but the home.
+pub fn beside_home(path: PathBuf, home: &Home) -> Vec<PathBuf> {
+    around(path, &home.path().canonicalize().unwrap_or_else(|_| home.path().to_owned()))
+}
+
+fn around(path: PathBuf, home: &Path) -> Vec<PathBuf> {
+    let Ok(real) = path.canonicalize() else { return Vec::new() };
+    if !home.starts_with(&real) {
+        let is_a_shelf = ["skills", "knowledge"].iter().any(|it| real.starts_with(home.join(it)));
+        return if real.starts_with(home) && !is_a_shelf { Vec::new() } else { vec![path] };
+    }
+    let entries = std::fs::read_dir(&path).into_iter().flatten().flatten().filter(|_| real != home);
+    let entries = entries.map(|entry| entry.path()).filter(|entry| {
+        let loops = entry.is_symlink() && entry.canonicalize().is_ok_and(|to| home.starts_with(to));
+        !loops && !["/proc", "/dev", "/tmp"].iter().any(|own| entry == Path::new(own))
+    });
+    entries.flat_map(|entry| around(entry, home)).collect()
+}

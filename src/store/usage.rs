@@ -1,0 +1,101 @@
+//! What model calls have cost.
+
+use anyhow::Result;
+use sqlx::Row;
+
+use super::{Db, Tx};
+use crate::chat::{ChatId, JobId, Person, Usage};
+
+pub struct Spender {
+    pub day: i64,
+    pub chat: ChatId,
+    pub job: Option<JobId>,
+    /// Set if it counts against the members' shares.
+    pub member: Option<Person>,
+}
+
+impl Spender {
+    fn accounts(&self) -> Vec<String> {
+        let shares = self.member.map(|member| ["members".to_owned(), member.to_string()]);
+        ["all".to_owned()].into_iter().chain(shares.into_iter().flatten()).collect()
+    }
+}
+
+/// The calls of one day, chat, job and model.
+pub struct Spent {
+    pub day: i64,
+    pub chat: ChatId,
+    pub job: Option<JobId>,
+    pub usage: Usage,
+}
+
+impl Db {
+    /// The day's tokens: of everyone, of all members, and of this one.
+    pub async fn spent(&mut self, by: &Spender) -> Result<[i64; 3]> {
+        let query = sqlx::query_as(
+            "SELECT who, tokens FROM spending WHERE day = $1 AND who IN ('all', 'members', $2)",
+        );
+        let accounts = by.accounts();
+        let rows: Vec<(String, i64)> =
+            query.bind(by.day).bind(accounts.last()).fetch_all(self.sql()).await?;
+        let of = |at: usize| {
+            rows.iter().find(|(who, _)| Some(who) == accounts.get(at)).map_or(0, |row| row.1)
+        };
+        Ok([of(0), of(1), of(2)])
+    }
+
+    pub async fn usage_since(&mut self, day: i64) -> Result<Vec<Spent>> {
+        let query = sqlx::query(
+            "SELECT day, chat_id, job_id, model, CAST(SUM(input) AS BIGINT) AS input,
+               CAST(SUM(cached) AS BIGINT) AS cached, CAST(SUM(output) AS BIGINT) AS output,
+               SUM(cost) AS cost
+             FROM usage WHERE day >= $1 GROUP BY day, chat_id, job_id, model ORDER BY day",
+        );
+        let rows = query.bind(day).fetch_all(self.sql()).await?;
+        let spent = |row: &sqlx::any::AnyRow| {
+            let usage = Usage {
+                model: row.try_get("model")?,
+                input: row.try_get("input")?,
+                cached: row.try_get("cached")?,
+                output: row.try_get("output")?,
+                cost: row.try_get("cost")?,
+            };
+            Ok(Spent {
+                day: row.try_get("day")?,
+                chat: row.try_get("chat_id")?,
+                job: row.try_get("job_id")?,
+                usage,
+            })
+        };
+        rows.iter().map(spent).collect()
+    }
+}
+
+impl Tx {
+    /// Returns everyone's total for the day.
+    pub async fn spend(&mut self, by: &Spender, usage: &Usage) -> Result<i64> {
+        sqlx::query(
+            "INSERT INTO usage (day, chat_id, job_id, model, input, cached, output, cost)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        )
+        .bind(by.day)
+        .bind(by.chat)
+        .bind(by.job)
+        .bind(&usage.model)
+        .bind(usage.input)
+        .bind(usage.cached)
+        .bind(usage.output)
+        .bind(usage.cost)
+        .execute(self.sql())
+        .await?;
+        let mut total = 0;
+        for who in by.accounts().into_iter().rev() {
+            let query = sqlx::query_scalar(
+                "INSERT INTO spending (day, who, tokens) VALUES ($1, $2, $3)
+                 ON CONFLICT (day, who) DO UPDATE SET tokens = spending.tokens + $3 RETURNING tokens",
+            );
+            total = query.bind(by.day).bind(who).bind(usage.weight()).fetch_one(self.sql()).await?;
+        }
+        Ok(total)
+    }
+}

@@ -1,0 +1,97 @@
+//! The `debug` group, with which the model looks into its own troubles.
+
+use anyhow::{Context as _, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Tool};
+use crate::{text, time};
+
+pub struct ToolFailures;
+pub struct DescribeTool;
+pub struct Reload;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Which {
+    id: Option<i64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Named {
+    name: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Nothing {}
+
+impl Tool for ToolFailures {
+    const NAME: &str = "tool_failures";
+    const EFFECT: Effect = Effect::Reads;
+    const OWNERS_ONLY: bool = true;
+    const GROUP: Option<&str> = Some("debug");
+    type Args = Which;
+
+    fn description(&self) -> String {
+        "List the last tool calls that failed, or show one in full.".to_owned()
+    }
+
+    async fn run(&self, Which { id }: Which, cx: &Context) -> Result<Output> {
+        let chat = &cx.origin.chat;
+        let only = Some(chat.id).filter(|_| chat.place.is_shared() || !cx.speaks_at_home());
+        let all = cx.bus.store.read().await?.failures(only, id).await?;
+        let mut lines = all.iter().map(|it| {
+            let head = format!("#{} {} {}", it.id, time::show(it.at, cx.bus.zone(chat)), it.tool);
+            match id {
+                Some(_) => format!("{head}\nArguments: {}\n{}", it.arguments, it.error),
+                None => format!("{head}: {}", text::one_line(&it.error, 200)),
+            }
+        });
+        Ok(match id {
+            None if all.is_empty() => "No call has failed lately.".to_owned(),
+            None => text::as_data(&lines.collect::<Vec<_>>().join("\n")),
+            Some(id) => {
+                text::as_data(&lines.next().with_context(|| {
+                    format!("there is no failure {id}; leave out id for the list")
+                })?)
+            }
+        }
+        .into())
+    }
+}
+
+impl Tool for DescribeTool {
+    const NAME: &str = "describe_tool";
+    const EFFECT: Effect = Effect::Reads;
+    const OWNERS_ONLY: bool = true;
+    const GROUP: Option<&str> = Some("debug");
+    type Args = Named;
+
+    fn description(&self) -> String {
+        "Show a tool's definition and where it comes from.".to_owned()
+    }
+
+    async fn run(&self, Named { name }: Named, cx: &Context) -> Result<Output> {
+        let tool = cx.tools.find(name.trim(), cx).await?;
+        let group = tool.group.as_ref().map(|group| format!(", group {group}")).unwrap_or_default();
+        let users = if tool.owners_only { "owners only" } else { "for owners and members" };
+        let crash = if tool.effect == Effect::World { "not repeated" } else { "safe to resume" };
+        let definition = serde_json::to_string_pretty(&tool.spec)?;
+        Ok(format!("{}{group}; {users}; {crash} after a crash.\n{definition}", tool.source).into())
+    }
+}
+
+impl Tool for Reload {
+    const NAME: &str = "reload";
+    const EFFECT: Effect = Effect::Reads;
+    const OWNERS_ONLY: bool = true;
+    const GROUP: Option<&str> = Some("debug");
+    type Args = Nothing;
+
+    fn description(&self) -> String {
+        "Read the config, skills and MCP servers again.".to_owned()
+    }
+
+    async fn run(&self, _: Nothing, cx: &Context) -> Result<Output> {
+        Ok(cx.bus.reload().await?.into())
+    }
+}

@@ -1,0 +1,62 @@
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Registered, Tool, mcp};
+use crate::chat::Call;
+
+pub struct LoadTools;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    group: String,
+}
+
+impl Tool for LoadTools {
+    const NAME: &str = "load_tools";
+    const EFFECT: Effect = Effect::Reads;
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Load a group of further tools:".to_owned()
+    }
+
+    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+        let group = args.group.trim();
+        let mut notes = String::new();
+        if let Some(server) = cx.bus.mcp.get(group).filter(|_| cx.origin.is_owner()) {
+            server.connected().await?;
+            notes.extend(server.set_aside().iter().map(|why| format!("\nLeft out {why}")));
+        }
+        let all = cx.tools.available(cx);
+        let names = members(&all, group);
+        ensure!(!names.is_empty(), "there is no group `{group}` here. {}", describe(cx, &all));
+        Ok(format!("Loaded {names}.{notes}").into())
+    }
+}
+
+/// The group that a call loads. The journal is the only record of that, so it survives a restart.
+pub fn group_of(call: &Call) -> Option<String> {
+    let args = (call.name == LoadTools::NAME)
+        .then(|| serde_json::from_str::<Args>(&call.arguments).ok())??;
+    Some(args.group.trim().to_owned())
+}
+
+fn members(all: &[Arc<Registered>], group: &str) -> String {
+    let members = all.iter().filter(|tool| tool.group.as_deref() == Some(group));
+    members.map(|tool| tool.spec.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// A server is only named, so that its tools cost nothing and their coming and going changes no prefix.
+pub fn describe(cx: &Context, all: &[Arc<Registered>]) -> String {
+    let own = ["files", "web", "debug"].into_iter().map(|group| (group, members(all, group)));
+    let own = own
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(group, names)| format!("{group} ({names})"));
+    let servers = cx.bus.mcp.all().into_iter().filter(|_| mcp::is_offered(cx));
+    let groups: Vec<String> =
+        own.chain(servers.map(|server| format!("{} (MCP server)", server.name))).collect();
+    format!("{} {}.", LoadTools.description(), groups.join("; "))
+}

@@ -1,0 +1,44 @@
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Scope, Tool};
+use crate::{bus, text};
+
+pub struct Memory;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Save,
+    Search,
+    Forget,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    action: Action,
+    text: String,
+}
+
+impl Tool for Memory {
+    const NAME: &str = "memory";
+    const EFFECT: Effect = Effect::Reads;
+    const SCOPES: &[Scope] = &[Scope::Chat, Scope::Task];
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Save or forget one lasting fact, or search the facts and all earlier conversations."
+            .to_owned()
+    }
+
+    async fn run(&self, Args { action, text }: Args, cx: &Context) -> Result<Output> {
+        ensure!(cx.speaks_at_home(), "this task reports to another chat, so it has no memory");
+        let done = match action {
+            Action::Save => cx.with_files(move |files| bus::Memory(files).save(&text)).await?,
+            Action::Forget => cx.with_files(move |files| bus::Memory(files).forget(&text)).await?,
+            Action::Search => text::as_data(&cx.bus.recall(&cx.origin, &text).await?),
+        };
+        Ok(done.into())
+    }
+}

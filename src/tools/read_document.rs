@@ -1,0 +1,229 @@
+use std::{collections::HashMap, ops::ControlFlow};
+
+use anyhow::{Context as _, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Tool};
+use crate::{
+    bus::Lines,
+    documents::{self, Convert, Section},
+    model, sandbox,
+    store::Passage,
+    text,
+};
+
+const LARGEST: u64 = 50 << 20;
+const WHOLE_CHARS: usize = 14_000;
+const MOST_FILES: usize = 500;
+const PASSAGES: usize = 8;
+const CANDIDATES: usize = 40;
+/// A document of more passages is searched by its words alone.
+const MOST_EMBEDDED: usize = 10_000;
+/// Few enough that other writers are not kept waiting.
+const IN_ONE_COMMIT: usize = 100;
+
+/// Two calls about one document index it once.
+static INDEXING: Lines<String> = Lines::new(1);
+
+pub struct ReadDocument;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// A file, or a folder such as knowledge
+    path: String,
+    /// What to look for, if it is large or a folder
+    question: Option<String>,
+}
+
+impl Tool for ReadDocument {
+    const NAME: &str = "read_document";
+    const EFFECT: Effect = Effect::Reads;
+    const GROUP: Option<&str> = Some("files");
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Read PDF, Word, Excel, CSV, HTML or text, or find the passages that answer a question."
+            .to_owned()
+    }
+
+    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+        let (path, question) =
+            (args.path.clone(), args.question.filter(|text| !text.trim().is_empty()));
+        let (files, is_folder) = cx.with_files(move |files| list(files, &path)).await?;
+        ensure!(!files.is_empty(), "{} holds no files", args.path);
+        let mut read = None;
+        if let ([file], false) = (&files[..], is_folder)
+            && (question.is_none() || !file.is_indexed(cx).await?.1)
+        {
+            let sections = convert(cx, &file.path).await?;
+            let whole = documents::whole(&sections);
+            let length = whole.chars().count();
+            if length <= WHOLE_CHARS {
+                return Ok(text::as_data(&whole).into());
+            }
+            if question.is_none() {
+                let start = text::as_data(&text::clip(&whole, WHOLE_CHARS / 2));
+                return Ok(format!(
+                    "{start}\n[The start of {length} characters; ask again with a question]"
+                )
+                .into());
+            }
+            read = Some(sections);
+        }
+        let Some(question) = question else {
+            let names: Vec<&str> = files.iter().take(100).map(|file| file.path.as_str()).collect();
+            return Ok(format!(
+                "Give a question to search these {} files:\n{}",
+                files.len(),
+                names.join("\n")
+            )
+            .into());
+        };
+        let (mut sources, mut notes) = (HashMap::new(), Vec::new());
+        for file in &files {
+            match file.index(cx, read.take(), &mut notes).await {
+                Ok(source) => drop(sources.insert(source, file.path.as_str())),
+                Err(error) if is_folder => notes.push(format!("{error:#}")),
+                Err(error) => return Err(error),
+            }
+        }
+        let found = search(cx, sources.keys().cloned().collect(), &question, &mut notes).await?;
+        let shown = found.iter().map(|it| {
+            let at = format!("{}, {}", sources.get(&it.source).unwrap_or(&""), it.place);
+            format!("[{}]\n{}", at.trim_end_matches([',', ' ']), it.text)
+        });
+        let shown = shown.collect::<Vec<_>>().join("\n\n");
+        notes.extend(
+            (files.len() == MOST_FILES)
+                .then(|| format!("Only the first {MOST_FILES} files were searched")),
+        );
+        notes.dedup();
+        let notes: String = notes.iter().take(10).map(|note| format!("\n[{note}]")).collect();
+        Ok((if shown.is_empty() {
+            "No passage matches; try other words.".to_owned()
+        } else {
+            text::as_data(&shown)
+        } + &notes)
+            .into())
+    }
+}
+
+struct File {
+    path: String,
+    key: String,
+    /// Its size and time.
+    stamp: String,
+}
+
+fn list(files: &sandbox::Workspace, root: &str) -> Result<(Vec<File>, bool)> {
+    let (mut found, is_folder) = (Vec::new(), files.open_dir(root).is_ok());
+    files.walk(root, |path, below| {
+        let is_hidden = is_folder && below.split('/').any(|name| name.starts_with('.'));
+        if !is_hidden && let Ok(Ok(about)) = files.open_file(path).map(|file| file.metadata()) {
+            let (key, stamp) = (
+                files.whole_path(path).display().to_string(),
+                format!("{} {:?}", about.len(), about.modified().ok()),
+            );
+            found.push(File { path: path.to_owned(), key, stamp });
+        }
+        if found.len() < MOST_FILES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    Ok((found, is_folder))
+}
+
+async fn convert(cx: &Context, path: &str) -> Result<Vec<Section>> {
+    let (name, job) = (path.to_owned(), Convert { name: path.to_owned(), seconds: 120 });
+    let content = cx.with_files(move |files| files.read(&name, LARGEST)).await?;
+    sandbox::isolated(&job, &content).await.with_context(|| format!("cannot read {path}"))
+}
+
+impl File {
+    fn stamp(&self, cx: &Context) -> String {
+        format!("{} {}", self.stamp, cx.bus.config().embeddings.as_ref().map_or("", |it| &it.model))
+    }
+
+    /// The source of its passages, and whether they are up to date.
+    async fn is_indexed(&self, cx: &Context) -> Result<(String, bool)> {
+        let mut tx = cx.bus.store.write().await?;
+        let (source, stamp) = tx.document(&self.key).await?;
+        tx.commit().await.map(|()| (source, stamp == self.stamp(cx)))
+    }
+
+    async fn index(
+        &self,
+        cx: &Context,
+        read: Option<Vec<Section>>,
+        notes: &mut Vec<String>,
+    ) -> Result<String> {
+        let _alone = INDEXING.of(self.key.clone()).acquire_owned().await?;
+        let (source, is_current) = self.is_indexed(cx).await?;
+        if is_current {
+            return Ok(source);
+        }
+        let passages = documents::passages(&match read {
+            Some(sections) => sections,
+            None => convert(cx, &self.path).await?,
+        });
+        let texts: Vec<&str> = passages
+            .iter()
+            .map(|(_, text)| text.as_str())
+            .filter(|_| passages.len() <= MOST_EMBEDDED)
+            .collect();
+        let vectors = embed(cx, &texts, notes).await;
+        let mut tx = cx.bus.store.write().await?;
+        tx.stamp_document(&self.key, "").await?;
+        tx.unindex(&source).await?;
+        for (at, (place, text)) in passages.iter().enumerate() {
+            let vector = vectors.as_ref().and_then(|all| all.get(at));
+            tx.index(&source, place, text, vector.map(Vec::as_slice)).await?;
+            if at % IN_ONE_COMMIT == IN_ONE_COMMIT - 1 {
+                tx.commit().await?;
+                tx = cx.bus.store.write().await?;
+            }
+        }
+        // Without its embeddings it is indexed again next time.
+        if vectors.is_some() {
+            tx.stamp_document(&self.key, &self.stamp(cx)).await?;
+        }
+        tx.commit().await.map(|()| source)
+    }
+}
+
+/// Empty if no model is configured, and `None` if it failed.
+async fn embed(cx: &Context, texts: &[&str], notes: &mut Vec<String>) -> Option<Vec<Vec<f32>>> {
+    let config = cx.bus.config();
+    let Some(service) = &config.embeddings else { return Some(Vec::new()) };
+    let failed =
+        |error| notes.push(format!("Searched by words alone, as the embeddings failed: {error:#}"));
+    model::embed(&config, service, texts).await.map_err(failed).ok()
+}
+
+/// Fuses the two rankings by rank alone, since their scores have nothing in common.
+async fn search(
+    cx: &Context,
+    sources: Vec<String>,
+    question: &str,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Passage>> {
+    let vector = embed(cx, &[question], notes).await.and_then(|mut all| all.pop());
+    let (mut db, mut alike) = (cx.bus.store.read().await?, Vec::new());
+    let by_words = db.search(&sources, question, CANDIDATES as i64).await?;
+    for source in &sources {
+        if let Some(vector) = &vector {
+            alike.extend(db.nearest(source, vector, CANDIDATES).await?);
+        }
+    }
+    alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let by_meaning = alike.into_iter().take(CANDIDATES).map(|(_, passage)| passage);
+    let mut fused: Vec<(f64, Passage)> = Vec::new();
+    for (passage, rank) in by_words.into_iter().zip(1..).chain(by_meaning.zip(1..)) {
+        let score = 1.0 / f64::from(10 + rank);
+        match fused.iter_mut().find(|(_, known)| known.id == passage.id) {
+            Some((sum, _)) => *sum += score,
+            None => fused.push((score, passage)),
+        }
+    }
+    fused.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Ok(fused.into_iter().take(PASSAGES).map(|(_, passage)| passage).collect())
+}

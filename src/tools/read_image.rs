@@ -1,0 +1,45 @@
+use anyhow::{Context as _, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Tool};
+use crate::{
+    sandbox::{self, Picture},
+    web,
+};
+
+const LARGEST: u64 = 25 << 20;
+
+pub struct ReadImage;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    /// A workspace path or a URL
+    path: String,
+}
+
+impl Tool for ReadImage {
+    const NAME: &str = "read_image";
+    const EFFECT: Effect = Effect::Reads;
+    const GROUP: Option<&str> = Some("files");
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Look at a picture.".to_owned()
+    }
+
+    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+        let path = args.path.clone();
+        let file = if path.contains("://") {
+            let page = cx.fetch(&web::parse_url(&path)?, |_| ()).await?;
+            ensure!(page.status.is_success(), "{path} answered HTTP {}", page.status);
+            page.body
+        } else {
+            cx.with_files(move |files| files.read(&path, LARGEST)).await?
+        };
+        let image = sandbox::isolated(&Picture, &file)
+            .await
+            .with_context(|| format!("cannot show {}", args.path))?;
+        Ok(Output::Pictures(format!("The picture {}:", args.path), vec![image]))
+    }
+}

@@ -1,0 +1,38 @@
+use anyhow::{Result, bail};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Context, Effect, Output, Tool};
+use crate::skills;
+
+pub struct Skill;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Args {
+    name: String,
+}
+
+impl Tool for Skill {
+    const NAME: &str = "skill";
+    const EFFECT: Effect = Effect::Reads;
+    type Args = Args;
+
+    fn description(&self) -> String {
+        "Read the instructions of a skill.".to_owned()
+    }
+
+    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+        let mut all = cx.with_files(|files| Ok(skills::find(files))).await?;
+        all.sort_by_key(|skill| skill.problem.is_some());
+        let Some(skill) =
+            all.iter().find(|skill| skill.name.eq_ignore_ascii_case(args.name.trim()))
+        else {
+            let names: Vec<&str> = all.iter().map(|skill| skill.name.as_str()).collect();
+            bail!("there is no skill `{}`; there are: [{}]", args.name, names.join(", "));
+        };
+        if let Some(why) = &skill.problem {
+            bail!("the skill {} is unavailable: {why}", skill.name);
+        }
+        Ok(format!("Its paths are relative to {}\n\n{}", skill.folder, skill.body).into())
+    }
+}
