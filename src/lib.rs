@@ -7,6 +7,7 @@ mod cli;
 mod gateway;
 
 mod channels;
+mod server;
 
 mod agent;
 mod commands;

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::{
-    sandbox::{SKILL_FOLDERS, Workspace},
+    sandbox::{self, SKILL_FOLDERS, Workspace},
     text,
 };
 
@@ -149,9 +149,7 @@ fn missing(vendor: &Value, platforms: Option<&Value>) -> Option<String> {
     {
         return Some(format!("it is only for {}", systems.join(", ")));
     }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_absent =
-        |name: &String| !std::env::split_paths(&path).any(|dir| dir.join(name).is_file());
+    let is_absent = |name: &String| sandbox::program(name).is_none();
     let mut absent: Vec<String> =
         names(&vendor["requires"]["bins"]).into_iter().filter(is_absent).collect();
     let any_of = names(&vendor["requires"]["anyBins"]);

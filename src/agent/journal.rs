@@ -56,7 +56,8 @@ impl<'a> Journal<'a> {
     pub async fn open(cx: &'a Context, row: &'a Queued) -> Result<Option<Self>> {
         let mut db = cx.bus.store.read().await?;
         let (stored, fold) = db.prefix_and_fold(row.conversation).await?;
-        let mut lines = db.lines(row.conversation, fold.after, MOST_LINES as i64).await?;
+        let mut lines =
+            db.lines(row.conversation, fold.after + 1..i64::MAX, MOST_LINES as i64).await?;
         let own = if row.started { db.lines_of_turn(row.id).await? } else { Vec::new() };
         drop(db);
         let set_aside: Vec<_> =
@@ -120,6 +121,15 @@ impl<'a> Journal<'a> {
 
     pub fn turn(&self) -> &Queued {
         self.row
+    }
+
+    /// What this turn has been asked.
+    pub fn requests(&self) -> String {
+        let asked = self.own.iter().filter_map(|entry| match entry {
+            Entry::User { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        asked.collect::<Vec<_>>().join("\n")
     }
 
     pub fn steps(&self) -> usize {

@@ -20,8 +20,8 @@ use self::{
     run::End,
 };
 use crate::{
-    bus::{Bus, Lanes},
-    chat::{ChatId, Entry, TurnId, Work},
+    bus::{Bus, Lanes, read_work},
+    chat::{Address, ChatId, Entry, Person, Place, Reply, TurnId, Work},
     crash, model,
     store::{self, Bell, Ending, Queued},
     time,
@@ -52,6 +52,31 @@ impl Agent {
             }
         };
         Lanes::of(Bell::Turns).run(&self.bus, list, work).await;
+    }
+
+    /// How the model would begin to answer `text` in a new direct chat. No tool is run.
+    pub async fn rehearse(&self, model: Option<String>, text: &str) -> Result<Reply> {
+        let mut tx = self.bus.store.write().await?;
+        let chat = tx.known_chat(&Place::at(Address::Terminal)).await?;
+        tx.commit().await?;
+        let (work, created_at) = (read_work("owner", text), time::now());
+        let row = Queued {
+            id: 0,
+            chat: chat.id,
+            conversation: 0,
+            person: Person::Terminal,
+            work,
+            started: false,
+            crashes: 0,
+            created_at,
+        };
+        let mut cx = self.context(&row).await?.ok_or(Revoked)?;
+        cx.origin.chat.model = model;
+        let prefix = prompt::fresh(&cx, self.tools.offered(&cx, &[], &[])).await?;
+        let history: Vec<Entry> = opening::prepare(&cx, &row).await.entry.into_iter().collect();
+        let reply = Mind::new(&cx).ask(&prefix, &history).await?;
+        journal::commit_with_usage(&cx, self.bus.store.write().await?).await?;
+        Ok(reply?)
     }
 
     async fn take_turn(&self, id: TurnId) -> Result<()> {

@@ -5,7 +5,7 @@ use crate::{
     text,
 };
 
-const OLD_RESULT_CHARS: usize = 300;
+pub const OLD_RESULT_CHARS: usize = 300;
 
 /// A reply, and the entries up to the next one.
 pub struct Step<'a> {
@@ -113,7 +113,7 @@ pub fn for_model(fold: &Fold, lines: &[Line]) -> Vec<Entry> {
 
 fn shortened(fold: &Fold, line: &Line) -> Entry {
     let cap = if line.id <= fold.capped.0 { fold.capped.1 } else { usize::MAX };
-    let old_cap = if line.id <= fold.shrunk_to { cap.min(OLD_RESULT_CHARS) } else { cap };
+    let old_cap = if line.id <= fold.shrunk.0 { cap.min(fold.shrunk.1) } else { cap };
     let mut entry = line.entry.clone();
     let is_users = matches!(entry, Entry::User { .. });
     match &mut entry {
@@ -126,7 +126,11 @@ fn shortened(fold: &Fold, line: &Line) -> Entry {
         }
         Entry::Reply(reply) => {
             reply.text = text::head_and_tail(&reply.text, cap);
-            for call in reply.calls.iter_mut().filter(|call| call.arguments.len() / 4 > old_cap) {
+            for call in reply
+                .calls
+                .iter_mut()
+                .filter(|call| call.arguments.len() / 4 > old_cap.max(OLD_RESULT_CHARS))
+            {
                 let start = text::head_and_tail(&call.arguments, old_cap);
                 call.arguments = serde_json::json!({ "shortened": start }).to_string();
             }

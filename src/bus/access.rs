@@ -20,6 +20,9 @@ impl Bus {
         known: Option<&Chat>,
     ) -> Result<Option<Role>> {
         let config = self.config();
+        if person == Person::Api {
+            return Ok(config.http.listen.map(|_| Role::Member));
+        }
         let channel = config.channel(person.platform());
         let Some(channel) = channel.filter(|channel| !channel.owners.0.contains(&person.id()))
         else {

@@ -60,9 +60,9 @@ impl Bus {
         let (mut day, mut month) = (Usage::default(), Usage::default());
         let mut parts: [BTreeMap<String, Usage>; 3] = <_>::default();
         for row in &rows {
-            add(&mut month, &row.usage);
+            month.add(&row.usage);
             if row.day == today {
-                add(&mut day, &row.usage);
+                day.add(&row.usage);
             }
             let names = [
                 Some(row.usage.model.clone()),
@@ -70,7 +70,7 @@ impl Bus {
                 row.job.map(|id| format!("job {id}")),
             ];
             for (part, name) in parts.iter_mut().zip(names) {
-                name.into_iter().for_each(|name| add(part.entry(name).or_default(), &row.usage));
+                name.into_iter().for_each(|name| part.entry(name).or_default().add(&row.usage));
             }
         }
         let mut lines =
@@ -92,12 +92,6 @@ impl Bus {
         ));
         Ok(lines.join("\n"))
     }
-}
-
-fn add(sum: &mut Usage, more: &Usage) {
-    (sum.input, sum.cached, sum.output) =
-        (sum.input + more.input, sum.cached + more.cached, sum.output + more.output);
-    sum.cost = sum.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
 }
 
 fn describe(usage: &Usage) -> String {

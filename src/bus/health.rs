@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, fmt, sync::Mutex};
 
+use tokio::sync::Notify;
+
 use super::{Bus, lock};
 use crate::{chat::Platform, config::redact};
 
@@ -28,7 +30,7 @@ impl fmt::Display for Status {
 }
 
 #[derive(Default)]
-pub struct Health(Mutex<BTreeMap<Platform, Status>>);
+pub struct Health(Mutex<BTreeMap<Platform, Status>>, pub(super) Notify);
 
 impl Health {
     /// Logs changes only, so that a long outage is one line.
@@ -36,6 +38,7 @@ impl Health {
         if lock(&self.0).insert(platform, status.clone()).as_ref() == Some(&status) {
             return;
         }
+        self.1.notify_one();
         match status {
             Status::Starting => {}
             Status::Healthy => tracing::info!("{platform} {status}"),

@@ -11,6 +11,7 @@ mod lines;
 mod live;
 mod memory;
 mod outbox;
+mod overview;
 mod pairing;
 mod reload;
 mod shell;
@@ -22,6 +23,8 @@ pub use lines::Lines;
 pub use live::{Downloads, Live, Progress};
 pub use memory::Memory;
 pub use outbox::record_piece;
+pub use overview::Overview;
+pub use pairing::random_code;
 
 use std::{
     collections::HashMap,

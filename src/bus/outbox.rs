@@ -29,6 +29,20 @@ pub async fn record_piece(tx: &mut Tx, row: &Delivery, message_id: &str, last: b
 }
 
 impl Bus {
+    /// Queues another program's message.
+    pub async fn send_for(
+        &self,
+        to: &Place,
+        speech: Speech,
+        contents: Vec<Vec<u8>>,
+        key: Option<String>,
+    ) -> Result<()> {
+        let mut tx = self.store.write().await?;
+        let chat = tx.known_chat(to).await?.id;
+        tx.say(Outgoing { key, contents, ..Outgoing::notice(chat, speech) }).await?;
+        tx.commit().await
+    }
+
     /// Writes to an owner's direct chat, if possible not `avoid`. Each `topic` is told once a day,
     /// so that neither a crash loop nor a failing job floods them.
     pub async fn tell_an_owner(

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Bus, Incoming};
 use crate::{
-    chat::{Person, Place, Platform, Speech},
+    chat::{ChatId, Person, Place, Platform, Speech},
     store::{Access, Db, GrantKind, Outgoing, Pairing, Tx},
     text,
     time::{self, HOUR},
@@ -21,9 +21,49 @@ pub fn random_code(length: usize) -> Result<String> {
     Ok(bytes.into_iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect())
 }
 
+fn bare(code: &str) -> String {
+    code.chars().filter(char::is_ascii_alphanumeric).take(20).collect::<String>().to_uppercase()
+}
+
+async fn admit(
+    tx: &mut Tx,
+    person: Person,
+    name: &str,
+    chat: ChatId,
+    as_owner: bool,
+) -> Result<String> {
+    let (access, role) =
+        if as_owner { (Access::Owner, "an owner") } else { (Access::Member, "a member") };
+    tx.meet(person, name).await?;
+    tx.set_access(person, Some(access)).await?;
+    let welcome = Speech::plain(format!("You are in, as {role}. /help shows what I can do."));
+    tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, welcome) }).await?;
+    Ok(format!("{name} ({person}) is now {role}."))
+}
+
 impl Bus {
+    /// A code that makes an owner of the first to send it to the bot within a day.
+    pub async fn invite_an_owner(&self) -> Result<String> {
+        let (code, mut tx) =
+            (format!("{}-{}", random_code(4)?, random_code(4)?), self.store.write().await?);
+        let (name, expires_at) = (String::new(), time::now() + 24 * HOUR);
+        tx.add_pairing(&Pairing {
+            code: bare(&code),
+            person: Person::Terminal,
+            name,
+            chat: 0,
+            expires_at,
+        })
+        .await?;
+        tx.commit().await.map(|()| code)
+    }
+
     pub(super) async fn offer_pairing(&self, tx: &mut Tx, message: &Incoming) -> Result<()> {
         let (person, pending) = (message.person, tx.pairings().await?);
+        if tx.take_invitation(&bare(message.text.trim().trim_start_matches("/start"))).await? {
+            let chat = tx.known_chat(&message.place).await?.id;
+            return admit(tx, person, &message.name, chat, true).await.map(drop);
+        }
         if pending.len() >= MOST_PENDING
             || pending.iter().any(|pairing| pairing.person == person)
             || tx.access(person).await? == Some(Access::Banned)
@@ -45,7 +85,6 @@ impl Bus {
 
     /// Admits whoever was given `code`. The first person on a gateway with no owner becomes one.
     pub async fn pair(&self, tx: &mut Tx, code: &str, as_owner: bool) -> Result<String> {
-        let bare = |code: &str| code.replace(['-', ' '], "").to_uppercase();
         let pairing = tx.pairings().await?.into_iter().find(|it| bare(&it.code) == bare(code));
         let Pairing { person, name, chat, .. } = pairing.with_context(|| {
             format!("no one is waiting with the code {code}; a code lasts an hour, after which a new message gets a new one")
@@ -54,16 +93,7 @@ impl Bus {
         let has_owner = !(config.telegram.owners.0.is_empty()
             && config.discord.owners.0.is_empty())
             || tx.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner));
-        let (access, role) = if as_owner || !has_owner {
-            (Access::Owner, "an owner")
-        } else {
-            (Access::Member, "a member")
-        };
-        tx.meet(person, &name).await?;
-        tx.set_access(person, Some(access)).await?;
-        let welcome = Speech::plain(format!("You are in, as {role}. /help shows what I can do."));
-        tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, welcome) }).await?;
-        Ok(format!("{name} ({person}) is now {role}."))
+        admit(tx, person, &name, chat, as_owner || !has_owner).await
     }
 
     /// Takes back what pairing gave to a person or a group, or lifts a ban.

@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use crate::{
     bus::{Bus, Downloads},
     chat::{Address, Button, Platform, TurnId},
+    config::Config,
     text::{Dialect, Piece},
 };
 
@@ -80,6 +81,24 @@ pub enum SendError {
     /// Nothing can be sent until the token is replaced.
     #[error("{0}")]
     BadToken(String),
+}
+
+/// A bot, as its platform describes it.
+pub struct Identity {
+    pub name: String,
+    /// Where to write to it, or to invite it.
+    pub link: String,
+    /// Telegram's privacy mode is off, or Discord's Message Content intent is on.
+    pub reads_everything: bool,
+}
+
+/// `None` if the platform has no token.
+pub async fn identify(config: &Config, platform: Platform) -> Option<Result<Identity>> {
+    let token = config.channel(platform)?.token.as_ref()?;
+    Some(match platform {
+        Platform::Telegram => telegram::identify(config, token).await,
+        _ => discord::identify(config, token).await,
+    })
 }
 
 /// The platforms that have a token.

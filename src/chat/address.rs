@@ -104,6 +104,8 @@ pub enum Person {
     Discord(i64),
     /// Whoever runs the program, who can already read its home.
     Terminal,
+    /// A program that called `/api/wake`. It is a member, since it may pass on anyone's text.
+    Api,
 }
 
 impl Person {
@@ -111,14 +113,14 @@ impl Person {
         match self {
             Self::Telegram(_) => Platform::Telegram,
             Self::Discord(_) => Platform::Discord,
-            Self::Terminal => Platform::Terminal,
+            Self::Terminal | Self::Api => Platform::Terminal,
         }
     }
 
     pub fn id(self) -> i64 {
         match self {
             Self::Telegram(id) | Self::Discord(id) => id,
-            Self::Terminal => 0,
+            Self::Terminal | Self::Api => 0,
         }
     }
 }
@@ -127,6 +129,7 @@ impl fmt::Display for Person {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Terminal => f.write_str("terminal"),
+            Self::Api => f.write_str("api"),
             person => write!(f, "{}:{}", person.platform().key(), person.id()),
         }
     }
@@ -140,6 +143,7 @@ impl FromStr for Person {
             Ok(Address::Telegram { chat, topic: None }) => Ok(Self::Telegram(chat)),
             Ok(Address::Discord { channel }) => Ok(Self::Discord(channel)),
             Ok(Address::Terminal) => Ok(Self::Terminal),
+            _ if text == "api" => Ok(Self::Api),
             _ => anyhow::bail!("`{text}` is not a person; write telegram:ID or discord:ID"),
         }
     }

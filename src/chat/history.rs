@@ -108,8 +108,8 @@ pub struct Fold {
     /// Entries up to this one are out of view, and `summary` stands for them.
     pub after: EntryId,
     pub summary: String,
-    /// Up to this entry, tool results are cut short and pictures left out.
-    pub shrunk_to: EntryId,
+    /// Up to this entry, tool results have this many characters, and pictures are left out.
+    pub shrunk: (EntryId, usize),
     /// Up to this entry, nothing at all is longer than this many characters.
     pub capped: (EntryId, usize),
 }
@@ -125,8 +125,9 @@ pub struct Line {
 }
 
 /// What one model call cost.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {
+    #[serde(skip)]
     pub model: String,
     /// Not counting what was read from the provider's cache.
     pub input: i64,
@@ -136,6 +137,12 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn add(&mut self, more: &Self) {
+        (self.input, self.cached, self.output) =
+            (self.input + more.input, self.cached + more.cached, self.output + more.output);
+        self.cost = self.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
+    }
+
     /// As the budget counts it.
     pub fn weight(&self) -> i64 {
         self.input + self.cached / 10 + self.output

@@ -3,8 +3,8 @@
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use super::{ChatId, Person, Speech, Watch};
-use crate::time::{Millis, Schedule};
+use super::{ChatId, Person, Rule, Source, Speech, Watch};
+use crate::time::{HOUR, Millis, SECOND, Schedule};
 
 pub type JobId = i64;
 
@@ -48,10 +48,33 @@ impl Job {
     pub const REVOKED: &str =
         "the person who made it has lost the access that it needs, so it is paused";
 
+    pub fn hook(&self) -> Option<&str> {
+        match &self.watch()?.source {
+            Source::Push(secret) => Some(secret),
+            _ => None,
+        }
+    }
+
+    /// When a push watch that was last called at `now` has been silent for too long.
+    fn overdue_at(&self, now: Millis) -> Option<Millis> {
+        let every = self.interval(now);
+        let expected = match self.schedule {
+            Schedule::Every { length, .. } => now + length,
+            // A call that comes a little early is the one that was due.
+            _ => self.schedule.next_after(now + every / 10, self.zone)?,
+        };
+        let is_expected = self.watch()?.rule == Rule::Down;
+        is_expected.then(|| expected + (every / 5).clamp(2 * SECOND, 2 * HOUR))
+    }
+
     /// One of its notices, with what can be done about it.
     pub fn with_buttons(&self, notice: Speech) -> Speech {
         let command = |verb| format!("/jobs {verb} {}", self.id);
-        let notice = notice.with_button("Snooze", command("snooze"));
+        let notice = if self.hook().is_some() {
+            notice
+        } else {
+            notice.with_button("Snooze", command("snooze"))
+        };
         if self.watch().is_some() { notice.with_button("Pause", command("pause")) } else { notice }
     }
 
@@ -79,6 +102,9 @@ impl Job {
         let next = self.runs_after(now).next();
         (self.state, self.next_at) = match (self.state, next) {
             (JobState::Paused, _) => (JobState::Paused, None),
+            _ if self.hook().is_some() && self.until.is_none_or(|until| now < until) => {
+                (JobState::Active, self.overdue_at(now).into_iter().chain(self.until).min())
+            }
             (_, None) => (JobState::Done, None),
             (_, next) => (JobState::Active, next),
         };

@@ -30,8 +30,13 @@ pub struct Watch {
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Url(url::Url),
-    Tcp { host: String, port: u16 },
+    Tcp {
+        host: String,
+        port: u16,
+    },
     Command(String),
+    /// It is called, at an address with this secret in it.
+    Push(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,7 +65,11 @@ impl Watch {
 
     /// How many checks in a row must agree before anything is said.
     pub fn confirm(&self) -> u32 {
-        self.confirm.unwrap_or(if self.rule.reads_content() { 1 } else { 2 })
+        self.confirm.unwrap_or(if self.rule.reads_content() || self.is_pushed() { 1 } else { 2 })
+    }
+
+    pub fn is_pushed(&self) -> bool {
+        matches!(self.source, Source::Push(_))
     }
 
     /// Whether it speaks during quiet hours.
@@ -104,6 +113,7 @@ impl fmt::Display for Source {
             }
             Self::Tcp { host, port } => write!(f, "tcp://{host}:{port}"),
             Self::Command(command) => f.write_str(command),
+            Self::Push(_) => f.write_str("push"),
         }
     }
 }

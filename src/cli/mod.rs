@@ -2,11 +2,19 @@
 
 mod backup;
 mod chat;
+mod checks;
+mod doctor;
+mod eval;
 mod helper;
+mod import;
+mod init;
 mod jobs;
 mod outbox;
 mod pair;
 mod run;
+mod send;
+mod service;
+mod status;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -17,7 +25,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
 use crate::{
@@ -40,14 +48,29 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Set up a model and a bot, checking each answer
+    Init(Box<init::Args>),
     /// Run the gateway, with no terminal chat
-    Run,
+    Run {
+        /// Log one JSON object for each line
+        #[arg(long)]
+        log_json: bool,
+    },
     /// Chat in the terminal, through the running gateway if there is one
     Chat {
         /// Answer this one message and exit
         #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
         message: Option<String>,
     },
+    /// Check everything that is set up, and say how to fix what is broken
+    Doctor,
+    /// Show channels, queues, jobs and usage
+    Status {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Queue a message for a chat
+    Send(send::Args),
     /// Admit a person by their pairing code, or list or revoke access
     Pair(pair::Args),
     /// List, explain or change the jobs of all chats
@@ -62,6 +85,17 @@ enum Verb {
     },
     /// Copy the database to a new file; safe while the gateway runs
     Backup { file: PathBuf },
+    /// Bring another gateway's settings, jobs, memory and skills over
+    Import(import::Args),
+    /// Score a model's choice of tools on twenty everyday requests
+    Eval(eval::Args),
+    /// Run the gateway under systemd or launchd
+    Service {
+        #[command(subcommand)]
+        action: service::Action,
+    },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Helper(helper::Helper),
 }
@@ -92,10 +126,17 @@ impl Lapwing {
 fn main(added: Vec<Registered>) -> ExitCode {
     let done = match Cli::parse().verb {
         Some(Verb::Helper(helper)) => helper.run().map(|()| ExitCode::SUCCESS),
-        Some(verb) => with_runtime(verb, false, added),
-        None => {
-            with_runtime(Verb::Run, io::stdin().is_terminal() && io::stdout().is_terminal(), added)
+        Some(Verb::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "lapwing", &mut script);
+            io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
+        Some(verb) => with_runtime(verb, false, added),
+        None => with_runtime(
+            Verb::Run { log_json: false },
+            io::stdin().is_terminal() && io::stdout().is_terminal(),
+            added,
+        ),
     };
     done.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "lapwing: {}", redact(&format!("{error:#}")));
@@ -104,15 +145,18 @@ fn main(added: Vec<Registered>) -> ExitCode {
 }
 
 fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Result<ExitCode> {
-    let is_service = matches!(verb, Verb::Run) && !with_terminal;
-    gateway::start_logging(if is_service { Level::INFO } else { Level::WARN });
+    let is_service = matches!(verb, Verb::Run { .. }) && !with_terminal;
+    gateway::start_logging(
+        if is_service { Level::INFO } else { Level::WARN },
+        matches!(verb, Verb::Run { log_json: true }),
+    );
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let done = runtime.block_on(async {
         let (home, tools) = (Home::open()?, || Toolbox::new(added).map(Arc::new));
         match verb {
-            Verb::Run => run::run(home, tools()?, with_terminal).await?,
+            Verb::Run { .. } => run::run(home, tools()?, with_terminal).await?,
             Verb::Chat { message: None } => chat::converse(home, tools()?).await?,
             Verb::Chat { message: Some(text) } => {
                 return chat::ask_once(home, tools()?, &text).await;
@@ -121,7 +165,14 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
             Verb::Jobs { action } => print(&jobs::run(&home, action).await?),
             Verb::Outbox { action } => print(&outbox::run(&home, action).await?),
             Verb::Backup { file } => print(&backup::run(&home, &file).await?),
-            Verb::Helper(helper) => helper.run()?,
+            Verb::Init(args) => init::run(&home, *args).await?,
+            Verb::Doctor => return Ok(doctor::run(home, &*tools()?).await),
+            Verb::Status { json } => print(&status::run(&*Bus::open(home).await?, json).await?),
+            Verb::Send(args) => print(&send::run(&*Bus::open(home).await?, args).await?),
+            Verb::Import(args) => print(&import::run(&home, args).await?),
+            Verb::Eval(args) => eval::run(Bus::open(home).await?, tools()?, args).await?,
+            Verb::Service { action } => print(&service::run(&home, action)?),
+            Verb::Helper(_) | Verb::Completions { .. } => {}
         }
         Ok(ExitCode::SUCCESS)
     });
@@ -132,6 +183,6 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
 
 /// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
 fn print(text: &str) {
-    let safe = text.replace(|c: char| c.is_control() && c != '\n', " ");
+    let safe = redact(text).replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ");
     let _ = writeln!(io::stdout(), "{safe}");
 }

@@ -14,7 +14,13 @@ use crate::{
 };
 
 pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result<()> {
-    let lock = home.lock()?.with_context(|| {
+    let mut lock = home.lock()?;
+    if lock.is_none() {
+        // `lapwing status` takes it for an instant, to see whether it is free.
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        lock = home.lock()?;
+    }
+    let lock = lock.with_context(|| {
         format!(
             "another gateway is already running on {}; stop it first, talk to it with `lapwing \
              chat`, or set LAPWING_HOME to another folder",
@@ -41,7 +47,9 @@ pub async fn serve(home: Home, tools: Arc<Toolbox>, lock: File, with_terminal: b
             tracing::warn!("{}", model::HOW_TO_ADD_ONE);
         }
         if channels.is_empty() {
-            tracing::warn!("no channel is set up; set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN");
+            tracing::warn!(
+                "no channel is set up; run `lapwing init`, or set TELEGRAM_BOT_TOKEN or DISCORD_BOT_TOKEN"
+            );
         }
     }
     let mut gateway = Gateway::new(bus)?;

@@ -12,11 +12,11 @@ use super::{Config, Home, Secret, model, redact};
 use crate::{text, time};
 
 /// The process's variables, over those of `.env` in the home.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Environment(HashMap<String, String>);
 
 impl Environment {
-    fn read(home: &Home) -> Result<Self> {
+    pub fn read(home: &Home) -> Result<Self> {
         let path = home.path().join(".env");
         let mut variables = HashMap::new();
         for pair in dotenvy::from_read_iter(read_text(&path)?.as_bytes()) {
@@ -42,13 +42,17 @@ impl Environment {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.to_owned(), value.to_owned());
+    }
+
     pub fn secret(&self, name: &str) -> Option<Secret> {
         Secret::new(self.get(name)?)
     }
 }
 
 /// A file's text, however an editor saved it. A missing file is empty.
-fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     match std::fs::read(path) {
         Ok(bytes) => Ok(text::decode(&bytes).replace("\r\n", "\n")),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
@@ -63,7 +67,7 @@ impl Config {
             .map_err(|error| anyhow!("{}: {}", path.display(), redact(&format!("{error:#}"))))
     }
 
-    fn parse(source: &str, env: &Environment) -> Result<Self> {
+    pub fn parse(source: &str, env: &Environment) -> Result<Self> {
         let explain = |error: &toml::de::Error| {
             let line = line_at(source, error.span().map_or(0, |span| span.start));
             (line, with_suggestion(error.message()))
@@ -98,6 +102,10 @@ impl Config {
                 .filter(|(name, _)| is_secret(name))
                 .for_each(|(_, value)| drop(Secret::new(value)));
         }
+        ensure!(
+            config.http.listen.is_none() || config.http.token.is_some(),
+            "http.listen needs http.token; make one with `openssl rand -hex 24`"
+        );
         config.fill_in(env)?;
         Ok(config)
     }

@@ -1,17 +1,20 @@
 //! Settings: their names, their defaults, and where they are read from.
 
+mod draft;
 mod home;
 mod load;
 mod model;
 mod secret;
 mod values;
 
+pub use draft::Draft;
 pub use home::Home;
+pub use load::{Environment, read_text};
 pub use model::{Endpoint, Provider, Purpose, Service};
 pub use secret::{Secret, redact};
 pub use values::{Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::SocketAddr};
 
 use chrono_tz::Tz;
 use serde::Deserialize;
@@ -42,6 +45,7 @@ pub struct Config {
     pub schedule: Schedules,
     pub budget: Budget,
     pub mcp: BTreeMap<String, McpServer>,
+    pub http: Http,
     pub voice: Option<Service>,
     pub embeddings: Option<Service>,
 }
@@ -146,6 +150,28 @@ pub struct McpServer {
     pub timeout: Option<Length>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    #[serde(deserialize_with = "values::socket")]
+    pub listen: Option<SocketAddr>,
+    pub token: Option<Secret>,
+    pub public_url: Option<WebUrl>,
+}
+
+impl Http {
+    /// Where others reach the server, if it is on.
+    pub fn address(&self) -> Option<WebUrl> {
+        let listen = self.listen?;
+        let host = if listen.ip().is_unspecified() {
+            format!("localhost:{}", listen.port())
+        } else {
+            listen.to_string()
+        };
+        self.public_url.clone().or_else(|| format!("http://{host}").parse().ok())
+    }
+}
+
 impl Config {
     pub fn zone(&self) -> Tz {
         self.timezone.unwrap_or(Tz::UTC)
@@ -167,7 +193,7 @@ impl Config {
     pub fn needs_restart_after(&self, old: &Self) -> bool {
         let fixed = |it: &Self| {
             let tokens = (it.telegram.token.clone(), it.discord.token.clone());
-            (tokens, it.platform_urls(), it.proxy.clone())
+            (tokens, it.platform_urls(), it.proxy.clone(), it.http.listen)
         };
         fixed(self) != fixed(old)
     }

@@ -40,6 +40,19 @@ impl Provider {
         Self::Mistral,
     ];
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::HOSTED.into_iter().chain([Self::Ollama])
+    }
+
+    /// As the config spells it.
+    pub fn key(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn key_variable(self) -> Option<&'static str> {
+        self.preset().key_variable
+    }
+
     fn preset(self) -> Preset {
         let hosted =
             |base_url, key, model| Preset { base_url, key_variable: Some(key), model: Some(model) };

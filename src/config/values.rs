@@ -1,6 +1,12 @@
 //! The kinds of value that settings take, each checked as it is read.
 
-use std::{collections::BTreeMap, fmt, net::IpAddr, path::PathBuf, str::FromStr};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    str::FromStr,
+};
 
 use anyhow::{Result, anyhow};
 use chrono_tz::Tz;
@@ -20,6 +26,15 @@ fn parsed<'de, D: Deserializer<'de>, T>(
 
 pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D::Error> {
     parsed(deserializer, time::parse_zone).map(Some)
+}
+
+pub fn socket<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
+    parsed(deserializer, |text| {
+        let address = text.replacen("localhost", "127.0.0.1", 1).parse();
+        address
+            .map(Some)
+            .map_err(|_| anyhow!("write an address and a port, such as 127.0.0.1:8787"))
+    })
 }
 
 /// A length of time, written `30s` or `5m`.

@@ -9,12 +9,13 @@ use crate::{channels::Terminal, config::redact};
 
 /// `RUST_LOG` can raise or lower `level`. Libraries stay silent unless it names them, since they
 /// log whole requests and their faults are reported here in plain words anyway.
-pub fn start_logging(level: Level) {
+pub fn start_logging(level: Level, as_json: bool) {
     let asked: Targets =
         std::env::var("RUST_LOG").ok().and_then(|text| text.parse().ok()).unwrap_or_default();
     let own = asked.default_level().unwrap_or(level.into());
     let filter = Targets::new().with_target("lapwing", own).with_targets(asked);
     let lines = fmt::layer().with_target(false).log_internal_errors(false).with_writer(|| Redacted);
+    let lines = if as_json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
     tracing_subscriber::registry().with(lines).with(filter).init();
     std::panic::set_hook(Box::new(|panic| {
         let trace = std::backtrace::Backtrace::capture();

@@ -17,7 +17,7 @@ use crate::{
     bus::Bus,
     channels::{Channel, Courier},
     chat::ChatId,
-    commands, crash, scheduler,
+    commands, crash, scheduler, server,
     tools::Toolbox,
 };
 
@@ -68,6 +68,12 @@ impl Gateway {
         self.keep_running("the agent", move |_| agent.clone().serve(only));
         self.keep_running("commands", move |bus| commands::serve(bus, only));
         if only.is_none() {
+            self.keep_running("the health record", |bus| async move {
+                bus.keep_health_recorded().await
+            });
+            if let Some(listener) = server::listen(&bus.config()).await? {
+                self.services.spawn(server::serve(bus.clone(), listener));
+            }
             self.keep_running("watches", scheduler::watches::serve);
             self.keep_running("the clock", |bus| async move {
                 while let Err(error) = scheduler::serve(bus.clone()).await {

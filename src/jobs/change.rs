@@ -56,8 +56,9 @@ impl Change {
                 if let Some(old) = &stored {
                     (job.state, job.next_at) = (old.state, old.next_at);
                 }
+                let is_pushed = job.hook().is_some();
                 // A run that is due stays due unless the timing itself changed.
-                if stored.is_none_or(|old| timing(&old) != timing(&job)) {
+                if is_pushed || stored.is_none_or(|old| timing(&old) != timing(&job)) {
                     job.advance(asked_at);
                 }
                 job.id = tx.save_job(&job).await?;
@@ -124,6 +125,7 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
             ))
         }
         Verb::Run => {
+            ensure!(job.hook().is_none(), "job {id} runs when its address is called");
             ensure!(
                 job.watch().is_some() || !tx.is_running(id).await?,
                 "job {id} is running already"

@@ -9,7 +9,7 @@ mod watches;
 pub use change::{Change, Verb};
 pub use draft::{Common, Timing, draft};
 pub use runs::{RunEnd, end_run};
-pub use show::{explain, list};
+pub use show::{explain, list, terms};
 pub use watches::{WatchRequest, draft_watch};
 
 use anyhow::{Context, Result, ensure};

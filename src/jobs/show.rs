@@ -17,6 +17,7 @@ pub async fn confirmation(db: &mut Db, verb: &str, job: &Job) -> Result<String> 
         job.next_at.into_iter().chain(later).map(|run| time::show(run, job.zone)).collect();
     runs.dedup();
     let next = match job.state {
+        JobState::Active if job.hook().is_some() => "It waits to be called".to_owned(),
         JobState::Active => format!("Next: {} ({})", runs.join(", "), job.zone),
         JobState::Paused => "It is paused".to_owned(),
         JobState::Done => "It has no more runs".to_owned(),
@@ -24,13 +25,16 @@ pub async fn confirmation(db: &mut Db, verb: &str, job: &Job) -> Result<String> 
     Ok(format!("{verb} job {}: {}. {next}.", job.id, terms(db, job).await?))
 }
 
-async fn terms(db: &mut Db, job: &Job) -> Result<String> {
+pub async fn terms(db: &mut Db, job: &Job) -> Result<String> {
     let kind = match &job.action {
         Action::Say(_) => "reminder".to_owned(),
         Action::Task(_) => "task".to_owned(),
         Action::Watch(watch) => format!("watch, when {}", watch.rule),
     };
-    let mut terms = format!("{kind}, {}", job.schedule);
+    let mut terms = match job.watch() {
+        Some(watch) if watch.is_pushed() && watch.rule.reads_content() => kind,
+        _ => format!("{kind}, {}", job.schedule),
+    };
     if let Some(until) = job.until {
         terms += &format!(", until {}", time::show(until, job.zone));
     }
@@ -42,6 +46,7 @@ async fn terms(db: &mut Db, job: &Job) -> Result<String> {
 
 async fn line(db: &mut Db, job: &Job) -> Result<String> {
     let state = match (job.state, job.next_at) {
+        (JobState::Active, _) if job.hook().is_some() => "waiting to be called".to_owned(),
         (JobState::Active, Some(next)) => {
             format!("next {} {}", time::show(next, job.zone), job.zone)
         }
@@ -88,9 +93,10 @@ pub async fn explain(db: &mut Db, job: &Job) -> Result<String> {
                 .iter()
                 .filter_map(|(name, value)| Some(format!("\n{name}: {}", value.as_ref()?)));
             let urgency = if watch.is_urgent() { ", urgent" } else { "" };
+            let source =
+                job.hook().map_or(watch.source.to_string(), |secret| format!("/hook/{secret}"));
             format!(
-                "Watches {}, confirm {}{urgency}{}",
-                watch.source,
+                "Watches {source}, confirm {}{urgency}{}",
                 watch.confirm(),
                 given.collect::<String>()
             )

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Change, Common, Timing, draft};
 use crate::{
-    bus::Bus,
+    bus::{self, Bus},
     chat::{Action, Job, Origin, Rule, Source, Watch},
     text,
     time::{self, MINUTE, Schedule},
@@ -34,6 +34,12 @@ impl WatchRequest<'_> {
     pub fn watch(&self, old: Option<&Job>) -> Result<Watch> {
         let source = match (self.url, self.command) {
             (Some(_), Some(_)) => bail!("give one of url and command, not both"),
+            (Some(url), None) if url.trim().eq_ignore_ascii_case("push") => {
+                match old.and_then(Job::hook) {
+                    Some(_) => None,
+                    None => Some(Source::Push(bus::random_code(32)?)),
+                }
+            }
             (Some(url), None) => Some(address(url)?),
             (None, command) => command.map(|command| Source::Command(command.to_owned())),
         };
@@ -64,6 +70,10 @@ impl WatchRequest<'_> {
         ensure!(
             !matches!(watch.source, Source::Tcp { .. }) || !watch.rule.reads_content(),
             "a TCP port has no content; use when down or when slower"
+        );
+        ensure!(
+            !(watch.is_pushed() && matches!(watch.rule, Rule::Slower(_))),
+            "a push watch makes no request to time; use when down"
         );
         watch::validate(&watch)?;
         Ok(watch)

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::{Fault, FaultKind, Request, anthropic, http::Server, openai, quirks::Quirks, reply};
 use crate::{
-    chat::{Entry, Reply, Usage},
+    chat::{Entry, Prefix, Reply, Usage},
     config::{Config, Provider, Purpose},
     time::{self, MINUTE, Millis},
 };
@@ -61,6 +61,19 @@ impl Models {
         let mut links: Vec<&Link> = self.0.iter().filter(|link| rank(link).is_some()).collect();
         links.sort_by_key(|link| rank(link));
         Chain(links)
+    }
+
+    /// One short request to one of the models, with no retry.
+    pub async fn try_out(&self, number: usize) -> Result<(), Fault> {
+        let prefix =
+            Prefix { prompt: "Answer with one word.".to_owned(), tools: Vec::new(), serial: 0 };
+        let request = Request {
+            prefix: &prefix,
+            history: &[Entry::user("Hello")],
+            begin_within: None,
+            listener: &(),
+        };
+        self.0[number].complete(request).await.map(drop)
     }
 
     /// Whether the main model has lately failed for good.

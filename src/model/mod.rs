@@ -11,7 +11,7 @@ mod services;
 
 pub use chain::{Chain, Models};
 pub use fault::{Fault, FaultKind};
-pub use services::{embed, transcribe};
+pub use services::{embed, names, transcribe};
 
 use std::time::Duration;
 
@@ -44,6 +44,14 @@ pub trait Listener: Sync {
     fn writes(&self, more: &str);
 
     fn spends(&self, usage: Usage);
+}
+
+impl Listener for () {
+    fn begins(&self) {}
+
+    fn writes(&self, _: &str) {}
+
+    fn spends(&self, _: Usage) {}
 }
 
 pub fn tokens_of_prefix(prefix: &Prefix) -> usize {

@@ -10,7 +10,7 @@ use reqwest::{
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    config::{Config, Service},
+    config::{Config, Endpoint, Provider, Service},
     text, web,
 };
 
@@ -80,4 +80,28 @@ pub async fn embed(config: &Config, service: &Service, texts: &[&str]) -> Result
         }));
     }
     Ok(vectors)
+}
+
+/// The models that a server offers.
+pub async fn names(config: &Config, endpoint: &Endpoint) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct List {
+        data: Vec<Listed>,
+    }
+    #[derive(Deserialize)]
+    struct Listed {
+        id: String,
+    }
+    let (base, is_anthropic) = (&endpoint.base_url, endpoint.provider == Provider::Anthropic);
+    let client = web::service_client(config, &base.0)?.timeout(Duration::from_secs(15)).build()?;
+    let request = match is_anthropic {
+        true => client.get(base.join("v1/models")).query(&[("limit", 1000)]),
+        false => client.get(base.join("models")),
+    };
+    let list: List = answer(super::http::authorised(request, endpoint)).await?;
+    Ok(list
+        .data
+        .into_iter()
+        .map(|model| model.id.trim_start_matches("models/").to_owned())
+        .collect())
 }

@@ -72,7 +72,7 @@ pub fn command(walls: Walls, arguments: &[OsString]) -> Result<Command> {
 }
 
 fn bubblewrap(walls: &Walls) -> Command {
-    let mut command = Command::new("bwrap");
+    let mut command = Command::new(&walls.bubblewrap);
     command.args(["--unshare-all", "--share-net", "--cap-drop", "ALL", "--die-with-parent"]);
     command.args(["--new-session", "--proc", "/proc", "--dev", "/dev"]);
     command.arg("--bind").arg(&walls.temporary).arg("/tmp");

@@ -31,12 +31,7 @@ const ENGINE_VARIABLES: [&str; 6] = [
 static STARTING: Mutex<()> = Mutex::const_new(());
 
 pub fn engine() -> &'static str {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    if std::env::split_paths(&path).any(|dir| dir.join("podman").exists()) {
-        "podman"
-    } else {
-        "docker"
-    }
+    if super::program("podman").is_some() { "podman" } else { "docker" }
 }
 
 fn client() -> Command {

@@ -103,6 +103,8 @@ pub struct Walls {
     pub workspace: PathBuf,
     pub temporary: PathBuf,
     pub readable: Vec<PathBuf>,
+    /// Found on the gateway's own search path, which the command does not get.
+    pub bubblewrap: PathBuf,
 }
 
 impl Walls {
@@ -121,7 +123,13 @@ impl Walls {
             .chain(EXACT_SETTINGS.split(' ').map(|name| Path::new("/etc").join(name)))
             .chain(more);
         let readable = wanted.flat_map(|path| beside_home(path, home)).collect();
-        Self { jail, workspace: workspace.to_owned(), temporary, readable }
+        Self {
+            jail,
+            workspace: workspace.to_owned(),
+            temporary,
+            readable,
+            bubblewrap: super::program("bwrap").unwrap_or_default(),
+        }
     }
 
     /// The command that runs `arguments` inside these walls, with a lifeline as its input.

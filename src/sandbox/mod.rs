@@ -21,6 +21,13 @@ pub use workspace::{PROMPT_FILES, SKILL_FOLDERS, Workspace};
 use anyhow::Result;
 use tokio::process::Command;
 
+/// Where a program is installed, if it is.
+pub fn program(name: &str) -> Option<std::path::PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_absolute() && path.is_file())
+}
+
 /// This program again, with an empty environment, to run one of its hidden verbs.
 fn helper(verb: &str) -> Result<Command> {
     // The link stays valid after an upgrade has replaced the file.

@@ -74,7 +74,9 @@ impl Db {
 
     /// The codes that have not expired.
     pub async fn pairings(&mut self) -> Result<Vec<Pairing>> {
-        let query = sqlx::query("SELECT * FROM pairings WHERE expires_at > $1 ORDER BY expires_at");
+        let query = sqlx::query(
+            "SELECT * FROM pairings WHERE expires_at > $1 AND chat_id != 0 ORDER BY expires_at",
+        );
         let pairing = |row: AnyRow| {
             Ok(Pairing {
                 code: row.try_get("code")?,
@@ -135,6 +137,13 @@ impl Tx {
     pub async fn revoke(&mut self, id: i64) -> Result<bool> {
         let query = sqlx::query("DELETE FROM grants WHERE id = $1");
         Ok(query.bind(id).execute(self.sql()).await?.rows_affected() == 1)
+    }
+
+    /// Uses up the code that `lapwing init` printed, which belongs to no chat.
+    pub async fn take_invitation(&mut self, code: &str) -> Result<bool> {
+        let query =
+            sqlx::query("DELETE FROM pairings WHERE chat_id = 0 AND code = $1 AND expires_at > $2");
+        Ok(query.bind(code).bind(time::now()).execute(self.sql()).await?.rows_affected() == 1)
     }
 
     pub async fn add_pairing(&mut self, pairing: &Pairing) -> Result<()> {

@@ -60,10 +60,20 @@ fn job(row: AnyRow) -> Result<Job> {
     })
 }
 
+/// Looked up by this, so that the time that a lookup takes says nothing about any secret.
+fn hook_digest(secret: &str) -> String {
+    crate::text::long_digest(secret)
+}
+
 impl Db {
     pub async fn job(&mut self, id: JobId) -> Result<Option<Job>> {
         let query = sqlx::query(jobs!("WHERE id = $1"));
         query.bind(id).fetch_optional(self.sql()).await?.map(job).transpose()
+    }
+
+    pub async fn job_of_hook(&mut self, secret: &str) -> Result<Option<Job>> {
+        let query = sqlx::query(jobs!("WHERE hook = $1 AND state != 'done'"));
+        query.bind(hook_digest(secret)).fetch_optional(self.sql()).await?.map(job).transpose()
     }
 
     pub async fn job_of_run(&mut self, run: i64) -> Result<Option<Job>> {
@@ -122,13 +132,13 @@ impl Tx {
         self.ring(if job.watch().is_some() { Bell::Watches } else { Bell::Jobs });
         let (sql, last) = if job.id == 0 {
             let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule,
-                  zone, until_at, state, next_at, failures, created_at, standing)
-                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id";
+                  zone, until_at, state, next_at, failures, created_at, standing, hook)
+                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id";
             (insert, time::now())
         } else {
             let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
                   action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
-                  failures = $11, standing = $13
+                  failures = $11, standing = $13, hook = $14
                 WHERE id = $12 RETURNING id";
             (update, job.id)
         };
@@ -145,7 +155,8 @@ impl Tx {
             .bind(job.next_at)
             .bind(job.failures)
             .bind(last)
-            .bind(job.watch().map(|_| "fixed"));
+            .bind(job.watch().map(|_| "fixed"))
+            .bind(job.hook().map(hook_digest));
         Ok(query.fetch_one(self.sql()).await?)
     }
 

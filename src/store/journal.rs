@@ -1,5 +1,7 @@
 //! Conversations and their entries, which are only ever appended.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use sqlx::{Row, any::AnyRow};
 
@@ -33,18 +35,24 @@ impl Db {
         Ok(query.bind(id).fetch_one(self.sql()).await?)
     }
 
-    /// The newest `limit` entries after `after`, oldest first.
+    /// The newest `limit` entries in `range`, oldest first.
     pub async fn lines(
         &mut self,
         id: ConversationId,
-        after: EntryId,
+        range: Range<EntryId>,
         limit: i64,
     ) -> Result<Vec<Line>> {
         let query = sqlx::query(
-            "SELECT id, turn_id, body FROM entries WHERE conversation_id = $1 AND id > $2
+            "SELECT id, turn_id, body FROM entries WHERE conversation_id = $1 AND id >= $2 AND id < $4
              ORDER BY id DESC LIMIT $3",
         );
-        let rows = query.bind(id).bind(after).bind(limit).fetch_all(self.sql()).await?;
+        let rows = query
+            .bind(id)
+            .bind(range.start)
+            .bind(limit)
+            .bind(range.end)
+            .fetch_all(self.sql())
+            .await?;
         rows.iter().rev().map(line).collect()
     }
 

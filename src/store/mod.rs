@@ -12,6 +12,7 @@ mod jobs;
 mod journal;
 mod open;
 mod outbox;
+mod overview;
 mod previews;
 mod search;
 mod upkeep;
@@ -22,6 +23,7 @@ pub use access::{Access, GrantKind, Pairing};
 pub use inbox::{Ending, Lane, NewWork, Queued};
 pub use jobs::{Run, RunState};
 pub use outbox::{Delivery, DeliveryState, Outgoing};
+pub use overview::{Counts, Node, Talk};
 pub use search::Passage;
 pub use usage::Spender;
 pub use watches::{Alert, Standing};
@@ -76,6 +78,11 @@ impl Store {
     /// Wakes all who are listening. If no one is, the next to listen hears it.
     pub async fn rung(&self, bell: Bell) {
         self.bells[bell as usize].notified().await;
+    }
+
+    /// This process, among those that share the database.
+    pub fn node(&self) -> &str {
+        "only"
     }
 
     pub async fn close(&self) {

@@ -24,6 +24,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("chat", include_str!("../../migrations/sqlite/0004_chat.sql")),
     ("models", include_str!("../../migrations/sqlite/0005_models.sql")),
     ("failures", include_str!("../../migrations/sqlite/0006_failures.sql")),
+    ("operations", include_str!("../../migrations/sqlite/0007_operations.sql")),
 ];
 const LATEST: i64 = MIGRATIONS.len() as i64;
 
@@ -94,6 +95,14 @@ impl Store {
         }
         let newest = "SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations";
         Ok(sqlx::query_scalar(newest).fetch_one(&self.writer).await?)
+    }
+
+    /// Fails if the file is damaged anywhere.
+    pub async fn verify(&self) -> Result<()> {
+        let verdict: String =
+            sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.readers).await?;
+        ensure!(verdict == "ok", "it is damaged ({verdict}); restore a backup");
+        Ok(())
     }
 
     /// Writes a consistent copy while others go on writing. `path` appears only once it is whole.

@@ -65,6 +65,12 @@ pub fn tokens(text: &str) -> usize {
     (text.len() - 3 * wide) * 2 / 7 + wide
 }
 
+/// SHA-256, in hexadecimal.
+pub fn long_digest(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// A fingerprint that stays the same from one release to the next.
 pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     use sha2::Digest;

@@ -20,7 +20,7 @@ pub struct Args {
     name: Option<String>,
     to: Option<String>,
     until: Option<String>,
-    /// Page, feed, JSON API or tcp://host:port
+    /// Page, feed, JSON API, tcp://host:port, or "push" for a webhook or heartbeat address
     url: Option<String>,
     command: Option<String>,
     /// Default "5m"

@@ -1,7 +1,7 @@
 //! One check, from the look to the commit. A watch's state and its notice commit together, so a
 //! restart neither repeats a notice nor misses one.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
 use crate::{
     bus::Bus,
     chat::{Job, JobId, JobState, Origin, Rule, Source, Watch},
+    config::redact,
     sandbox::Exit,
     store::{self, Db, RunState, Standing, Tx},
     text,
@@ -29,6 +30,7 @@ struct Memory {
     marks: Marks,
     /// News that waits for the watch's fix to end, and the run that found it.
     owed: Option<(i64, News)>,
+    is_fixing: bool,
 }
 
 impl Memory {
@@ -58,6 +60,20 @@ pub async fn first_look(
     watch: &Watch,
     is_heard: bool,
 ) -> Result<First> {
+    if let Source::Push(secret) = &watch.source {
+        let base = bus
+            .config()
+            .http
+            .address()
+            .context("a push watch needs the HTTP server; the owner can set http.listen")?;
+        let how = match watch.rule {
+            Rule::Down => "Call it after each run, and add /fail to report a failure",
+            _ => "POST to it",
+        };
+        let report =
+            format!("Its secret address is {}\n{how}.", base.join(&format!("hook/{secret}")));
+        return Ok(First { memory: Memory::default(), baseline: Baseline::None, report });
+    }
     let mut probe = Probe::new(bus, origin, watch, Marks::default());
     probe.hints = Some(String::new());
     let check = probe.look().await?;
@@ -76,7 +92,11 @@ pub async fn first_look(
     if state.since.is_some() && !(is_heard && watch.fix.is_none() && watch.then.is_none()) {
         (state.since, probe.marks) = (None, Marks::default());
     }
-    Ok(First { memory: Memory { state, marks: probe.marks, owed: None }, baseline, report })
+    Ok(First {
+        memory: Memory { state, marks: probe.marks, ..Memory::default() },
+        baseline,
+        report,
+    })
 }
 
 impl First {
@@ -100,8 +120,11 @@ pub async fn check(bus: &Bus, id: JobId) -> Result<()> {
     drop(db);
     let Some(origin) = origin else { return bus.until_stored(|| revoke(bus, job)).await };
     if memory.owed.is_some() {
-        let outcome = "A restart interrupted the fix, which may or may not have run.";
-        return bus.until_stored(|| settle(bus, job, outcome)).await;
+        let outcome = match &watch.fix {
+            Some(fix) if !memory.is_fixing => run_fix(bus, &origin, job.id, watch, fix).await?,
+            _ => "A restart interrupted the fix, which may or may not have run.".to_owned(),
+        };
+        return bus.until_stored(|| settle(bus, job, &outcome)).await;
     }
     let marks = Some(memory.marks).filter(|_| memory.state.is_steady()).unwrap_or_default();
     let mut probe = Probe::new(bus, &origin, watch, marks);
@@ -113,30 +136,67 @@ pub async fn check(bus: &Bus, id: JobId) -> Result<()> {
         }
         Ok(check) => check,
     };
-    let commit = || async {
-        let mut tx = bus.store.write().await?;
-        let owes = record(bus, &mut tx, job, &check, &probe.marks).await?;
-        tx.commit().await.map(|()| owes)
-    };
-    if let (true, Some(fix)) = (bus.until_stored(commit).await?, &watch.fix) {
-        let outcome = run_fix(bus, &origin, watch, fix).await;
-        bus.until_stored(|| settle(bus, job, &outcome)).await?;
-    }
-    Ok(())
+    bus.until_stored(|| record(bus, job, &check, &probe.marks, false)).await
 }
 
-/// Returns whether the fix is now to be run.
+/// Takes in a call to a push watch. Returns false if none has this secret.
+pub async fn receive(bus: &Bus, secret: &str, has_failed: bool, body: &str) -> Result<bool> {
+    let mut db = bus.store.read().await?;
+    let Some(job) = db.job_of_hook(secret).await? else { return Ok(false) };
+    let (Some(watch), Some(origin)) = (job.watch(), bus.origin_of(&mut db, &job).await?) else {
+        return Ok(false);
+    };
+    drop(db);
+    let body = redact(body);
+    let seen = match watch.rule {
+        _ if has_failed && watch.rule == Rule::Down => Seen::Failed(
+            format!("it reported a failure\n{}", text::head_and_tail(&body, 1000))
+                .trim()
+                .to_owned(),
+        ),
+        Rule::Down => Seen::Same,
+        // A sender has many kinds of event, and those that the selector misses are none of ours.
+        _ => Probe::new(bus, &origin, watch, Marks::default())
+            .read(body.as_bytes(), 0, false, None)
+            .await
+            .unwrap_or(Seen::Same),
+    };
+    let check = Check { at: time::now(), took: 0, seen, certified_until: None };
+    record(bus, &job, &check, &Marks::default(), true).await.map(|()| true)
+}
+
 async fn record(
     bus: &Bus,
-    tx: &mut Tx,
     looked: &Job,
     check: &Check,
     marks: &Marks,
-) -> Result<bool> {
-    // It may have been edited, paused or removed while it was being looked at.
-    let job = tx.job(looked.id).await?.filter(|job| job.action == looked.action);
-    let (Some(mut job), Some(watch)) = (job, looked.watch()) else { return Ok(false) };
-    let Some(slot) = job.next_at.filter(|slot| *slot <= check.at) else { return Ok(false) };
+    was_pushed: bool,
+) -> Result<()> {
+    let mut tx = bus.store.write().await?;
+    // It may have been edited, paused, removed or checked by another node since it was looked at.
+    let is_wanted = |job: &Job| match was_pushed {
+        true => job.state == JobState::Active,
+        false => job.next_at.is_some_and(|at| Some(at) <= looked.next_at),
+    };
+    let job = tx.job(looked.id).await?.filter(|job| job.action == looked.action && is_wanted(job));
+    let (Some(mut job), Some(watch)) = (job, looked.watch()) else { return Ok(()) };
+    if watch.is_pushed() && !was_pushed && job.until.is_some_and(|until| until <= check.at) {
+        job.advance(check.at);
+        tx.checked(&job, Standing::Fixed, None).await?;
+    } else {
+        conclude(bus, &mut tx, job, watch, check, marks).await?;
+    }
+    tx.commit().await
+}
+
+async fn conclude(
+    bus: &Bus,
+    tx: &mut Tx,
+    mut job: Job,
+    watch: &Watch,
+    check: &Check,
+    marks: &Marks,
+) -> Result<()> {
     let mut memory = Memory { marks: marks.clone(), ..Memory::of(tx, job.id).await? };
     let known = match check.seen {
         Seen::Content(_) => tx.baseline(job.id).await?.unwrap_or_default(),
@@ -155,26 +215,31 @@ async fn record(
         tx.call_on_neighbours(&job, state.failures == 0).await?;
     }
     job.failures = state.failures.into();
-    let run = tx.claim(job.id, slot).await?;
-    if let Some(run) = run {
-        let (outcome, detail) = explanation(watch, state, check, &all);
-        let is_fine = state.failures == 0 && state.since.is_none();
-        tx.measured(run, (outcome, &detail), state.value.filter(|_| state.failures == 0), is_fine)
-            .await?;
-        let starts =
-            all.iter().position(|news| news.kind == Kind::Started || news.kind == Kind::Changed);
-        memory.owed = starts.filter(|_| watch.fix.is_some()).map(|at| (run, all.remove(at)));
-        for news in all {
-            notices::tell(bus, tx, &job, run, news).await?;
+    let mut slot = job.next_at.map_or(check.at, |due| due.min(check.at));
+    let run = loop {
+        // Two calls can come in one millisecond.
+        match tx.claim(job.id, slot).await? {
+            Some(run) => break run,
+            None => slot += 1,
         }
-    }
-    // With a fix to run it stays due, so that a restart finds the notice that it owes.
-    if memory.owed.is_none() {
-        plan_next(&mut job, memory.state.is_unsure(&watch.rule));
-    }
-    tx.checked(&job, standing(watch, &memory.state), Some(&serde_json::to_string(&memory)?))
+    };
+    let (outcome, detail) = explanation(watch, state, check, &all);
+    let is_fine = state.failures == 0 && state.since.is_none();
+    tx.measured(run, (outcome, &detail), state.value.filter(|_| state.failures == 0), is_fine)
         .await?;
-    Ok(memory.owed.is_some())
+    let starts = all.iter().position(|news| matches!(news.kind, Kind::Started | Kind::Changed));
+    if let Some(at) = starts.filter(|_| watch.fix.is_some() && memory.owed.is_none()) {
+        memory.owed = Some((run, all.remove(at)));
+    }
+    for news in all {
+        notices::tell(bus, tx, &job, run, news).await?;
+    }
+    match memory.owed {
+        // The fix is run as the watch's next check, so that a restart finds the notice that it owes.
+        Some(_) => job.next_at = Some(check.at),
+        None => plan_next(&mut job, memory.state.is_unsure(&watch.rule)),
+    }
+    tx.checked(&job, standing(watch, &memory.state), Some(&serde_json::to_string(&memory)?)).await
 }
 
 fn standing(watch: &Watch, state: &State) -> Standing {
@@ -190,6 +255,7 @@ fn plan_next(job: &mut Job, is_unsure: bool) {
     let every = job.interval(now);
     job.advance(now);
     job.next_at = job.next_at.map(|next| match is_unsure {
+        _ if job.hook().is_some() => next,
         true => now + every.min(RECHECK),
         false => next + fastrand::i64(0..=(every / 20).min(MOST_JITTER)),
     });
@@ -217,17 +283,28 @@ fn explanation(watch: &Watch, state: &State, check: &Check, all: &[News]) -> (Ru
     }
 }
 
-async fn run_fix(bus: &Bus, origin: &Origin, watch: &Watch, fix: &str) -> String {
+async fn run_fix(
+    bus: &Bus,
+    origin: &Origin,
+    job: JobId,
+    watch: &Watch,
+    fix: &str,
+) -> Result<String> {
+    let mut tx = bus.store.write().await?;
+    let memory = Memory::of(&mut tx, job).await?;
+    ensure!(memory.owed.is_some() && !memory.is_fixing, "another node has run the fix");
+    Memory { is_fixing: true, ..memory }.keep(&mut tx, job).await?;
+    tx.commit().await?;
     let ran = match probe::run(bus, origin, watch, fix).await {
         Ok(ran) => ran,
-        Err(error) => return format!("The fix could not be run: {error:#}"),
+        Err(error) => return Ok(format!("The fix could not be run: {error:#}")),
     };
     let end = match ran.exit {
         Exit::Code(code) => format!("exit code {code}"),
         Exit::TimedOut => "timed out".to_owned(),
     };
     let output = format!("{}\n{}", ran.stdout.trim(), ran.stderr.trim());
-    format!("Ran the fix ({end}).\n{}", text::head_and_tail(output.trim(), 1000))
+    Ok(format!("Ran the fix ({end}).\n{}", text::head_and_tail(output.trim(), 1000)))
 }
 
 /// Sends the news that waited for a fix.
@@ -237,6 +314,7 @@ async fn settle(bus: &Bus, job: &Job, outcome: &str) -> Result<()> {
     if let Some((mut job, (run, mut news))) = tx.job(job.id).await?.zip(memory.owed.take()) {
         news.detail = format!("{}\n{outcome}", news.detail).trim().to_owned();
         notices::tell(bus, &mut tx, &job, run, news).await?;
+        memory.is_fixing = false;
         memory.keep(&mut tx, job.id).await?;
         // Soon, to see whether the fix worked.
         plan_next(&mut job, true);

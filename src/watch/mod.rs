@@ -9,6 +9,6 @@ mod probe;
 mod rules;
 mod suggest;
 
-pub use check::{First, check, first_look};
+pub use check::{First, check, first_look, receive};
 pub use extract::{Extract, validate};
 pub use notices::release_alerts;

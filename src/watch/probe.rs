@@ -61,13 +61,14 @@ impl<'a> Probe<'a> {
         let host = match &self.watch.source {
             Source::Url(url) => url.authority(),
             Source::Tcp { host, .. } => host,
-            Source::Command(_) => "",
+            Source::Command(_) | Source::Push(_) => "",
         };
         let line = HOSTS.of(host.to_owned());
         let _turn = (line.acquire().await?, AT_ONCE.acquire().await?);
         let (at, began) = (time::now(), Instant::now());
         let seen = match &self.watch.source {
             Source::Url(url) => self.page(url).await,
+            Source::Push(_) => Ok(Seen::Failed("its call is overdue".to_owned())),
             Source::Tcp { host, port } => {
                 self.bus.web.knock(host, *port, &self.reach().await?).await.map(|()| Seen::Same)
             }
@@ -160,7 +161,7 @@ impl<'a> Probe<'a> {
         }
     }
 
-    async fn read(
+    pub async fn read(
         &mut self,
         document: &[u8],
         digest: u64,

@@ -129,9 +129,18 @@ impl State {
             all.push(news(Kind::Online, format!("was not checked for {gap}"), OFFLINE));
         }
         let finding = self.find(&watch.rule, check);
+        if watch.is_pushed() && matches!((&watch.rule, &check.seen), (Rule::Down, Seen::Same)) {
+            (self.shown, self.value) = ("it called".to_owned(), None);
+        }
         all.extend(self.count_failures(&watch.rule, check, finding.as_ref().err()));
         all.extend(match finding {
             Ok(Finding::Holds(holds)) => self.condition(watch, holds, now),
+            // Calls are events, each of which is news in full unless it only repeats the last.
+            Ok(Finding::Text(text)) if watch.is_pushed() => {
+                let seen = vec![diff::digest(text)];
+                let is_new = std::mem::replace(&mut self.recent, seen.clone()) != seen;
+                is_new.then(|| news(Kind::Changed, "was called", text::head_and_tail(text, 3000)))
+            }
             Ok(Finding::Text(text)) => self.change(watch, every, baseline, text),
             Ok(Finding::Items(items)) => new_items(&watch.rule, baseline, items),
             Ok(Finding::Same) => {
@@ -261,7 +270,7 @@ impl State {
             self.since = holds.then_some(self.pending_since);
         }
         let state = describe(&watch.rule, holds);
-        match self.weigh(flipped, true) {
+        match self.weigh(flipped, !watch.is_pushed()) {
             Some(Kind::Settled) => {
                 let headline = format!("has settled, and {state}");
                 Some(news(if holds { Kind::Started } else { Kind::Settled }, headline, &self.shown))

@@ -113,7 +113,7 @@ impl Web {
         };
         let response = ask(true).await?;
         let certificate = response.extensions().get::<TlsInfo>()?.peer_certificate()?;
-        Some(pin::fingerprint(certificate)).xor(ask(false).await.map(|_| String::new()))
+        Some(crate::text::long_digest(certificate)).xor(ask(false).await.map(|_| String::new()))
     }
 
     /// Opens a TCP connection and closes it again.

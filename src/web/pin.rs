@@ -9,11 +9,8 @@ use rustls::{
     crypto::{self, CryptoProvider},
     pki_types::{CertificateDer, ServerName, UnixTime},
 };
-use sha2::{Digest, Sha256};
 
-pub fn fingerprint(certificate: &[u8]) -> String {
-    Sha256::digest(certificate).iter().map(|byte| format!("{byte:02x}")).collect()
-}
+use crate::text;
 
 pub fn trusting_only(fingerprint: &str) -> Result<ClientConfig> {
     #[allow(deprecated, reason = "it is the provider that every other client here uses")]
@@ -36,7 +33,7 @@ impl ServerCertVerifier for Pinned {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match fingerprint(certificate) == self.0 {
+        match text::long_digest(certificate) == self.0 {
             true => Ok(ServerCertVerified::assertion()),
             false => Err(Error::General("its certificate is not the one that was allowed".into())),
         }

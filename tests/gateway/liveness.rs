@@ -83,13 +83,13 @@ async fn a_message_during_a_turn_joins_it_unless_it_is_someone_elses() {
 #[tokio::test]
 async fn subagents_show_nothing_and_can_be_listed_and_cancelled() {
     let w = World::started().await;
-    w.model.on("count nests", [says("so far").pausing_at(&Gate::default())]);
+    w.model.on("count nests", [says("nine nests").pausing_at(&Gate::default())]);
     w.tool("spawn", json!({ "task": "count nests", "label": "census" })).await;
     has(&w.ask(OWNER, "/tasks").await, &["#2 census"]);
     has(&w.ask(MEMBER, "/tasks cancel 2").await, &["no subagent 2"]);
     has(&w.ask(OWNER, "/tasks cancel 2").await, &["Cancelled census"]);
     has(&w.turn(OWNER, []).await.text(), &["cancelled subagent 2"]);
-    lacks(&format!("{:?}", w.telegram.state().calls), &["so far"]);
+    lacks(&format!("{:?}", w.telegram.state().calls), &["nine nests"]);
 }
 
 #[tokio::test]

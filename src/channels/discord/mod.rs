@@ -21,13 +21,13 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use self::rest::Rest;
 use super::{
-    Channel, Part, SendError,
+    Channel, Identity, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
     bus::{Bus, Downloads},
     chat::{Address, Platform},
-    config::Secret,
+    config::{Config, Secret},
     text::{Dialect, Piece},
     web,
 };
@@ -159,4 +159,23 @@ impl Downloads for Discord {
     fn most_bytes(&self) -> u64 {
         LARGEST_DOWNLOAD as u64
     }
+}
+
+/// Asks about the bot without using up one of the day's connections.
+pub async fn identify(config: &Config, token: &Secret) -> Result<Identity> {
+    #[derive(Deserialize)]
+    struct Application {
+        id: String,
+        name: String,
+        #[serde(default)]
+        flags: u64,
+    }
+    const MESSAGE_CONTENT: u64 = 1 << 18 | 1 << 19;
+    /// To view channels, send messages, links and files there and in threads, and read history.
+    const PERMISSIONS: u64 = 274_878_024_704;
+    let Application { id, name, flags } = Rest::new(config, token)?.get("applications/@me").await?;
+    let link = format!(
+        "https://discord.com/oauth2/authorize?client_id={id}&scope=bot&permissions={PERMISSIONS}"
+    );
+    Ok(Identity { name, link, reads_everything: flags & MESSAGE_CONTENT != 0 })
 }

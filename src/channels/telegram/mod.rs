@@ -27,7 +27,7 @@ use teloxide::{
 };
 
 use super::{
-    Channel, Part, SendError,
+    Channel, Identity, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
@@ -112,7 +112,7 @@ impl Telegram {
 }
 
 /// A bot with connections of its own. teloxide's default client would cut long polls short.
-pub fn connect(config: &Config, token: &Secret, deadline: Duration) -> Result<Bot> {
+fn connect(config: &Config, token: &Secret, deadline: Duration) -> Result<Bot> {
     let mut url = config.telegram_url().0;
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty();
@@ -235,4 +235,16 @@ impl Channel for Telegram {
             drafted => drafted.map_err(|error| errors::sort(&error)),
         }
     }
+}
+
+/// Asks about the bot without polling, so it is safe beside a running gateway.
+pub async fn identify(config: &Config, token: &Secret) -> Result<Identity> {
+    let bot = connect(config, token, Duration::from_secs(10))?;
+    let me = bot.get_me().await.map_err(|error| errors::sort(&error))?;
+    let name = me.user.username.clone().unwrap_or_default();
+    Ok(Identity {
+        link: format!("https://t.me/{name}"),
+        name: format!("@{name}"),
+        reads_everything: me.can_read_all_group_messages,
+    })
 }

@@ -1,0 +1,153 @@
+//! `lapwing doctor`.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use futures_util::future::join_all;
+
+use super::checks::{self, Finding, Grade};
+use crate::{
+    bus::Bus,
+    chat::Platform,
+    config::{Config, Home},
+    model,
+    sandbox::{Exit, Jail, Shell, Workspace},
+    skills,
+    store::Access,
+    tools::Toolbox,
+};
+
+pub async fn run(home: Home, tools: &Toolbox) -> ExitCode {
+    let findings = examine(home, tools).await;
+    findings.iter().for_each(|finding| super::print(&finding.to_string()));
+    if findings.iter().any(|it| it.grade == Grade::Failure) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
+}
+
+async fn examine(home: Home, tools: &Toolbox) -> Vec<Finding> {
+    let config = match Config::load(&home) {
+        Ok(config) => config,
+        Err(error) => return vec![Finding::of("config", Err(error))],
+    };
+    let named = if home.config().exists() {
+        home.config().display().to_string()
+    } else {
+        "none; using the environment".to_owned()
+    };
+    let local = async {
+        match Bus::open(home.clone()).await {
+            Ok(bus) => {
+                let config = Finding::of("config", bus.know_tools(tools.names()).map(|()| named));
+                [config].into_iter().chain(examine_home(&bus).await).collect()
+            }
+            Err(error) => vec![Finding::of("database", Err(error))],
+        }
+    };
+    let embeddings = async {
+        let made = model::embed(&config, config.embeddings.as_ref()?, &["lapwing"]).await;
+        let made =
+            made.map_err(|error| anyhow::anyhow!("{error:#}; check the keys under [embeddings]"));
+        Some(Finding::of("embeddings", made.map(|_| "answers".to_owned())))
+    };
+    let (mut all, channels, models, search, voice, embeddings) = tokio::join!(
+        local,
+        join_all([Platform::Telegram, Platform::Discord].map(|it| checks::channel(&config, it))),
+        join_all((0..config.models.len().max(1)).map(|number| checks::model(&config, number))),
+        checks::search(&config),
+        checks::voice(&config),
+        embeddings,
+    );
+    all.extend(channels.into_iter().chain(models).chain([search, voice]).chain(embeddings));
+    all
+}
+
+async fn examine_home(bus: &Bus) -> Vec<Finding> {
+    let config = bus.config();
+    let mut all =
+        database(bus).await.unwrap_or_else(|error| vec![Finding::of("database", Err(error))]);
+    all.push(sandbox(bus).await);
+    let found = Workspace::named(&bus.home, &config, "workspace".to_owned())
+        .map(|files| skills::find(&files));
+    let problems = found.iter().flatten().filter_map(|it| Some((&it.name, it.problem.as_ref()?)));
+    let problems: Vec<_> = problems
+        .map(|(name, why)| Finding::new(Grade::Warning, &format!("skill {name}"), why))
+        .collect();
+    all.push(Finding::of(
+        "skills",
+        found.map(|found| format!("{} usable", found.len() - problems.len())),
+    ));
+    all.extend(problems);
+    bus.mcp.start(&config);
+    let servers = bus.mcp.all().into_iter().map(|server| async move {
+        let listed = server.connected().await.map(|_| {
+            let left_out: String =
+                server.set_aside().iter().map(|why| format!("; left out {why}")).collect();
+            format!("{} tools{left_out}", server.tools().len())
+        });
+        Finding::of(&format!("mcp {}", server.name), listed)
+    });
+    all.extend(join_all(servers).await);
+    bus.mcp.stop().await;
+    if config.http.token.as_ref().is_some_and(|token| token.expose().len() < 16) {
+        all.push(Finding::new(
+            Grade::Warning,
+            "http",
+            "the token is short enough to guess; make one with `openssl rand -hex 24`",
+        ));
+    }
+    all
+}
+
+async fn database(bus: &Bus) -> Result<Vec<Finding>> {
+    bus.store.verify().await?;
+    let (config, mut db) = (bus.config(), bus.store.read().await?);
+    let mut all = vec![Finding::new(Grade::Fine, "database", "sound")];
+    if let parked @ 1.. = db.counts().await?.parked {
+        all.push(Finding::new(
+            Grade::Warning,
+            "outbox",
+            format!("{parked} messages are parked; `lapwing outbox` says why"),
+        ));
+    }
+    let has_owner = !(config.telegram.owners.0.is_empty() && config.discord.owners.0.is_empty())
+        || db.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner));
+    if !has_owner && !config.platform_urls().is_empty() {
+        all.push(Finding::new(
+            Grade::Warning,
+            "owner",
+            "there is none; write to the bot, then run `lapwing pair CODE`",
+        ));
+    }
+    Ok(all)
+}
+
+async fn sandbox(bus: &Bus) -> Finding {
+    let (config, jail) = (bus.config(), bus.jail().await);
+    if config.disables("exec") {
+        return Finding::new(Grade::Off, "sandbox", "commands are switched off");
+    }
+    if matches!(jail, Jail::Off | Jail::Missing) {
+        return Finding::new(Grade::Warning, "sandbox", jail.to_string());
+    }
+    let tried = async {
+        let workspace = Workspace::named(&bus.home, &config, "workspace".to_owned())?;
+        let shell = Shell {
+            home: bus.home.clone(),
+            config,
+            workspace,
+            jail,
+            timeout: Duration::from_secs(30),
+        };
+        let ran = shell.run("true", "").await?;
+        anyhow::ensure!(
+            ran.exit == Exit::Code(0),
+            "a command failed in it ({}); try another exec.sandbox",
+            ran.stderr.trim()
+        );
+        Ok(jail.to_string())
+    };
+    Finding::of("sandbox", tried.await)
+}

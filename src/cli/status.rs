@@ -1,0 +1,35 @@
+//! `lapwing status`.
+
+use anyhow::Result;
+
+use crate::{bus::Bus, time};
+
+pub async fn run(bus: &Bus, as_json: bool) -> Result<String> {
+    let is_running = bus.home.lock()?.is_none();
+    let now = bus.overview(is_running).await?;
+    if as_json {
+        return Ok(serde_json::to_string_pretty(&now)?);
+    }
+    let mut lines =
+        Vec::from_iter((!now.running).then(|| "The gateway is not running.".to_owned()));
+    for node in &now.nodes {
+        lines.push(format!(
+            "Running on {} for {}",
+            node.name,
+            time::show_duration(time::now() - node.started_at)
+        ));
+        lines.extend(node.channels.iter().map(|(channel, state)| format!("  {channel}: {state}")));
+    }
+    let it = &now.counts;
+    lines.extend([
+        format!("Model: {}", now.model.as_deref().unwrap_or("none")),
+        format!("Inbox: {} turns, {} subagents", it.turns, it.subagents),
+        format!("Outbox: {} waiting, {} parked", it.waiting, it.parked),
+        format!(
+            "Jobs: {} schedules, {} watches, {} paused, {} failing",
+            it.schedules, it.watches, it.paused, it.failing
+        ),
+        bus.usage_report(&mut bus.store.read().await?, None).await?,
+    ]);
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,86 @@
+//! How other programs speak through the bot. An answer of 2xx means that it is stored.
+
+use anyhow::{Context, Result, ensure};
+use axum::{
+    body::Bytes,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+};
+use serde::Deserialize;
+
+use super::{Refusal, Shared};
+use crate::{
+    bus::Bus,
+    chat::{Person, Place, Speech, Work},
+    store::NewWork,
+    text, watch,
+};
+
+const WAKE_CHARS: usize = 16_000;
+
+#[derive(Deserialize)]
+struct Message {
+    to: String,
+    text: String,
+}
+
+/// Whatever its content type, since `curl -d` calls JSON a form.
+async fn read(bus: &Bus, body: &[u8]) -> Result<(Place, String)> {
+    let message = serde_json::from_str::<Message>(&text::decode(body));
+    let Message { to, text } =
+        message.context(r#"send JSON like {"to": "telegram:1001", "text": "Done"}"#)?;
+    ensure!(!text.trim().is_empty(), "text is empty");
+    Ok((bus.find_chat(&to).await?, text))
+}
+
+fn key(route: &str, to: &Place, headers: &HeaderMap) -> Option<String> {
+    Some(format!("{route}:{}:{}", to.address, text::long_digest(headers.get("idempotency-key")?)))
+}
+
+pub async fn notify(
+    State(bus): Shared,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<StatusCode, Refusal> {
+    let (to, text) = read(&bus, &body).await?;
+    bus.send_for(&to, Speech::plain(text), Vec::new(), key("notify", &to, &headers)).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+pub async fn wake(
+    State(bus): Shared,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<StatusCode, Refusal> {
+    let (to, text) = read(&bus, &body).await?;
+    let (text, key) = (text::head_and_tail(&text, WAKE_CHARS), key("wake", &to, &headers));
+    let work = Work::Wakeup {
+        text: format!("One of the owner's programs writes:\n{text}"),
+        fallback: text,
+    };
+    let mut tx = bus.store.write().await?;
+    let chat = tx.known_chat(&to).await?;
+    tx.ask(NewWork { key: key.as_deref(), ..NewWork::new(&chat, Person::Api, &work) }).await?;
+    tx.commit().await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+pub async fn hook(
+    State(bus): Shared,
+    Path(path): Path<String>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<&'static str, Refusal> {
+    let (secret, rest) = path.split_once('/').unwrap_or((&path, ""));
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    // GitHub's default is JSON inside a form.
+    let wrapped = body.starts_with(b"payload=").then(|| url::form_urlencoded::parse(&body).next());
+    let body = wrapped
+        .flatten()
+        .map_or_else(|| text::decode_page(&body, kind), |(_, json)| json.into_owned());
+    match matches!(rest, "" | "fail") && watch::receive(&bus, secret, rest == "fail", &body).await?
+    {
+        true => Ok("ok\n"),
+        false => Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned())),
+    }
+}

@@ -1,0 +1,128 @@
+//! The token, and keeping other sites from using a browser that has given it.
+
+use axum::{
+    Form,
+    extract::{Request, State},
+    http::{HeaderMap, Method, StatusCode, header},
+    middleware::Next,
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
+};
+use maud::html;
+use serde::Deserialize;
+use subtle::ConstantTimeEq;
+use url::{Host, Url};
+
+use super::{Refusal, Shared, layout};
+use crate::{bus::Bus, text};
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+
+/// A value that only someone with the token can know, and that does not give the token away.
+pub fn proof(bus: &Bus, purpose: &str) -> Option<String> {
+    Some(text::long_digest(format!("{purpose} {}", bus.config().http.token.as_ref()?.expose())))
+}
+
+pub fn is_proof(bus: &Bus, purpose: &str, given: &str) -> bool {
+    proof(bus, purpose).is_some_and(|proof| proof.as_bytes().ct_eq(given.as_bytes()).into())
+}
+
+fn is_the_token(bus: &Bus, given: &str) -> bool {
+    is_proof(bus, "token", &text::long_digest(format!("token {}", given.trim())))
+}
+
+fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn bears_the_token(bus: &Bus, headers: &HeaderMap) -> bool {
+    let given = text_of(headers, "authorization").and_then(|value| value.split_once(' '));
+    given.is_some_and(|(scheme, token)| {
+        scheme.eq_ignore_ascii_case("bearer") && is_the_token(bus, token)
+    })
+}
+
+pub async fn with_token(State(bus): Shared, request: Request, next: Next) -> Response {
+    if bears_the_token(&bus, request.headers()) {
+        return next.run(request).await;
+    }
+    let refusal =
+        Refusal(StatusCode::UNAUTHORIZED, "send Authorization: Bearer and http.token".to_owned());
+    ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
+}
+
+pub async fn signed_in(State(bus): Shared, request: Request, next: Next) -> Response {
+    let cookies = text_of(request.headers(), "cookie").unwrap_or_default().split(';');
+    let mut ours = cookies.filter_map(|cookie| cookie.trim().strip_prefix("lapwing="));
+    match ours.any(|given| is_proof(&bus, "session", given))
+        || bears_the_token(&bus, request.headers())
+    {
+        true => next.run(request).await,
+        false => sign_in_page(""),
+    }
+}
+
+fn sign_in_page(complaint: &str) -> Response {
+    let form = html! {
+        form.card.login method="post" action="/login" {
+            label for="token" { "The token, from http.token in the config" }
+            input #token type="password" name="token" autocomplete="current-password" required autofocus;
+            button { "Sign in" }
+            p.bad { (complaint) }
+        }
+    };
+    (StatusCode::UNAUTHORIZED, layout::page("Sign in", form)).into_response()
+}
+
+#[derive(Deserialize)]
+pub struct SignIn {
+    token: String,
+}
+
+pub async fn sign_in(State(bus): Shared, headers: HeaderMap, Form(form): Form<SignIn>) -> Response {
+    let Some(session) = proof(&bus, "session").filter(|_| is_the_token(&bus, &form.token)) else {
+        return sign_in_page("That is not the token.");
+    };
+    let secure = if text_of(&headers, "origin").is_some_and(|it| it.starts_with("https:")) {
+        "; Secure"
+    } else {
+        ""
+    };
+    let cookie =
+        format!("lapwing={session}; Path=/; HttpOnly; SameSite=Strict; Max-Age=2592000{secure}");
+    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+}
+
+/// A name that we were not told of may be an attacker's, pointed at this machine (DNS rebinding).
+pub async fn from_our_own_pages(State(bus): Shared, request: Request, next: Next) -> Response {
+    let (config, headers) = (bus.config(), request.headers());
+    let public = config.http.public_url.as_ref().map(|url| &url.0);
+    let asked =
+        text_of(headers, "host").and_then(|host| Url::parse(&format!("http://{host}")).ok());
+    let is_ours = match asked.as_ref().and_then(Url::host) {
+        Some(Host::Domain(name)) => {
+            name == "localhost" || public.and_then(Url::host_str) == Some(name)
+        }
+        other => other.is_some(),
+    };
+    if !is_ours {
+        let why = "open the dashboard by its IP address, or put this name in http.public_url";
+        return Refusal(StatusCode::FORBIDDEN, why.to_owned()).into_response();
+    }
+    let is_foreign = text_of(headers, "origin").is_some_and(|origin| {
+        let from = Url::parse(origin).ok();
+        !from.is_some_and(|from| {
+            asked.iter().chain(public).any(|own| own.authority() == from.authority())
+        })
+    });
+    if is_foreign && request.method() != Method::GET {
+        return Refusal(StatusCode::FORBIDDEN, "this request comes from another site".to_owned())
+            .into_response();
+    }
+    let guards = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    (AppendHeaders(guards), next.run(request).await).into_response()
+}

@@ -1,0 +1,150 @@
+//! The dashboard's front page, and its buttons.
+
+use anyhow::{Result, anyhow};
+use axum::{
+    Form,
+    extract::{Query, State},
+    http::StatusCode,
+    response::{Html, Redirect},
+};
+use chrono_tz::Tz;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{
+    Refusal, Shared, auth, charts, details,
+    layout::{self, button, relative},
+};
+use crate::{
+    bus::{Bus, Overview},
+    chat::{Job, JobState},
+    jobs::{Change, Verb},
+    store::{Db, DeliveryState},
+    text,
+    time::{self, DAY},
+};
+
+const JOBS_ON_A_PAGE: usize = 40;
+const DAYS: i64 = 30;
+
+#[derive(Deserialize)]
+pub struct Paging {
+    #[serde(default)]
+    skip: usize,
+}
+
+pub async fn overview(
+    State(bus): Shared,
+    Query(Paging { skip }): Query<Paging>,
+) -> Result<Html<String>, Refusal> {
+    let now = bus.overview(true).await?;
+    let db = &mut bus.store.read().await?;
+    let mut jobs = db.jobs(None).await?;
+    jobs.sort_by_key(|job| (job.failures == 0, job.state == JobState::Paused));
+    let (mut watches, mut schedules) = (Vec::new(), Vec::new());
+    for job in jobs.iter().skip(skip).take(JOBS_ON_A_PAGE) {
+        let card = details::job_card(&bus, db, job).await?;
+        if Job::watch(job).is_some() { &mut watches } else { &mut schedules }.push(card);
+    }
+    let next = skip.saturating_add(JOBS_ON_A_PAGE);
+    let content = html! {
+        (health(&bus, &now))
+        (waiting(&bus, db).await?)
+        @for (title, cards, hint) in [("Watches", watches, "/watch"), ("Schedules", schedules, "/remind")] {
+            h2 { (title) }
+            @if cards.is_empty() { p.dim { "None here. Ask the bot, or use " code { (hint) } "." } }
+            .grid { @for card in cards { (card) } }
+        }
+        @if next < jobs.len() { p { a href=(format!("/?skip={next}")) { (jobs.len() - next) " more jobs" } } }
+        .grid.wide {
+            section { h2 { "Conversations" } (details::talks(&db.talks(None).await?)) }
+            section { h2 { "Tokens by day" } (tokens(&bus, db).await?) }
+        }
+    };
+    Ok(layout::page("Overview", content))
+}
+
+fn health(bus: &Bus, now: &Overview) -> Markup {
+    let tile = |name: &str, state: &str, is_well: bool| {
+        html! {
+            .card { p.dim.name { (name) } p { span.dot.good[is_well].bad[!is_well] {} (state) } }
+        }
+    };
+    let (counts, is_failing) = (&now.counts, bus.models().is_failing());
+    let model = now
+        .model
+        .as_ref()
+        .map(|name| if is_failing { format!("{name} is failing") } else { name.clone() });
+    html! {
+        .grid.tiles {
+            @for (channel, state) in now.nodes.iter().flat_map(|node| &node.channels) { (tile(channel, state, state == "connected")) }
+            (tile("model", model.as_deref().unwrap_or("none"), model.is_some() && !is_failing))
+            (tile("work", &format!("{} turns, {} subagents, {} to send", counts.turns, counts.subagents, counts.waiting), counts.parked == 0))
+            (tile("budget", &format!("{}% used today", now.budget_used * 100 / now.budget.max(1)), now.budget_used < now.budget))
+        }
+    }
+}
+
+/// What needs an owner.
+async fn waiting(bus: &Bus, db: &mut Db) -> Result<Markup> {
+    let pairings = db.pairings().await?;
+    let mut failed = Vec::new();
+    for row in db.undelivered().await?.into_iter().filter(|row| row.error.is_some()).rev().take(20)
+    {
+        failed.push((db.chat(row.chat).await?.place.name, row));
+    }
+    Ok(html! {
+        @if !pairings.is_empty() { h2 { "Asking to be let in" } }
+        @for it in &pairings {
+            .card.row { p { strong { (it.name) } " " span.dim { (it.person) ", code " (it.code) } } (button(bus, "Approve", "pair", &it.code)) }
+        }
+        @if !failed.is_empty() { h2 { "Failed deliveries" } }
+        @for (chat, row) in &failed {
+            .card.row {
+                div {
+                    p { strong { (chat) } " " (text::one_line(&row.speech.text, 120)) }
+                    p.bad { (row.error.as_deref().unwrap_or_default()) " " span.dim { (relative(row.created_at)) } }
+                }
+                @if row.state == DeliveryState::Parked { (button(bus, "Retry", "retry", row.id)) } @else { span.dim { "retrying" } }
+            }
+        }
+    })
+}
+
+async fn tokens(bus: &Bus, db: &mut Db) -> Result<Markup> {
+    let first = bus.today() - DAYS + 1;
+    let rows = db.usage_since(first).await?;
+    let of = |day| rows.iter().filter(|row| row.day == day).map(|row| row.usage.weight()).sum();
+    let days: Vec<(String, i64)> = (first..first + DAYS)
+        .map(|day| (time::local(day * DAY, Tz::UTC).format("%F").to_string(), of(day)))
+        .collect();
+    Ok(html! { .card { (charts::bars(&days)) pre.plain { (bus.usage_report(db, None).await?) } } })
+}
+
+#[derive(Deserialize)]
+pub struct Press {
+    #[serde(default)]
+    proof: String,
+    verb: String,
+    id: String,
+}
+
+pub async fn act(State(bus): Shared, Form(press): Form<Press>) -> Result<Redirect, Refusal> {
+    if !auth::is_proof(&bus, "form", &press.proof) {
+        return Err(Refusal(
+            StatusCode::FORBIDDEN,
+            "this did not come from the dashboard; reload it".to_owned(),
+        ));
+    }
+    let mut tx = bus.store.write().await?;
+    match (press.verb.as_str(), press.id.parse()) {
+        ("pair", _) => drop(bus.pair(&mut tx, &press.id, false).await?),
+        ("retry", Ok(id)) => drop(tx.unpark(Some(id)).await?),
+        ("pause", Ok(id)) => drop(Change::Do(Verb::Pause, id).apply(&mut tx).await?),
+        ("resume", Ok(id)) => drop(Change::Do(Verb::Resume, id).apply(&mut tx).await?),
+        ("run", Ok(id)) => drop(Change::Do(Verb::Run, id).apply(&mut tx).await?),
+        _ => return Err(anyhow!("there is no such button").into()),
+    }
+    tx.commit().await?;
+    Ok(Redirect::to("/"))
+}

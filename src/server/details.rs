@@ -1,0 +1,135 @@
+//! One job with its runs, and one conversation with every call.
+
+use anyhow::{Context, Result};
+use axum::{
+    extract::{Path, Query, State},
+    response::Html,
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{
+    Refusal, Shared, charts,
+    layout::{self, button, relative},
+};
+use crate::{
+    bus::Bus,
+    chat::{ConversationId, Entry, EntryId, Job, JobId, JobState},
+    jobs,
+    store::{Db, RunState, Talk},
+    text, time,
+};
+
+const ENTRIES_ON_A_PAGE: usize = 100;
+
+pub async fn job_card(bus: &Bus, db: &mut Db, job: &Job) -> Result<Markup> {
+    let runs = db.runs(job.id, 200).await?;
+    let news =
+        runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.watch().is_some());
+    let is_paused = job.state == JobState::Paused;
+    let is_well = job.failures == 0 && runs.first().is_none_or(|run| run.fine != Some(false));
+    let chart = charts::line(&runs)
+        .filter(|_| job.watch().is_some_and(|watch| watch.rule != crate::chat::Rule::Down));
+    Ok(html! {
+        .card.job {
+            h3 { span.dot.good[is_well && !is_paused].bad[!is_well && !is_paused] {} a href=(format!("/jobs/{}", job.id)) { (job.name) } }
+            p.dim { (jobs::terms(db, job).await?) }
+            (chart.unwrap_or_else(|| charts::strip(&runs)))
+            @if let Some(run) = news { (diff(&text::clip(&run.detail, 300))) }
+            .row {
+                span.dim { @if is_paused { "paused" } @else if let Some(next) = job.next_at { "next " (relative(next)) } }
+                .buttons {
+                    @if job.hook().is_none() { (button(bus, "Run now", "run", job.id)) }
+                    @if is_paused { (button(bus, "Resume", "resume", job.id)) } @else { (button(bus, "Pause", "pause", job.id)) }
+                }
+            }
+        }
+    })
+}
+
+fn diff(detail: &str) -> Markup {
+    html! { pre { @for line in detail.lines() { span.good[line.starts_with("+ ")].bad[line.starts_with("− ")] { (line) "\n" } } } }
+}
+
+pub async fn job(State(bus): Shared, Path(id): Path<JobId>) -> Result<Html<String>, Refusal> {
+    let db = &mut bus.store.read().await?;
+    let job = db.job(id).await?.context("there is no such job")?;
+    let explained = jobs::explain(db, &job).await?;
+    let content = html! {
+        (job_card(&bus, db, &job).await?)
+        pre.plain { (explained.split("\nLast runs:").next().unwrap_or_default()) }
+        h2 { "Runs" }
+        .card { @for run in db.runs(id, 200).await? {
+            .run {
+                span.dim { (time::show(run.started_at, job.zone)) }
+                span.bad[run.state == RunState::Failed] { (format!("{:?}", run.state).to_lowercase()) }
+                @if run.detail.contains('\n') { (diff(&run.detail)) } @else { span { (run.detail) } }
+            }
+        } }
+    };
+    Ok(layout::page(&format!("Job {id}"), content))
+}
+
+pub fn talks(all: &[Talk]) -> Markup {
+    html! {
+        .card {
+            @if all.is_empty() { p.dim { "None yet." } }
+            @for talk in all {
+                .row {
+                    a href=(format!("/conversations/{}", talk.id)) { (talk.chat) @if !talk.is_main { ": subagent or task " (talk.id) } }
+                    span.dim { (relative(talk.at)) }
+                }
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    before: Option<EntryId>,
+}
+
+pub async fn conversation(
+    State(bus): Shared,
+    Path(id): Path<ConversationId>,
+    Query(Paging { before }): Query<Paging>,
+) -> Result<Html<String>, Refusal> {
+    let db = &mut bus.store.read().await?;
+    let all = db.talks(Some(id)).await?;
+    let (own, others) = all
+        .split_first()
+        .filter(|(own, _)| own.id == id)
+        .context("there is no such conversation")?;
+    let lines = db.lines(id, 0..before.unwrap_or(EntryId::MAX), ENTRIES_ON_A_PAGE as i64).await?;
+    let content = html! {
+        @if let Some(first) = lines.first().filter(|_| lines.len() == ENTRIES_ON_A_PAGE) {
+            p { a href=(format!("?before={}", first.id)) { "Earlier" } }
+        }
+        @for line in &lines { (entry(&line.entry)) }
+        @if !others.is_empty() { h2 { "Also in this chat" } (talks(others)) }
+    };
+    Ok(layout::page(&own.chat, content))
+}
+
+fn entry(entry: &Entry) -> Markup {
+    let folded = |label: String, whole: &str, failed: bool| {
+        html! {
+            details { summary.bad[failed] { (label) " " span.dim { (text::one_line(whole, 100)) } } pre { (whole) } }
+        }
+    };
+    match entry {
+        Entry::User { text, images } => html! {
+            .card.said.user { (text) @if !images.is_empty() { "\n[" (images.len()) " picture(s)]" } }
+        },
+        Entry::Reply(reply) => html! {
+            @if !reply.text.is_empty() { .card.said { (reply.text) } }
+            @for call in &reply.calls { (folded(call.name.clone(), &call.arguments, false)) }
+        },
+        Entry::Result { text, failed, .. } => folded("→".to_owned(), text, *failed),
+        Entry::Asked { approval, .. } => {
+            html! { p.dim { "An owner was asked (question " (approval) ")." } }
+        }
+        Entry::SetAside => html! { p.bad { "This turn crashed the gateway and was set aside." } },
+        Entry::Started { .. } => html! {},
+    }
+}

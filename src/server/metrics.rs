@@ -1,0 +1,83 @@
+//! `/healthz` and `/metrics`.
+
+use std::time::{Duration, Instant};
+
+use axum::{extract::State, http::StatusCode};
+use tokio::sync::Mutex;
+
+use super::{Refusal, Shared};
+use crate::bus::{Overview, Status};
+
+/// Anyone can ask, and each look costs a write.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+static LAST: Mutex<Option<(Instant, Vec<&str>)>> = Mutex::const_new(None);
+
+/// Names the stuck parts and no more, since it needs no token.
+pub async fn health(State(bus): Shared) -> (StatusCode, String) {
+    let mut last = LAST.lock().await;
+    let stuck = match last.as_ref().filter(|(at, _)| at.elapsed() < LOOK_EVERY) {
+        Some((_, stuck)) => stuck.clone(),
+        None => {
+            let stuck = bus.stuck().await;
+            last.insert((Instant::now(), stuck)).1.clone()
+        }
+    };
+    match stuck.is_empty() {
+        true => (StatusCode::OK, "ok\n".to_owned()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, format!("stuck: {}\n", stuck.join(", "))),
+    }
+}
+
+pub async fn metrics(State(bus): Shared) -> Result<String, Refusal> {
+    let Overview { counts, usage_today: usage, budget, budget_used, .. } =
+        bus.overview(true).await?;
+    let mut out = String::new();
+    // Every label's value is one of our own words, so none needs escaping.
+    let mut gauge = |name: &str, help: &str, label: &str, values: &[(&str, i64)]| {
+        out += &format!("# HELP lapwing_{name} {help}\n# TYPE lapwing_{name} gauge\n");
+        for (which, value) in values {
+            let labels =
+                if label.is_empty() { String::new() } else { format!("{{{label}=\"{which}\"}}") };
+            out += &format!("lapwing_{name}{labels} {value}\n");
+        }
+    };
+    let channels: Vec<_> = bus
+        .health
+        .all()
+        .iter()
+        .map(|(on, it)| (on.key(), i64::from(*it == Status::Healthy)))
+        .collect();
+    gauge("channel_up", "Whether the channel is receiving.", "channel", &channels);
+    gauge(
+        "model_up",
+        "Whether the main model has not lately failed.",
+        "",
+        &[("", (!bus.models().is_failing()).into())],
+    );
+    gauge(
+        "inbox",
+        "Unfinished work.",
+        "kind",
+        &[("turn", counts.turns), ("subagent", counts.subagents)],
+    );
+    gauge(
+        "outbox",
+        "Undelivered messages.",
+        "state",
+        &[("waiting", counts.waiting), ("parked", counts.parked)],
+    );
+    let jobs =
+        [("schedule", counts.schedules), ("watch", counts.watches), ("paused", counts.paused)];
+    gauge("jobs", "Active jobs by kind, and paused ones.", "kind", &jobs);
+    gauge("jobs_failing", "Active jobs whose last run failed.", "", &[("", counts.failing)]);
+    let tokens = [("input", usage.input), ("cached", usage.cached), ("output", usage.output)];
+    gauge("tokens_today", "Tokens since midnight.", "kind", &tokens);
+    gauge(
+        "budget_tokens",
+        "The day's budget.",
+        "part",
+        &[("used", budget_used), ("limit", budget)],
+    );
+    gauge("start_time_seconds", "When this process started.", "", &[("", bus.started_at / 1000)]);
+    Ok(out)
+}

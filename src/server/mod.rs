@@ -1,0 +1,100 @@
+//! The HTTP edge: the API for other programs, and the dashboard.
+
+mod api;
+mod auth;
+mod charts;
+mod dashboard;
+mod details;
+mod layout;
+mod metrics;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, Request},
+    http::{StatusCode, header::CONTENT_TYPE},
+    middleware::{Next, from_fn, from_fn_with_state},
+    response::{IntoResponse, Response},
+    routing::{any, get, post},
+    serve::ListenerExt,
+};
+use tokio::net::TcpListener;
+
+use crate::{
+    bus::Bus,
+    config::{Config, redact},
+    store,
+};
+
+const LARGEST_BODY: usize = 1 << 20;
+const DEADLINE: Duration = Duration::from_secs(30);
+
+type Shared = axum::extract::State<Arc<Bus>>;
+
+/// A failure, with its cause in plain text.
+struct Refusal(StatusCode, String);
+
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        match store::is_outage(&error) {
+            true => Self(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the database cannot be used; try again".to_owned(),
+            ),
+            false => Self(StatusCode::BAD_REQUEST, format!("{error:#}")),
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, format!("{}\n", redact(&self.1))).into_response()
+    }
+}
+
+pub async fn listen(config: &Config) -> Result<Option<TcpListener>> {
+    let Some(address) = config.http.listen else { return Ok(None) };
+    let listener = TcpListener::bind(address).await;
+    listener
+        .map(Some)
+        .with_context(|| format!("cannot listen on {address}; choose another http.listen"))
+}
+
+pub async fn serve(bus: Arc<Bus>, listener: TcpListener) {
+    let api = Router::new()
+        .route("/metrics", get(metrics::metrics))
+        .route("/api/notify", post(api::notify))
+        .route("/api/wake", post(api::wake))
+        .route_layer(from_fn_with_state(bus.clone(), auth::with_token));
+    let pages = Router::new()
+        .route("/", get(dashboard::overview))
+        .route("/jobs/{id}", get(details::job))
+        .route("/conversations/{id}", get(details::conversation))
+        .route("/do", post(dashboard::act))
+        .route_layer(from_fn_with_state(bus.clone(), auth::signed_in))
+        .route("/login", post(auth::sign_in))
+        .route_layer(from_fn_with_state(bus.clone(), auth::from_our_own_pages));
+    let app = (api.merge(pages))
+        .route(
+            "/style.css",
+            get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))),
+        )
+        .route("/healthz", get(metrics::health))
+        .route("/hook/{*secret}", any(api::hook))
+        .layer(DefaultBodyLimit::max(LARGEST_BODY))
+        .layer(from_fn(in_time))
+        .with_state(bus.clone());
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    let serving =
+        axum::serve(listener, app).with_graceful_shutdown(bus.shutdown.clone().cancelled_owned());
+    if let Err(error) = serving.await {
+        tracing::error!("the HTTP server has stopped: {error}");
+    }
+}
+
+async fn in_time(request: Request, next: Next) -> Response {
+    let answer = tokio::time::timeout(DEADLINE, next.run(request)).await;
+    answer.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response())
+}
