@@ -44,6 +44,9 @@ CREATE TRIGGER passages_leave AFTER DELETE ON passages BEGIN
     DELETE FROM passage_words WHERE rowid = old.id;
 END;
 
+-- The newest entry that has been indexed.
+CREATE TABLE indexed (entry_id BIGINT NOT NULL);
+
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     path TEXT NOT NULL UNIQUE,

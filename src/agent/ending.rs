@@ -10,7 +10,7 @@ use crate::{
     jobs::{self, RunEnd},
     store::{Ending, NewWork, Outgoing, Queued, RunState, Tx},
     text, time,
-    tools::{Context, Scope},
+    tools::Context,
 };
 
 const REPORT_CHARS: usize = 16_000;
@@ -22,9 +22,6 @@ pub async fn conclude(bus: &Bus, cx: Option<&Context>, row: &Queued, end: &End) 
     }
     if let End::Answered(reply) = end {
         tx.append(row.conversation, row.id, &Entry::Reply(reply.clone())).await?;
-        if cx.is_some_and(|cx| cx.scope == Scope::Chat) {
-            bus.remember(&mut tx, row.chat, "you", &reply.text).await?;
-        }
     }
     if row.is_set_aside() {
         tx.append(row.conversation, row.id, &Entry::SetAside).await?;

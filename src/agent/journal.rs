@@ -87,7 +87,7 @@ impl<'a> Journal<'a> {
         opening: Option<&Opening>,
         is_new_prefix: bool,
     ) -> Result<(i64, Option<Line>)> {
-        let (row, mut tx) = (self.row, self.cx.bus.store.write().await?);
+        let (row, mut tx) = (self.row, self.cx.bus.store.write_lightly().await?);
         let epoch = tx.start_turn(row).await?.ok_or(Stale)?;
         let entry = match opening {
             Some(opening) => self.hear(&mut tx, opening).await?,
@@ -103,9 +103,6 @@ impl<'a> Journal<'a> {
         let row = self.row;
         for problem in &opening.problems {
             tx.say(Outgoing::reply(row.chat, row.id, Speech::plain(problem))).await?;
-        }
-        if let Some((who, words)) = &opening.said {
-            self.cx.bus.remember(tx, row.chat, who, words).await?;
         }
         Ok(opening.entry.clone())
     }
@@ -201,7 +198,7 @@ impl<'a> Journal<'a> {
                 Err(refusal) if !refusal.is::<Stale>() && !store::is_outage(&refusal) => refusal,
                 added => return added,
             },
-            Err(error) if error.is::<Revoked>() => return Err(error),
+            Err(error) if error.is::<Revoked>() || store::is_outage(&error) => return Err(error),
             Err(error) => match error.downcast_ref() {
                 Some(question) => return self.add(Addition::Question(call, question)).await,
                 None => error,

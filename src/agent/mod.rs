@@ -23,7 +23,7 @@ use crate::{
     bus::{Bus, Lanes, read_work},
     chat::{Address, ChatId, Entry, Person, Place, Reply, TurnId, Work},
     crash, model,
-    store::{self, Bell, Ending, Queued},
+    store::{self, Bell, Claim, Ending, Queued},
     time,
     tools::{Context, Revoked, Scope, Toolbox},
 };
@@ -51,7 +51,7 @@ impl Agent {
                 agent.bus.turns.run(id, turn).await.unwrap_or(Ok(()))
             }
         };
-        Lanes::of(Bell::Turns).run(&self.bus, list, work).await;
+        Lanes::of(Bell::Turns, Claim::Turn).run(&self.bus, list, work).await;
     }
 
     /// How the model would begin to answer `text` in a new direct chat. No tool is run.
@@ -107,7 +107,6 @@ impl Agent {
         if tx.finish(row, Ending::Done).await? {
             let heading = opening::heading(row, self.bus.zone(&chat));
             tx.append(row.conversation, row.id, &Entry::user(format!("{heading}\n{text}"))).await?;
-            self.bus.remember(&mut tx, row.chat, "system", text).await?;
         }
         tx.commit().await
     }

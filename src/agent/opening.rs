@@ -24,8 +24,6 @@ pub struct Opening {
     pub entry: Option<Entry>,
     /// What the sender is to be told about their attachments.
     pub problems: Vec<String>,
-    /// Who said what, for the memory's index.
-    pub said: Option<(String, String)>,
 }
 
 /// The time and the sender go here and not in the system prompt, which providers cache.
@@ -40,8 +38,8 @@ pub fn heading(row: &Queued, zone: Tz) -> String {
 
 pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
     let heading = heading(row, cx.bus.zone(&cx.origin.chat));
-    let (from, text, context, files) = match &row.work {
-        Work::Message { from, text, context, files, .. } => (from, text, context, files),
+    let (text, context, files) = match &row.work {
+        Work::Message { text, context, files, .. } => (text, context, files),
         Work::Wakeup { text, .. }
         | Work::Subagent { task: text, .. }
         | Work::Task { text, .. }
@@ -49,10 +47,9 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
             return Opening {
                 entry: Some(Entry::user(format!("{heading}\n{text}"))),
                 problems: Vec::new(),
-                said: None,
             };
         }
-        _ => return Opening { entry: None, problems: Vec::new(), said: None },
+        _ => return Opening { entry: None, problems: Vec::new() },
     };
     let (mut words, mut images, mut problems) = (text.clone(), Vec::new(), Vec::new());
     let mut is_readable = !text.is_empty() || files.is_empty();
@@ -77,11 +74,7 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
     }
     let words = words.trim();
     let entry = Entry::User { text: format!("{heading}\n{context}{words}"), images };
-    Opening {
-        entry: is_readable.then_some(entry),
-        problems,
-        said: Some((from.clone(), words.to_owned())),
-    }
+    Opening { entry: is_readable.then_some(entry), problems }
 }
 
 /// Returns what to tell the model about the file, and the picture if it is one.

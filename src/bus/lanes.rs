@@ -1,17 +1,25 @@
 //! Works many queues at once, each strictly in order.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use tokio::task::{Id, JoinSet};
 
 use super::Bus;
-use crate::store::{Bell, Lane};
+use crate::store::{Bell, Claim, Lane, Store};
 
 const AFTER_AN_ERROR: Duration = Duration::from_secs(2);
 
+const LEFT_TO_ITS_NODE: Duration = Duration::from_millis(900);
+const RUSH: usize = 8;
+const AFTER_A_RACE: Duration = Duration::from_millis(20);
+
 pub struct Lanes {
     pub bell: Bell,
+    pub claim: Claim,
     /// How soon rows that another process inserted are noticed.
     pub poll: Duration,
     pub at_once: usize,
@@ -20,8 +28,14 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub const fn of(bell: Bell) -> Self {
-        Self { bell, poll: Duration::from_secs(1), at_once: 128, grace: Duration::from_secs(2) }
+    pub const fn of(bell: Bell, claim: Claim) -> Self {
+        Self {
+            bell,
+            claim,
+            poll: Duration::from_secs(1),
+            at_once: 128,
+            grace: Duration::from_secs(2),
+        }
     }
 
     /// Until shutdown, calls `work` with the head row of every lane that `list` names.
@@ -32,14 +46,41 @@ impl Lanes {
     {
         let mut workers = JoinSet::new();
         let mut busy: HashMap<Id, i64> = HashMap::new();
+        let mut left_since: HashMap<i64, Instant> = HashMap::new();
         while !bus.shutdown.is_cancelled() {
-            let lanes = list().await.unwrap_or_else(|error| {
-                tracing::error!("cannot read the queues: {error:#}");
-                Vec::new()
-            });
+            let free = async {
+                let mut lanes = list().await?;
+                if !lanes.is_empty() {
+                    let taken = bus.store.taken(self.claim).await?;
+                    lanes.retain(|(lane, _)| !taken.contains(lane));
+                }
+                anyhow::Ok(lanes)
+            };
+            let lanes = bus
+                .shutdown
+                .run_until_cancelled(free)
+                .await
+                .unwrap_or(Ok(Vec::new()))
+                .unwrap_or_else(|error| {
+                    tracing::error!("cannot read the queues: {error:#}");
+                    Vec::new()
+                });
+            let (now, earlier) = (Instant::now(), std::mem::take(&mut left_since));
             for (lane, row) in lanes {
+                if self.claim == Claim::Turn && !bus.store.is_first_for(lane) {
+                    let since =
+                        *left_since.entry(row).or_insert(earlier.get(&row).copied().unwrap_or(now));
+                    if now - since < LEFT_TO_ITS_NODE {
+                        continue;
+                    }
+                }
                 if busy.len() < self.at_once && !busy.values().any(|taken| *taken == lane) {
-                    let worker = workers.spawn(holding_back_on_error(row, work(row)));
+                    let worker = workers.spawn(claimed(
+                        bus.store.clone(),
+                        self.claim,
+                        (lane, row),
+                        work(row),
+                    ));
                     busy.insert(worker.id(), lane);
                 }
             }
@@ -48,6 +89,10 @@ impl Lanes {
                 () = bus.store.rung(self.bell) => None,
                 _ = bus.pause(self.poll) => None,
             };
+            // A listing costs as much as there are lanes, so in a rush each serves several changes.
+            if busy.len() > RUSH {
+                tokio::time::sleep(Duration::from_millis((busy.len() / RUSH).min(20) as u64)).await;
+            }
             // Lanes are freed before the next listing, so that it cannot name a finished row.
             while let Some(worker) = ended.take().or_else(|| workers.try_join_next_with_id()) {
                 busy.remove(&worker.map_or_else(|error| error.id(), |(id, ())| id));
@@ -59,9 +104,21 @@ impl Lanes {
     }
 }
 
-async fn holding_back_on_error(row: i64, work: impl Future<Output = Result<()>>) {
-    if let Err(error) = crate::crash::caught(work).await.flatten() {
-        tracing::error!("row {row} will be tried again: {error:#}");
+/// Does `work` if this node gets the lane. After an error it holds the lane a while longer.
+pub async fn claimed(
+    store: Store,
+    kind: Claim,
+    (lane, row): Lane,
+    work: impl Future<Output = Result<()>>,
+) {
+    let done = match store.claim(kind, lane, row).await {
+        Ok(true) => crate::crash::caught(work).await.flatten(),
+        Ok(false) => return tokio::time::sleep(AFTER_A_RACE).await,
+        Err(error) => Err(error),
+    };
+    if let Err(error) = done {
+        tracing::error!("{kind:?} {row} will be tried again: {error:#}");
         tokio::time::sleep(AFTER_AN_ERROR).await;
     }
+    store.release(kind, lane).await;
 }

@@ -4,7 +4,6 @@ use std::{convert::Infallible, sync::Mutex, time::Duration};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use super::{Bus, lock};
@@ -30,12 +29,14 @@ pub trait Downloads: Send + Sync {
 }
 
 /// A sign of life from a turn that someone is waiting for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Live {
     pub turn: TurnId,
     pub chat: ChatId,
     /// Markdown; empty while there is only "typing" to show.
     pub preview: String,
+    /// It came from another node.
+    pub is_relayed: bool,
 }
 
 #[derive(Default)]
@@ -85,7 +86,8 @@ impl Progress {
 
     /// Tells the channel how the turn is going, until it is dropped. A quick turn shows nothing.
     pub async fn show(&self, bus: &Bus, turn: TurnId, chat: &Chat) -> Infallible {
-        let tell = |preview| drop(bus.live.send(Live { turn, chat: chat.id, preview }));
+        let tell =
+            |preview| drop(bus.live.send(Live { turn, chat: chat.id, preview, is_relayed: false }));
         sleep(BEFORE_TYPING).await;
         tell(String::new());
         loop {

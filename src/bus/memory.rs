@@ -6,16 +6,15 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Bus, lock};
 use crate::{
-    chat::{ChatId, Origin, Role},
+    chat::{Origin, Role},
     sandbox::Workspace,
-    store::Tx,
-    text, time,
+    store::chat_source,
+    text,
 };
 
 const FILE: &str = "MEMORY.md";
 const LARGEST: u64 = 1 << 20;
 const LONGEST_FACT: usize = 1000;
-const INDEXED_CHARS: usize = 8000;
 const FOUND: usize = 8;
 
 /// Saves in one step run together, and each rewrites the file.
@@ -100,18 +99,21 @@ fn bare(line: &str) -> String {
     text::one_line(line.trim_start_matches(['-', '*', ' ']), usize::MAX).to_lowercase()
 }
 
-fn source(chat: ChatId) -> String {
-    format!("chat{chat}")
-}
-
 impl Bus {
-    /// Makes something that was said in a chat searchable.
-    pub async fn remember(&self, tx: &mut Tx, chat: ChatId, who: &str, said: &str) -> Result<()> {
-        let place = format!("{} {who}", time::show(time::now(), self.config().zone()));
-        tx.index(&source(chat), &place, &text::head_and_tail(said, INDEXED_CHARS), None).await
+    /// Makes all that has been said searchable. It is done now and then, and before each search,
+    /// so that no reply waits for it.
+    pub async fn index_history(&self) -> Result<()> {
+        loop {
+            let mut tx = self.store.write_lightly().await?;
+            if !tx.index_history().await? || self.shutdown.is_cancelled() {
+                return Ok(());
+            }
+            tx.commit().await?;
+        }
     }
 
     pub async fn recall(&self, origin: &Origin, query: &str) -> Result<String> {
+        self.index_history().await?;
         let workspace = self.workspace(origin)?;
         let mut found = Memory(&workspace).find(query)?;
         let (config, mut db, mut sources) = (self.config(), self.store.read().await?, Vec::new());
@@ -123,12 +125,13 @@ impl Bus {
             let (id, person) = (chat.id, origin.person);
             let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member) };
             sources.extend(
-                (Workspace::name_for(&config, &theirs) == workspace.name()).then(|| source(id)),
+                (Workspace::name_for(&config, &theirs) == workspace.name())
+                    .then(|| chat_source(id)),
             );
         }
         let terms = text::query_terms(query);
         for said in db.search(&sources, query, FOUND as i64).await? {
-            found.push(format!("[{}] {}", said.place, excerpt(&said.text, &terms)));
+            found.push(said.place + &excerpt(&said.text, &terms));
         }
         Ok(if found.is_empty() {
             "Nothing was found. Try other words.".to_owned()

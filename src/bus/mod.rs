@@ -10,6 +10,7 @@ mod lanes;
 mod lines;
 mod live;
 mod memory;
+mod nodes;
 mod outbox;
 mod overview;
 mod pairing;
@@ -18,7 +19,7 @@ mod shell;
 
 pub use health::Status;
 pub use intake::{Incoming, Quote, Via, read_work};
-pub use lanes::Lanes;
+pub use lanes::{Lanes, claimed};
 pub use lines::Lines;
 pub use live::{Downloads, Live, Progress};
 pub use memory::Memory;
@@ -71,7 +72,7 @@ pub struct Bus {
 impl Bus {
     pub async fn open(home: Home) -> Result<Arc<Self>> {
         let config = Config::load(&home)?;
-        let store = Store::open(&home.database()).await?;
+        let store = Store::open(&home, config.database.as_ref()).await?;
         Ok(Arc::new(Self {
             home,
             settings: Mutex::new(with_models(config)?),
@@ -125,11 +126,11 @@ impl Bus {
     }
 
     pub fn report_outage(&self, error: &anyhow::Error) {
-        let database = self.home.database();
+        let file = self.home.database().display().to_string();
+        let database = self.config().database.as_ref().map_or(file, ToString::to_string);
         tracing::error!(
-            "cannot write to {}: {error}. If the disk is full, free some space; nothing is \
-             confirmed meanwhile, and work goes on by itself afterwards",
-            database.display()
+            "cannot write to {database}: {error}. If the disk is full, free some space; nothing is \
+             confirmed meanwhile, and work goes on by itself afterwards"
         );
     }
 

@@ -74,7 +74,7 @@ impl Bus {
             (place.address == Address::Terminal, Some(place.address) == avoided)
         });
         let chat = tx.known_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
-        let key = Some(format!("{}:{topic}", time::now() / DAY));
+        let key = Some(format!("{}:{:x}", time::now() / DAY, text::digest(topic)));
         tx.say(Outgoing { key, ..Outgoing::notice(chat.id, Speech::plain(text)) }).await
     }
 }

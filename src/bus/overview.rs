@@ -27,7 +27,9 @@ pub struct Overview {
 }
 
 impl Bus {
-    pub async fn overview(&self, running: bool) -> Result<Overview> {
+    /// `is_a_gateway` saves asking the home's lock whether one is running.
+    pub async fn overview(&self, is_a_gateway: bool) -> Result<Overview> {
+        let running = is_a_gateway || self.store.is_shared() || self.home.lock(false)?.is_none();
         let (config, mut db) = (self.config(), self.store.read().await?);
         let mut usage_today = Usage::default();
         db.usage_since(self.today()).await?.iter().for_each(|row| usage_today.add(&row.usage));

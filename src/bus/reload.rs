@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::{Bus, lock, with_models};
-use crate::{config::Config, sandbox::Workspace, skills, text};
+use crate::{config::Config, sandbox::Workspace, skills, store::Signal, text};
 
 impl Bus {
     /// A slip in `tools.disable` would leave a tool on, so it is an error.
@@ -41,6 +41,12 @@ impl Bus {
 
     /// Returns what came of it.
     pub async fn reload(&self) -> Result<String> {
+        let outcome = self.reload_here().await?;
+        self.tell_other_nodes(Signal::Reload).await;
+        Ok(outcome)
+    }
+
+    pub(super) async fn reload_here(&self) -> Result<String> {
         let checked = Config::load(&self.home).and_then(|new| self.check_tools(&new).map(|()| new));
         let (new, models) = checked.and_then(with_models).context("the old settings stay")?;
         let (old, _) = std::mem::replace(&mut *lock(&self.settings), (new.clone(), models));

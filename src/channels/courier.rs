@@ -11,7 +11,7 @@ use super::{Channel, Part, SendError, previews::Previews};
 use crate::{
     bus::{self, Bus, Lanes, lock},
     chat::{Address, Chat, Platform},
-    store::{Bell, Delivery, DeliveryState},
+    store::{Bell, Claim, Delivery, DeliveryState},
     text::{self, Dialect, Piece},
     time,
 };
@@ -30,8 +30,27 @@ pub struct Courier {
 }
 
 impl Courier {
-    pub fn new(bus: Arc<Bus>, channels: Vec<Arc<dyn Channel>>) -> Arc<Self> {
-        Arc::new(Self { bus, previews: Previews::new(), channels: Mutex::new(channels) })
+    pub fn new(bus: Arc<Bus>) -> Arc<Self> {
+        Arc::new(Self { bus, previews: Previews::new(), channels: Mutex::default() })
+    }
+
+    /// Receives and sends on a channel, as soon as no other node does.
+    pub async fn hold(self: Arc<Self>, channel: Arc<dyn Channel>) {
+        let (platform, lane) = (channel.platform(), channel.platform() as i64);
+        while platform != Platform::Terminal
+            && !matches!(self.bus.store.claim(Claim::Channel, lane, lane).await, Ok(true))
+        {
+            if !self.bus.pause(Duration::from_millis(500)).await {
+                return;
+            }
+        }
+        {
+            let mut held = lock(&self.channels);
+            held.retain(|known| known.platform() != platform);
+            held.push(channel.clone());
+        }
+        self.bus.store.ring(Bell::Outbox);
+        channel.listen().await;
     }
 
     pub async fn serve(self: Arc<Self>, poll: Duration) {
@@ -42,7 +61,8 @@ impl Courier {
         };
         // A chat that waits out a limit holds its lane, so lanes must not run out.
         let grace = Duration::from_secs(8);
-        let lanes = Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Bell::Outbox) };
+        let lanes =
+            Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Bell::Outbox, Claim::Delivery) };
         lanes.run(&self.bus, list, |id| self.clone().deliver(id)).await;
     }
 
@@ -74,7 +94,9 @@ impl Courier {
                 }
                 channel.pace(to).await;
             };
-            if self.bus.shutdown.run_until_cancelled(ready).await.is_none() {
+            if self.bus.shutdown.run_until_cancelled(ready).await.is_none()
+                || !self.bus.is_entitled().await
+            {
                 return Ok(());
             }
             let began = time::now();

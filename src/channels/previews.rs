@@ -82,8 +82,9 @@ impl Courier {
         let Ok(_alone) = self.previews.lines.of(turn).try_acquire_owned() else { return };
         let attempt = async {
             let to = self.bus.store.read().await?.chat(chat).await?.place.address;
-            let channel =
-                self.channel(to).filter(|_| self.previews.muted_until(chat) <= time::now());
+            let may_call =
+                self.previews.muted_until(chat) <= time::now() && self.bus.store.has_lease();
+            let channel = self.channel(to).filter(|_| may_call);
             let Some(channel) = channel else { return Ok(()) };
             match preview {
                 Some(preview) => self.show(&*channel, turn, (chat, to), preview).await,

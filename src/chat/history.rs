@@ -1,7 +1,7 @@
 //! What a conversation is made of. These types are stored as JSON, so they only ever gain fields.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 /// One line of a conversation's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,7 +88,29 @@ pub struct Vendor {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    pub parameters: Value,
+    pub parameters: Schema,
+}
+
+/// A JSON schema, kept as its text: every turn copies, compares and sends some twenty of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Schema(Box<RawValue>);
+
+impl Schema {
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+}
+
+impl From<Value> for Schema {
+    fn from(value: Value) -> Self {
+        Self(serde_json::value::to_raw_value(&value).unwrap_or_default())
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
 }
 
 /// The start of every request in a conversation. It is stored because providers cache on it.

@@ -8,7 +8,7 @@ mod work;
 
 pub use address::{Address, Person, Platform};
 pub use history::{
-    Call, Entry, EntryId, Fold, Image, Line, Prefix, Reply, ToolSpec, Usage, Vendor,
+    Call, Entry, EntryId, Fold, Image, Line, Prefix, Reply, Schema, ToolSpec, Usage, Vendor,
 };
 pub use job::{Action, Job, JobId, JobState};
 pub use watch::{Rule, Source, Watch};

@@ -1,6 +1,6 @@
 //! `lapwing chat`. It talks through the tables, so any process may be the gateway.
 
-use std::{collections::HashSet, process::ExitCode, sync::Arc, time::Duration};
+use std::{collections::HashSet, fs::File, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 
@@ -18,15 +18,22 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_millis(40);
 
 pub async fn converse(home: Home, tools: Arc<Toolbox>) -> Result<()> {
-    if let Some(lock) = home.lock()? {
-        return super::run::serve(home, tools, lock, true).await;
-    }
     let bus = Bus::open(home).await?;
+    if let Some(lock) = vacancy(&bus).await? {
+        return super::run::serve(bus, tools, lock, true).await.map(drop);
+    }
     super::run::greet(&bus);
     let mut client = Gateway::new(bus.clone())?;
     client.connect(vec![Arc::new(Terminal::new(bus))]);
     client.finish().await;
     Ok(())
+}
+
+/// The home's lock, if no gateway is running.
+async fn vacancy(bus: &Bus) -> Result<Option<File>> {
+    let is_shared = bus.store.is_shared();
+    let has_nodes = is_shared && !bus.store.read().await?.nodes().await?.is_empty();
+    if has_nodes { Ok(None) } else { bus.home.lock(is_shared) }
 }
 
 /// Prints the answer, and those of any subagents that it starts. Fails if the turn did.
@@ -38,7 +45,9 @@ pub async fn ask_once(home: Home, tools: Arc<Toolbox>, text: &str) -> Result<Exi
     let mut printed = HashSet::new();
     let succeeded = loop {
         // With no gateway running, or none any longer, this process does the terminal's work.
-        if let Some(lock) = bus.home.lock()? {
+        if !gateway.is_working()
+            && let Some(lock) = vacancy(&bus).await?
+        {
             gateway.work(lock, tools.clone(), Some(chat.id)).await?;
         }
         if let Some(succeeded) = print_news(&bus, &chat, turn, &mut printed).await? {

@@ -105,6 +105,16 @@ async fn database(bus: &Bus) -> Result<Vec<Finding>> {
     bus.store.verify().await?;
     let (config, mut db) = (bus.config(), bus.store.read().await?);
     let mut all = vec![Finding::new(Grade::Fine, "database", "sound")];
+    for node in db.nodes().await?.into_iter().filter(|_| bus.store.is_shared()) {
+        all.push(match bus.home.mark_of(&node.id).exists() {
+            true => Finding::new(Grade::Fine, "node", format!("{} shares this home", node.name)),
+            false => Finding::new(
+                Grade::Failure,
+                "node",
+                format!("{} has another home folder; mount the same one on every node", node.name),
+            ),
+        });
+    }
     if let parked @ 1.. = db.counts().await?.parked {
         all.push(Finding::new(
             Grade::Warning,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use crate::{
-    config::Home,
+    config::{Config, Home},
     jobs::{self, Change, Verb},
     store::Store,
 };
@@ -26,7 +26,7 @@ pub enum Action {
 }
 
 pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
-    let store = Store::open(&home.database()).await?;
+    let store = Store::open(home, Config::load(home)?.database.as_ref()).await?;
     let (verb, id) = match action.unwrap_or(Action::List) {
         Action::List => return jobs::list(&mut store.read().await?, None).await,
         Action::Explain { id } => {

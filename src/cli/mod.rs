@@ -9,6 +9,7 @@ mod helper;
 mod import;
 mod init;
 mod jobs;
+mod migrate;
 mod outbox;
 mod pair;
 mod run;
@@ -85,6 +86,11 @@ enum Verb {
     },
     /// Copy the database to a new file; safe while the gateway runs
     Backup { file: PathBuf },
+    /// Copy this installation from SQLite into an empty PostgreSQL database
+    Migrate {
+        #[arg(long, value_name = "URL")]
+        to: String,
+    },
     /// Bring another gateway's settings, jobs, memory and skills over
     Import(import::Args),
     /// Score a model's choice of tools on twenty everyday requests
@@ -150,9 +156,18 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
         if is_service { Level::INFO } else { Level::WARN },
         matches!(verb, Verb::Run { log_json: true }),
     );
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    // glibc would give each thread a heap of its own, none of which shrinks after a burst.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a limit, and no other thread exists yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+    // Parsing, files and SQL run elsewhere. A second worker would mostly be woken for nothing.
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        runtime.worker_threads(1);
+    }
+    let runtime = runtime.enable_all().build()?;
     let done = runtime.block_on(async {
         let (home, tools) = (Home::open()?, || Toolbox::new(added).map(Arc::new));
         match verb {
@@ -169,6 +184,7 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
             Verb::Doctor => return Ok(doctor::run(home, &*tools()?).await),
             Verb::Status { json } => print(&status::run(&*Bus::open(home).await?, json).await?),
             Verb::Send(args) => print(&send::run(&*Bus::open(home).await?, args).await?),
+            Verb::Migrate { to } => print(&migrate::run(&home, &to).await?),
             Verb::Import(args) => print(&import::run(&home, args).await?),
             Verb::Eval(args) => eval::run(Bus::open(home).await?, tools()?, args).await?,
             Verb::Service { action } => print(&service::run(&home, action)?),

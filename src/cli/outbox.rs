@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 
 use crate::{
-    config::Home,
+    config::{Config, Home},
     store::{DeliveryState, Store},
     text, time,
 };
@@ -23,7 +23,7 @@ pub enum Action {
 }
 
 pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
-    let store = Store::open(&home.database()).await?;
+    let store = Store::open(home, Config::load(home)?.database.as_ref()).await?;
     let mut tx = store.write().await?;
     let (count, id, verb) = match action.unwrap_or(Action::List) {
         Action::List => return list(&mut tx).await,

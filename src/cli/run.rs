@@ -1,24 +1,25 @@
 //! `lapwing run`, and `lapwing` alone.
 
-use std::{fs::File, sync::Arc};
+use std::{fs::File, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 
 use crate::{
     bus::Bus,
     channels::{self, Terminal},
-    config::Home,
-    gateway::Gateway,
-    model,
+    config::{Config, Home},
+    gateway::{self, Gateway},
+    model, store,
     tools::Toolbox,
 };
 
 pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result<()> {
-    let mut lock = home.lock()?;
+    let is_shared = Config::load(&home)?.database.is_some();
+    let mut lock = home.lock(is_shared)?;
     if lock.is_none() {
         // `lapwing status` takes it for an instant, to see whether it is free.
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        lock = home.lock()?;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        lock = home.lock(is_shared)?;
     }
     let lock = lock.with_context(|| {
         format!(
@@ -27,11 +28,33 @@ pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result
             home.path().display()
         )
     })?;
-    serve(home, tools, lock, with_terminal).await
+    // A node waits for its database, and one that has lost its lease starts over as a new one.
+    let ending = gateway::ending()?;
+    loop {
+        let term = async {
+            let Some(bus) = ending.run_until_cancelled(Bus::open(home.clone())).await else {
+                return Ok(false);
+            };
+            serve(bus?, tools.clone(), lock.try_clone()?, with_terminal).await
+        };
+        match term.await {
+            Ok(true) if !with_terminal => {}
+            Err(error) if is_shared && !with_terminal && store::is_outage(&error) => {
+                tracing::error!("{error:#}");
+                ending.run_until_cancelled(tokio::time::sleep(Duration::from_secs(2))).await;
+            }
+            ended => return ended.map(drop),
+        }
+    }
 }
 
-pub async fn serve(home: Home, tools: Arc<Toolbox>, lock: File, with_terminal: bool) -> Result<()> {
-    let bus = Bus::open(home).await?;
+/// Returns whether it ended because its lease was lost.
+pub async fn serve(
+    bus: Arc<Bus>,
+    tools: Arc<Toolbox>,
+    lock: File,
+    with_terminal: bool,
+) -> Result<bool> {
     let mut channels = channels::configured(&bus)?;
     let has_model = !bus.config().models.is_empty();
     if with_terminal {
@@ -55,8 +78,7 @@ pub async fn serve(home: Home, tools: Arc<Toolbox>, lock: File, with_terminal: b
     let mut gateway = Gateway::new(bus)?;
     gateway.work(lock, tools, None).await?;
     gateway.connect(channels);
-    gateway.finish().await;
-    Ok(())
+    Ok(gateway.finish().await)
 }
 
 pub fn greet(bus: &Bus) {

@@ -5,8 +5,7 @@ use anyhow::Result;
 use crate::{bus::Bus, time};
 
 pub async fn run(bus: &Bus, as_json: bool) -> Result<String> {
-    let is_running = bus.home.lock()?.is_none();
-    let now = bus.overview(is_running).await?;
+    let now = bus.overview(false).await?;
     if as_json {
         return Ok(serde_json::to_string_pretty(&now)?);
     }

@@ -15,7 +15,7 @@ use crate::{
     bus::{Bus, Lanes},
     chat::{ChatId, Origin, Speech, TurnId, Work},
     crash,
-    store::{self, Bell, Ending, Outgoing, Queued, Tx},
+    store::{self, Bell, Claim, Ending, Outgoing, Queued, Tx},
     text, time,
 };
 
@@ -116,7 +116,7 @@ impl Invocation<'_> {
 pub async fn serve(bus: Arc<Bus>, only: Option<ChatId>) {
     let list = || async { bus.store.read().await?.command_lanes(only).await };
     let work = |id| crash::blaming(id, carry_out(bus.clone(), id));
-    Lanes::of(Bell::Commands).run(&bus, list, work).await;
+    Lanes::of(Bell::Commands, Claim::Command).run(&bus, list, work).await;
 }
 
 async fn carry_out(bus: Arc<Bus>, id: TurnId) -> Result<()> {
@@ -137,7 +137,9 @@ async fn carry_out(bus: Arc<Bus>, id: TurnId) -> Result<()> {
         tx.say(Outgoing::reply(row.chat, id, Speech::plain(text))).await?;
     }
     tx.commit().await?;
-    stopped.into_iter().for_each(|turn| bus.turns.cancel(turn));
+    for turn in stopped {
+        bus.cancel(turn).await;
+    }
     Ok(())
 }
 

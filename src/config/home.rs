@@ -46,17 +46,27 @@ impl Home {
         self.0.join("config.toml")
     }
 
+    /// A file that a node keeps here, so that others can tell that they share its home.
+    pub fn mark_of(&self, node: &str) -> PathBuf {
+        self.0.join(format!("node-{node}"))
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("lapwing.db")
     }
 
-    /// Takes the lock that makes this process the home's one gateway, unless another holds it.
+    /// Takes the lock that makes this process the home's one gateway, or one of its nodes if it
+    /// is `shared`, unless another process is in the way.
     /// The system releases it when the file closes, however the process ends.
-    pub fn lock(&self) -> Result<Option<File>> {
+    pub fn lock(&self, shared: bool) -> Result<Option<File>> {
         let path = self.0.join("gateway.lock");
-        let file =
-            File::create(&path).with_context(|| format!("cannot open {}", path.display()))?;
-        match file.try_lock() {
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path)
+            .with_context(|| format!("cannot open {}", path.display()))?;
+        match if shared { file.try_lock_shared() } else { file.try_lock() } {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {

@@ -12,7 +12,7 @@ pub use home::Home;
 pub use load::{Environment, read_text};
 pub use model::{Endpoint, Provider, Purpose, Service};
 pub use secret::{Secret, redact};
-pub use values::{Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
+pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
 
 use std::{collections::BTreeMap, net::SocketAddr};
 
@@ -26,6 +26,7 @@ use crate::{chat::Platform, time::SECOND};
 pub struct Config {
     #[serde(deserialize_with = "values::zone")]
     timezone: Option<Tz>,
+    pub database: Option<Database>,
     pub proxy: Option<Proxy>,
     model: Option<model::Section>,
     /// The main model and then the others, as `[model]` and the environment resolve.
@@ -193,7 +194,7 @@ impl Config {
     pub fn needs_restart_after(&self, old: &Self) -> bool {
         let fixed = |it: &Self| {
             let tokens = (it.telegram.token.clone(), it.discord.token.clone());
-            (tokens, it.platform_urls(), it.proxy.clone(), it.http.listen)
+            (tokens, it.platform_urls(), it.proxy.clone(), it.http.listen, it.database.clone())
         };
         fixed(self) != fixed(old)
     }

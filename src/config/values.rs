@@ -142,6 +142,37 @@ impl<'de> Deserialize<'de> for WebUrl {
     }
 }
 
+/// A PostgreSQL server's address.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Database(pub Url);
+
+impl FromStr for Database {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let url =
+            Url::parse(text).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
+        let url = url.ok_or_else(|| {
+            anyhow!("write postgres://USER:PASSWORD@HOST/NAME, or leave it out for SQLite")
+        })?;
+        url.password().and_then(super::Secret::new);
+        Ok(Self(url))
+    }
+}
+
+impl fmt::Display for Database {
+    /// Without the password, wherever in the address that is.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PostgreSQL at {}{}", self.0.host_str().unwrap_or("localhost"), self.0.path())
+    }
+}
+
+impl<'de> Deserialize<'de> for Database {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, str::parse)
+    }
+}
+
 /// An HTTP or SOCKS proxy.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proxy(pub Url);

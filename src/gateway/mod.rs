@@ -4,13 +4,22 @@ mod log;
 
 pub use log::start_logging;
 
-use std::{fs::File, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
+    time::timeout,
 };
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     agent::Agent,
@@ -25,29 +34,51 @@ const RESTART_AFTER: Duration = Duration::from_secs(2);
 /// Leaves time to close the store and exit within the ten seconds that service managers allow.
 const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(8500);
 
+/// Whether the process has been asked to end, which outlasts any one gateway in it.
+static ENDING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+
 /// The long-lived tasks of this process.
 pub struct Gateway {
     bus: Arc<Bus>,
     services: JoinSet<()>,
     lock: Option<File>,
+    /// Ends when this node's lease is lost. It runs until the last send has been recorded.
+    lease: Option<AbortOnDropHandle<()>>,
+}
+
+/// Lets the signals that end the process end it in good order from now on.
+pub fn ending() -> Result<CancellationToken> {
+    static HEEDED: AtomicBool = AtomicBool::new(false);
+    if !HEEDED.swap(true, Ordering::Relaxed) {
+        // Unhandled, a limit on file size would kill the process; handled, it is a failed write.
+        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+            let mut signal = signal(kind)?;
+            tokio::spawn(async move {
+                signal.recv().await;
+                ENDING.cancel();
+            });
+        }
+    }
+    Ok(ENDING.clone())
 }
 
 impl Gateway {
     pub fn new(bus: Arc<Bus>) -> Result<Self> {
-        // Unhandled, a limit on file size would kill the process; handled, it is a failed write.
-        drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let (mut signal, shutdown) = (signal(kind)?, bus.shutdown.clone());
-            tokio::spawn(async move {
-                signal.recv().await;
-                shutdown.cancel();
-            });
-        }
-        Ok(Self { bus, services: JoinSet::new(), lock: None })
+        let (ending, shutdown) = (ending()?, bus.shutdown.clone());
+        tokio::spawn(async move {
+            shutdown.run_until_cancelled(ending.cancelled()).await;
+            shutdown.cancel();
+        });
+        Ok(Self { bus, services: JoinSet::new(), lock: None, lease: None })
     }
 
-    /// Takes over the home's work, unfinished turns included: all of it with the clock, or `only`
-    /// one chat's. Holding `lock` is the proof that no other gateway is doing it.
+    pub fn is_working(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// Takes on the home's work, unfinished turns included: all of it with the clock, or `only`
+    /// one chat's. On SQLite, holding `lock` is the proof that no other gateway is doing it.
     pub async fn work(
         &mut self,
         lock: File,
@@ -57,6 +88,16 @@ impl Gateway {
         self.lock = Some(lock);
         let bus = self.bus.clone();
         bus.know_tools(tools.names())?;
+        let (lease, shutdown) = (bus.store.join().await?, bus.shutdown.clone());
+        self.lease = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+            lease.await;
+            tracing::error!("this node was away too long, and others have taken over its work");
+            shutdown.cancel();
+        })));
+        if bus.store.is_shared() {
+            File::create(bus.home.mark_of(bus.store.node()))?;
+            self.keep_running("signals", Bus::relay_signals);
+        }
         bus.mcp.start(&bus.config());
         if let Some(turn) = crash::watch(&bus.home.path().join("gateway.crash"))? {
             tracing::error!("the last run crashed while working on turn {turn}");
@@ -71,9 +112,19 @@ impl Gateway {
             self.keep_running("the health record", |bus| async move {
                 bus.keep_health_recorded().await
             });
-            if let Some(listener) = server::listen(&bus.config()).await? {
-                self.services.spawn(server::serve(bus.clone(), listener));
+            match server::listen(&bus.config()).await {
+                Ok(None) => {}
+                Ok(Some(listener)) => {
+                    drop(self.services.spawn(server::serve(bus.clone(), listener)))
+                }
+                // Another node on this machine may have the port.
+                Err(error) if bus.store.is_shared() => {
+                    tracing::warn!("{error:#}; trying again every second");
+                    self.keep_running("the HTTP server", server::serve_when_free);
+                }
+                Err(error) => return Err(error),
             }
+            self.keep_running("the index", scheduler::keep_history_indexed);
             self.keep_running("watches", scheduler::watches::serve);
             self.keep_running("the clock", |bus| async move {
                 while let Err(error) = scheduler::serve(bus.clone()).await {
@@ -88,15 +139,15 @@ impl Gateway {
     }
 
     pub fn connect(&mut self, channels: Vec<Arc<dyn Channel>>) {
-        for channel in channels.clone() {
+        let courier = Courier::new(self.bus.clone());
+        for channel in channels {
+            let courier = courier.clone();
             self.keep_running(channel.platform().key(), move |_| {
-                let channel = channel.clone();
-                async move { channel.listen().await }
+                courier.clone().hold(channel.clone())
             });
         }
         // When another process does the work, its answers can only be found by looking.
-        let poll = Duration::from_millis(if self.lock.is_some() { 1000 } else { 100 });
-        let courier = Courier::new(self.bus.clone(), channels);
+        let poll = Duration::from_millis(if self.is_working() { 1000 } else { 100 });
         let previews = courier.clone();
         self.keep_running("previews", move |_| previews.clone().show_progress());
         self.keep_running("the outbox", move |_| courier.clone().serve(poll));
@@ -120,13 +171,20 @@ impl Gateway {
     }
 
     /// Waits for shutdown, then for sends in flight. Unfinished turns resume at the next start.
-    pub async fn finish(mut self) {
-        self.bus.shutdown.cancelled().await;
+    /// Returns whether it ended because its lease was lost, and so should start again.
+    pub async fn finish(mut self) -> bool {
+        let bus = self.bus.clone();
+        bus.shutdown.cancelled().await;
         let wind_down = async {
             while self.services.join_next().await.is_some() {}
-            self.bus.mcp.stop().await;
-            self.bus.store.close().await;
+            let is_expelled = self.lease.take().is_some_and(|lease| lease.is_finished());
+            let _ =
+                tokio::join!(bus.mcp.stop(), timeout(Duration::from_secs(1), bus.store.leave()));
+            let _ = timeout(Duration::from_secs(1), bus.store.close()).await;
+            is_expelled
         };
-        let _ = tokio::time::timeout(SHUTDOWN_DEADLINE, wind_down).await;
+        let ended = timeout(SHUTDOWN_DEADLINE, wind_down).await;
+        let _ = std::fs::remove_file(bus.home.mark_of(bus.store.node()));
+        ended.unwrap_or(bus.store.is_shared()) && !ENDING.is_cancelled()
     }
 }

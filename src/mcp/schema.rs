@@ -52,7 +52,7 @@ pub fn offered(server: &str, tool: &rmcp::model::Tool) -> Result<Remote> {
     let spec = ToolSpec {
         name: format!("{prefix}{}", legal_and_distinct(&tool.name, 64 - prefix.len())),
         description: text::clip(tool.description.as_deref().unwrap_or(&tool.name), 1024),
-        parameters: parameters.into(),
+        parameters: Value::from(parameters).into(),
     };
     Ok(Remote { spec, own_name: tool.name.to_string() })
 }

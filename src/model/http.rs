@@ -5,6 +5,7 @@ use std::{ops::ControlFlow, time::Duration};
 use anyhow::Result;
 use futures_util::StreamExt;
 use reqwest::{Client, RequestBuilder, header::CONTENT_TYPE};
+use serde::Serialize;
 use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::{Instant, timeout_at};
@@ -44,12 +45,19 @@ impl Server {
     }
 
     /// A request with `body` and whatever the config adds to it.
-    pub fn post(&self, path: &str, mut body: Value) -> RequestBuilder {
-        for (key, value) in &self.endpoint.extra {
+    pub fn post(&self, path: &str, mut body: Value, tools: Vec<impl Serialize>) -> RequestBuilder {
+        #[derive(Serialize)]
+        struct Whole<T> {
+            #[serde(flatten)]
+            body: Value,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            tools: Vec<T>,
+        }
+        for (key, value) in self.endpoint.extra.iter().filter(|(key, _)| *key != "tools") {
             body[key] = value.clone();
         }
         let request = self.client.post(self.endpoint.base_url.join(path));
-        authorised(request, &self.endpoint).json(&body).timeout(LONGEST_ANSWER)
+        authorised(request, &self.endpoint).json(&Whole { body, tools }).timeout(LONGEST_ANSWER)
     }
 
     /// Hands each event's data to `take`, until it breaks or the stream ends. A server that

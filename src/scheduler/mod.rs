@@ -30,7 +30,11 @@ pub async fn serve(bus: Arc<Bus>) -> Result<()> {
         clock.add(Job::new_repeated(every, move |_, _| bell.notify_one())?).await?;
     }
     clock.start().await?;
-    tidy.notify_one();
+    // Pruning reads whole tables, so it lets the messages that waited for this start go first.
+    let first_tidy = tidy.clone();
+    clock
+        .add(Job::new_one_shot(Duration::from_secs(3), move |_, _| first_tidy.notify_one())?)
+        .await?;
     let mut sleeper = waking::Sleeper::default();
     loop {
         sleeper.wait_for_the_network(&bus).await;
@@ -63,7 +67,7 @@ async fn start_due(bus: &Bus) -> Result<Option<Millis>> {
     }
     let start = || async {
         let mut tx = bus.store.write().await?;
-        for (id, _) in tx.upcoming(BATCH).await?.into_iter().filter(|(_, at)| *at <= now) {
+        for id in tx.due(now, BATCH).await? {
             match fire::fire(bus, &mut tx, id).await {
                 // One unreadable job must not hold up all the others.
                 Err(error) if !store::is_outage(&error) => {
@@ -78,6 +82,15 @@ async fn start_due(bus: &Bus) -> Result<Option<Millis>> {
     };
     bus.until_stored(start).await?;
     Ok(Some(now))
+}
+
+/// Beside the clock, since after an upgrade there may be years to index.
+pub async fn keep_history_indexed(bus: Arc<Bus>) {
+    while bus.pause(Duration::from_secs(60)).await {
+        if let Err(error) = bus.index_history().await {
+            tracing::warn!("cannot index the history: {error:#}");
+        }
+    }
 }
 
 async fn prune(bus: &Bus) -> Result<()> {

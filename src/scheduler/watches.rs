@@ -7,10 +7,9 @@ use tokio::{task::JoinSet, time::Instant};
 
 use super::waking::Sleeper;
 use crate::{
-    bus::Bus,
+    bus::{Bus, claimed},
     chat::JobId,
-    crash,
-    store::Bell,
+    store::{Bell, Claim},
     time::{self, Millis},
     watch,
 };
@@ -53,19 +52,20 @@ pub async fn serve(bus: Arc<Bus>) {
 /// The watches that are due, and when the next will be.
 async fn look(bus: &Bus, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
     watch::release_alerts(bus).await?;
-    let limit = i64::try_from(in_hand)? + 64;
+    let taken = bus.store.taken(Claim::Watch).await?;
+    let limit = i64::try_from(in_hand + taken.len())? + 64;
     let (upcoming, now) = (bus.store.read().await?.upcoming_checks(limit).await?, time::now());
     let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
+    let is_ours = |(id, at): &&(JobId, Millis)| {
+        !taken.contains(id) && (bus.store.is_first_for(*id) || now - at > time::SECOND)
+    };
     let has_more = due.len() as i64 == limit && in_hand < IN_HAND;
     Ok((
-        due.iter().map(|(id, _)| *id).collect(),
+        due.iter().filter(is_ours).map(|(id, _)| *id).collect(),
         later.first().map(|(_, at)| *at).or(has_more.then_some(now)),
     ))
 }
 
 async fn check(bus: Arc<Bus>, id: JobId) {
-    if let Err(error) = crash::caught(watch::check(&bus, id)).await.flatten() {
-        tracing::error!("watch {id} will be checked again: {error:#}");
-        bus.pause(Duration::from_secs(20)).await;
-    }
+    claimed(bus.store.clone(), Claim::Watch, (id, id), watch::check(&bus, id)).await;
 }

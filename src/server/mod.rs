@@ -62,6 +62,14 @@ pub async fn listen(config: &Config) -> Result<Option<TcpListener>> {
         .with_context(|| format!("cannot listen on {address}; choose another http.listen"))
 }
 
+pub async fn serve_when_free(bus: Arc<Bus>) {
+    while bus.pause(Duration::from_secs(1)).await {
+        if let Ok(Some(listener)) = listen(&bus.config()).await {
+            return serve(bus, listener).await;
+        }
+    }
+}
+
 pub async fn serve(bus: Arc<Bus>, listener: TcpListener) {
     let api = Router::new()
         .route("/metrics", get(metrics::metrics))

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Db, Tx, parsed, variant, variant_name};
+use super::{Db, Tx, parsed, plain, variant, variant_name};
 use crate::{
     chat::{ChatId, Person},
     time::{self, Millis},
@@ -66,7 +66,7 @@ impl Db {
         let query = sqlx::query("SELECT id FROM grants WHERE kind = $1 AND subject = $2");
         Ok(query
             .bind(variant_name(&kind)?)
-            .bind(subject)
+            .bind(plain(subject))
             .fetch_optional(self.sql())
             .await?
             .is_some())
@@ -108,7 +108,7 @@ impl Tx {
             "INSERT INTO people (person, name) VALUES ($1, $2)
              ON CONFLICT (person) DO UPDATE SET name = $2 WHERE people.name != $2",
         );
-        query.bind(person.to_string()).bind(name).execute(self.sql()).await?;
+        query.bind(person.to_string()).bind(plain(name)).execute(self.sql()).await?;
         Ok(())
     }
 
@@ -125,11 +125,16 @@ impl Tx {
     }
 
     pub async fn grant(&mut self, kind: GrantKind, subject: &str, detail: &str) -> Result<()> {
-        let query = sqlx::query(
-            "INSERT INTO grants (kind, subject, detail) VALUES ($1, $2, $3)
-             ON CONFLICT (kind, subject) DO UPDATE SET detail = $3",
-        );
-        query.bind(variant_name(&kind)?).bind(subject).bind(detail).execute(self.sql()).await?;
+        let query = sqlx::query(match self.is_granted(kind, subject).await? {
+            true => "UPDATE grants SET detail = $3 WHERE kind = $1 AND subject = $2",
+            false => "INSERT INTO grants (kind, subject, detail) VALUES ($1, $2, $3)",
+        });
+        query
+            .bind(variant_name(&kind)?)
+            .bind(plain(subject))
+            .bind(plain(detail))
+            .execute(self.sql())
+            .await?;
         Ok(())
     }
 
@@ -154,7 +159,7 @@ impl Tx {
         )
         .bind(&pairing.code)
         .bind(pairing.person.to_string())
-        .bind(&pairing.name)
+        .bind(plain(&pairing.name))
         .bind(pairing.chat)
         .bind(pairing.expires_at)
         .execute(self.sql())

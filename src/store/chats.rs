@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono_tz::Tz;
 use sqlx::{Row, any::AnyRow};
 
-use super::{Db, Tx, json, parsed, to_json};
+use super::{Db, Tx, json, parsed, plain, to_json};
 use crate::{
     chat::{Address, Chat, ChatId, Place},
     time::{self, Millis},
@@ -78,7 +78,7 @@ impl Tx {
              VALUES ($1, $1, $2, $3, $4, $5) RETURNING id",
         )
         .bind(place.address.to_string())
-        .bind(&place.name)
+        .bind(plain(&place.name))
         .bind(place.direct.map(|person| person.to_string()))
         .bind(to_json(&place.within)?)
         .bind(time::now())
@@ -101,7 +101,7 @@ impl Tx {
     pub async fn describe_chat(&mut self, id: ChatId, place: &Place) -> Result<()> {
         sqlx::query("UPDATE chats SET name = $2, person = $3, within_ids = $4 WHERE id = $1")
             .bind(id)
-            .bind(&place.name)
+            .bind(plain(&place.name))
             .bind(place.direct.map(|person| person.to_string()))
             .bind(to_json(&place.within)?)
             .execute(self.sql())
@@ -144,7 +144,7 @@ impl Tx {
     pub async fn overhear(&mut self, chat: ChatId, message: i64, line: &str) -> Result<()> {
         let add = "INSERT INTO chatter (chat_id, message_id, line) VALUES ($1, $2, $3)
             ON CONFLICT (chat_id, message_id) DO NOTHING";
-        sqlx::query(add).bind(chat).bind(message).bind(line).execute(self.sql()).await?;
+        sqlx::query(add).bind(chat).bind(message).bind(plain(line)).execute(self.sql()).await?;
         let trim = "DELETE FROM chatter WHERE chat_id = $1 AND message_id <= (SELECT message_id
             FROM chatter WHERE chat_id = $1 ORDER BY message_id DESC LIMIT 1 OFFSET 30)";
         sqlx::query(trim).bind(chat).execute(self.sql()).await?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Db, Tx};
+use super::{Db, Tx, plain};
 use crate::{
     chat::{Call, ChatId},
     config::redact,
@@ -47,8 +47,8 @@ impl Tx {
         query
             .bind(chat)
             .bind(&call.name)
-            .bind(arguments)
-            .bind(error)
+            .bind(plain(&arguments))
+            .bind(plain(error))
             .bind(time::now())
             .execute(self.sql())
             .await?;

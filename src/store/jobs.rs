@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
-use super::{Bell, Db, Tx, json, parsed, to_json, variant, variant_name};
+use super::{Bell, Db, Tx, json, parsed, plain, to_json, variant, variant_name};
 use crate::{
     chat::{ChatId, Job, JobId, Person},
     time::{self, Millis},
@@ -127,6 +127,17 @@ impl Db {
 }
 
 impl Tx {
+    /// Claims the reminders and tasks that are due, for the length of this transaction.
+    pub async fn due(&mut self, now: Millis, limit: i64) -> Result<Vec<JobId>> {
+        macro_rules! due {
+            ($lock:literal) => {
+                concat!("SELECT id FROM jobs WHERE next_at <= $1 AND standing IS NULL ORDER BY next_at LIMIT $2", $lock)
+            };
+        }
+        let query = sqlx::query_scalar(self.either(due!(""), due!(" FOR UPDATE SKIP LOCKED")));
+        Ok(query.bind(now).bind(limit).fetch_all(self.sql()).await?)
+    }
+
     /// Stores a new job, or changes one and keeps its runs and memory.
     pub async fn save_job(&mut self, job: &Job) -> Result<JobId> {
         self.ring(if job.watch().is_some() { Bell::Watches } else { Bell::Jobs });
@@ -146,7 +157,7 @@ impl Tx {
             .bind(job.chat)
             .bind(job.to)
             .bind(job.person.to_string())
-            .bind(&job.name)
+            .bind(plain(&job.name))
             .bind(to_json(&job.action)?)
             .bind(to_json(&job.schedule)?)
             .bind(job.zone.name())
@@ -174,7 +185,7 @@ impl Tx {
 
     pub async fn set_job_memory(&mut self, id: JobId, memory: Option<&str>) -> Result<()> {
         let query = sqlx::query("UPDATE jobs SET memory = $2 WHERE id = $1");
-        query.bind(id).bind(memory).execute(self.sql()).await?;
+        query.bind(id).bind(memory.map(plain)).execute(self.sql()).await?;
         Ok(())
     }
 
@@ -201,7 +212,7 @@ impl Tx {
 
     pub async fn end_run(&mut self, run: i64, state: RunState, detail: &str) -> Result<()> {
         let end = "UPDATE runs SET state = $2, detail = $3 WHERE id = $1 AND state = 'running'";
-        let query = sqlx::query(end).bind(run).bind(variant_name(&state)?).bind(detail);
+        let query = sqlx::query(end).bind(run).bind(variant_name(&state)?).bind(plain(detail));
         query.execute(self.sql()).await?;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 use sqlx::{Row, any::AnyRow};
 
-use super::{Db, Tx, json, to_json};
+use super::{Db, Tx, json, plain, to_json};
 use crate::{
     chat::{ChatId, ConversationId, Entry, EntryId, Fold, Line, Prefix, TurnId},
     time,
@@ -120,7 +120,7 @@ impl Tx {
 
     pub async fn set_shell_state(&mut self, id: ConversationId, state: &str) -> Result<()> {
         let query = sqlx::query("UPDATE conversations SET shell = $2 WHERE id = $1");
-        query.bind(id).bind(state).execute(self.sql()).await?;
+        query.bind(id).bind(plain(state)).execute(self.sql()).await?;
         Ok(())
     }
 

@@ -6,6 +6,8 @@
 mod access;
 mod approvals;
 mod chats;
+mod cluster;
+mod copy;
 mod failures;
 mod inbox;
 mod jobs;
@@ -14,17 +16,19 @@ mod open;
 mod outbox;
 mod overview;
 mod previews;
+mod readers;
 mod search;
 mod upkeep;
 mod usage;
 mod watches;
 
 pub use access::{Access, GrantKind, Pairing};
+pub use cluster::{Claim, Signal};
 pub use inbox::{Ending, Lane, NewWork, Queued};
 pub use jobs::{Run, RunState};
 pub use outbox::{Delivery, DeliveryState, Outgoing};
 pub use overview::{Counts, Node, Talk};
-pub use search::Passage;
+pub use search::{Passage, chat_source};
 pub use usage::Spender;
 pub use watches::{Alert, Standing};
 
@@ -38,14 +42,21 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyConnection, AnyPool, Row, Transaction, any::AnyRow, pool::PoolConnection};
 use tokio::sync::Notify;
 
+use self::{
+    cluster::Cluster,
+    readers::{Reader, Readers},
+};
 use crate::crash;
 
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
-    /// One connection: writers queue here, in order, rather than polling SQLite's lock.
+    kept: Arc<Readers>,
+    /// One connection: writers queue here, in order, rather than polling the database's lock.
     writer: AnyPool,
     bells: Arc<[Notify; Bell::COUNT]>,
+    /// On PostgreSQL.
+    cluster: Option<Arc<Cluster>>,
 }
 
 /// A hint that a table has new work. The table is the truth, and is polled as well.
@@ -65,14 +76,36 @@ impl Bell {
 
 impl Store {
     pub async fn read(&self) -> Result<Db> {
-        Ok(Db(Connection::Read(self.readers.acquire().await?)))
+        let connection = match self.cluster {
+            Some(_) => Connection::Pooled(self.readers.acquire().await?),
+            None => Connection::Kept(self.kept.lend(&self.readers).await?),
+        };
+        Ok(Db(connection, self.cluster.clone()))
     }
 
     /// Holds the one writer until it is committed or dropped: make no network call meanwhile.
+    /// FULL makes a commit survive power loss, which confirming a message to a platform promises.
     pub async fn write(&self) -> Result<Tx> {
-        let transaction = self.writer.begin_with("BEGIN IMMEDIATE").await?;
-        let db = Db(Connection::Write(transaction));
-        Ok(Tx { db, bells: self.bells.clone(), rung: [false; Bell::COUNT] })
+        self.begin("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await
+    }
+
+    /// For what would only be done again, unseen, after a power cut. It survives a kill like any
+    /// commit, and reaches the disk with the next full one.
+    pub async fn write_lightly(&self) -> Result<Tx> {
+        self.begin("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").await
+    }
+
+    async fn begin(&self, on_sqlite: &'static str) -> Result<Tx> {
+        let transaction = match &self.cluster {
+            Some(cluster) => self.writer.begin_with(cluster.begin()).await?,
+            None => self.writer.begin_with(on_sqlite).await?,
+        };
+        let db = Db(Connection::Write(transaction), self.cluster.clone());
+        Ok(Tx { db, bells: self.bells.clone(), rung: 0 })
+    }
+
+    pub fn ring(&self, bell: Bell) {
+        ring(&self.bells, 1 << bell as u8);
     }
 
     /// Wakes all who are listening. If no one is, the next to listen hears it.
@@ -80,28 +113,31 @@ impl Store {
         self.bells[bell as usize].notified().await;
     }
 
-    /// This process, among those that share the database.
-    pub fn node(&self) -> &str {
-        "only"
-    }
-
     pub async fn close(&self) {
+        self.kept.close();
         self.readers.close().await;
         self.writer.close().await;
     }
 }
 
-pub struct Db(Connection);
+pub struct Db(Connection, Option<Arc<Cluster>>);
 
 enum Connection {
-    Read(PoolConnection<Any>),
+    Kept(Reader),
+    Pooled(PoolConnection<Any>),
     Write(Transaction<'static, Any>),
 }
 
 impl Db {
+    /// For the few statements that differ: full-text search and locking.
+    fn either(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {
+        if self.1.is_some() { postgres } else { sqlite }
+    }
+
     fn sql(&mut self) -> &mut AnyConnection {
         match &mut self.0 {
-            Connection::Read(connection) => connection,
+            Connection::Kept(reader) => reader.connection(),
+            Connection::Pooled(connection) => connection,
             Connection::Write(transaction) => transaction,
         }
     }
@@ -111,26 +147,33 @@ impl Db {
 pub struct Tx {
     db: Db,
     bells: Arc<[Notify; Bell::COUNT]>,
-    rung: [bool; Bell::COUNT],
+    /// One bit for each bell.
+    rung: u8,
 }
 
 impl Tx {
-    pub async fn commit(self) -> Result<()> {
+    pub async fn commit(mut self) -> Result<()> {
+        if self.rung != 0 {
+            self.db.signal(&Signal::Bells(self.rung)).await?;
+        }
         if let Connection::Write(transaction) = self.db.0 {
             crash::staged_kill();
             transaction.commit().await?;
             crash::staged_kill();
         }
-        let rung = self.bells.iter().zip(self.rung).filter(|(_, rung)| *rung);
-        rung.for_each(|(bell, _)| {
-            bell.notify_waiters();
-            bell.notify_one();
-        });
+        ring(&self.bells, self.rung);
         Ok(())
     }
 
     fn ring(&mut self, bell: Bell) {
-        self.rung[bell as usize] = true;
+        self.rung |= 1 << bell as u8;
+    }
+}
+
+fn ring(bells: &[Notify; Bell::COUNT], rung: u8) {
+    for (bell, _) in bells.iter().zip(0..).filter(|(_, number)| rung >> number & 1 == 1) {
+        bell.notify_waiters();
+        bell.notify_one();
     }
 }
 
@@ -151,14 +194,30 @@ impl DerefMut for Tx {
 /// Whether the store itself failed, as on a full disk, so that the same write can succeed later.
 pub fn is_outage(error: &anyhow::Error) -> bool {
     match error.downcast_ref() {
-        Some(sqlx::Error::Database(error)) => {
-            // BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL, CANTOPEN and PROTOCOL.
-            let code = error.code().and_then(|code| code.parse::<i32>().ok());
-            code.is_some_and(|code| matches!(code & 0xff, 5..=8 | 10 | 13..=15))
-        }
-        Some(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed) => true,
+        Some(sqlx::Error::Database(error)) => match error.code().unwrap_or_default() {
+            // PostgreSQL: connection, read-only standby, conflict, resources, shutdown, I/O.
+            code if code.len() == 5 => ["08", "25006", "25P03", "40", "53", "55P03", "57", "58"]
+                .iter()
+                .any(|class| code.starts_with(class)),
+            // SQLite: BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL, CANTOPEN and PROTOCOL.
+            code => {
+                code.parse::<i32>().is_ok_and(|code| matches!(code & 0xff, 5..=8 | 10 | 13..=15))
+            }
+        },
+        Some(
+            sqlx::Error::Io(_)
+            | sqlx::Error::PoolTimedOut
+            | sqlx::Error::PoolClosed
+            | sqlx::Error::Protocol(_)
+            | sqlx::Error::BeginFailed,
+        ) => true,
         _ => false,
     }
+}
+
+/// Outside text for a column of its own. PostgreSQL refuses a NUL, which JSON escapes anyway.
+fn plain(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
 }
 
 fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T> {

@@ -1,9 +1,10 @@
-//! Opening, migrating and copying the database file.
+//! Opening, migrating and copying the database.
 
 use std::{
     fs::{self, File, Permissions},
     os::unix::fs::PermissionsExt,
     path::Path,
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,10 +15,13 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::Store;
+use super::{Cluster, Readers, Store, readers};
+use crate::config::{Database, Home};
+
+type Migrations = &'static [(&'static str, &'static str)];
 
 /// A released migration is never edited: its checksum is in users' databases.
-const MIGRATIONS: &[(&str, &str)] = &[
+const SQLITE: Migrations = &[
     ("bus", include_str!("../../migrations/sqlite/0001_bus.sql")),
     ("watches", include_str!("../../migrations/sqlite/0002_watches.sql")),
     ("access", include_str!("../../migrations/sqlite/0003_access.sql")),
@@ -26,26 +30,62 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("failures", include_str!("../../migrations/sqlite/0006_failures.sql")),
     ("operations", include_str!("../../migrations/sqlite/0007_operations.sql")),
 ];
-const LATEST: i64 = MIGRATIONS.len() as i64;
+const POSTGRES: Migrations =
+    &[("everything", include_str!("../../migrations/postgres/0001_everything.sql"))];
+
+const SQLITE_SETTINGS: &str =
+    "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -1000";
+/// A node that freezes inside a transaction must not hold up the others.
+const POSTGRES_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s';
+    SET statement_timeout = '5min'; SET client_min_messages = warning; SET jit = off";
 
 impl Store {
-    pub async fn open(path: &Path) -> Result<Self> {
-        Self::connect(path).await.with_context(|| format!("cannot open {}", path.display()))
-    }
-
-    async fn connect(path: &Path) -> Result<Self> {
+    /// The `server` if there is one, and otherwise the home's file.
+    pub async fn open(home: &Home, server: Option<&Database>) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let file = url::Url::from_file_path(path).map_err(|()| anyhow!("the path is relative"))?;
-        let url = format!("sqlite://{}?mode=rwc", file.path());
-        let store = Self { readers: pool(&url, 2)?, writer: pool(&url, 1)?, bells: <_>::default() };
-        if let Err(error) = store.migrate(path).await {
+        let path = home.database();
+        let (url, settings, most) = match server {
+            Some(server) => (server.0.to_string(), POSTGRES_SETTINGS, 4),
+            None => {
+                let file = url::Url::from_file_path(&path)
+                    .map_err(|()| anyhow!("the home's path is relative"))?;
+                (format!("sqlite://{}?mode=rwc", file.path()), SQLITE_SETTINGS, readers::KEPT + 1)
+            }
+        };
+        let cluster = server.map(|server| Arc::new(Cluster::new(server)));
+        let store = Self {
+            readers: pool(&url, most, settings)?,
+            kept: Readers::new(),
+            writer: pool(&url, 1, settings)?,
+            bells: <_>::default(),
+            cluster,
+        };
+        let ready = match server {
+            Some(server) => store
+                .migrate_server()
+                .await
+                .with_context(|| format!("cannot use {server}; check `database` and that it runs")),
+            None => store
+                .migrate_file(&path)
+                .await
+                .with_context(|| format!("cannot open {}", path.display())),
+        };
+        if ready.is_err() {
             store.close().await;
-            return Err(error);
         }
-        Ok(store)
+        ready.map(|()| store)
     }
 
-    async fn migrate(&self, path: &Path) -> Result<()> {
+    async fn migrate_server(&self) -> Result<()> {
+        // Made without the pool, which would answer a refusal with "timed out".
+        if let Some(cluster) = &self.cluster {
+            cluster.connect().await?;
+        }
+        let version = self.version("SELECT COUNT(to_regclass('_sqlx_migrations'))").await?;
+        if is_behind(version, POSTGRES)? { self.apply(POSTGRES).await } else { Ok(()) }
+    }
+
+    async fn migrate_file(&self, path: &Path) -> Result<()> {
         // sqlx takes no lock on SQLite, and a command may start beside the gateway.
         let lock = File::create(path.with_extension("lock"))?;
         let deadline = tokio::time::Instant::now() + Duration::from_secs(60);
@@ -56,27 +96,27 @@ impl Store {
             );
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        let version = self.version().await.context(
+        let version = self
+            .version("SELECT COUNT(*) FROM sqlite_master WHERE name = '_sqlx_migrations'")
+            .await;
+        let version = version.context(
             "it is damaged or not a database; restore a backup, or move it away to start afresh",
         )?;
-        ensure!(
-            version <= LATEST,
-            "it was made by a newer Lapwing (format {version}; this one reads up to {LATEST}) and \
-             has not been touched; upgrade Lapwing, or restore an older backup"
-        );
+        let is_behind = is_behind(version, SQLITE)?;
         // A backup is a plain file, so this is needed again after restoring one.
         self.writer.execute("PRAGMA journal_mode = WAL").await?;
-        if version == LATEST {
-            return Ok(());
-        }
-        if version > 0 {
+        if is_behind && version > 0 {
             let copy = path.with_extension(format!("format{version}.db"));
             self.copy_to(&copy)
                 .await
                 .context("cannot copy it before migrating; free some space")?;
             tracing::info!("migrating the database; the old one is kept as {}", copy.display());
         }
-        let migrations = MIGRATIONS.iter().zip(1..).map(|((name, sql), version)| {
+        if is_behind { self.apply(SQLITE).await } else { Ok(()) }
+    }
+
+    async fn apply(&self, all: Migrations) -> Result<()> {
+        let migrations = all.iter().zip(1..).map(|((name, sql), version)| {
             Migration::new(
                 version,
                 (*name).into(),
@@ -88,9 +128,8 @@ impl Store {
         Ok(Migrator::with_migrations(migrations.collect()).run(&self.writer).await?)
     }
 
-    async fn version(&self) -> Result<i64> {
-        let migrated = "SELECT COUNT(*) FROM sqlite_master WHERE name = '_sqlx_migrations'";
-        if sqlx::query_scalar::<_, i64>(migrated).fetch_one(&self.writer).await? == 0 {
+    async fn version(&self, has_any: &'static str) -> Result<i64> {
+        if sqlx::query_scalar::<_, i64>(has_any).fetch_one(&self.writer).await? == 0 {
             return Ok(0);
         }
         let newest = "SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations";
@@ -99,6 +138,9 @@ impl Store {
 
     /// Fails if the file is damaged anywhere.
     pub async fn verify(&self) -> Result<()> {
+        if self.is_shared() {
+            return Ok(());
+        }
         let verdict: String =
             sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.readers).await?;
         ensure!(verdict == "ok", "it is damaged ({verdict}); restore a backup");
@@ -120,19 +162,27 @@ impl Store {
     }
 }
 
-fn pool(url: &str, connections: u32) -> Result<AnyPool> {
-    // FULL makes a commit survive power loss, which confirming a message to a platform promises.
-    const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000";
+fn is_behind(version: i64, all: Migrations) -> Result<bool> {
+    let latest = i64::try_from(all.len())?;
+    ensure!(
+        version <= latest,
+        "it was made by a newer Lapwing (format {version}; this one reads up to {latest}) and has \
+         not been touched; upgrade Lapwing, or restore an older backup"
+    );
+    Ok(version < latest)
+}
+
+fn pool(url: &str, connections: u32, settings: &'static str) -> Result<AnyPool> {
     let options = AnyPoolOptions::new()
         .max_connections(connections)
         .test_before_acquire(false)
         .idle_timeout(None)
         .max_lifetime(None)
-        .after_connect(|connection, _| {
+        .after_connect(move |connection, _| {
             // A file that is no database fails here, and the pool would retry that for 30 s.
             // The first query reports it instead.
             Box::pin(async move {
-                match connection.execute(SETTINGS).await.map_err(anyhow::Error::from) {
+                match connection.execute(settings).await.map_err(anyhow::Error::from) {
                     Err(error) if super::is_outage(&error) => Err(sqlx::Error::PoolTimedOut),
                     _ => Ok(()),
                 }

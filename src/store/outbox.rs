@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use sqlx::{Row, any::AnyRow};
 
-use super::{Bell, Db, Lane, Tx, json, to_json, variant};
+use super::{Bell, Db, Lane, Tx, json, plain, to_json, variant};
 use crate::{
     chat::{ChatId, Platform, Speech, TurnId},
     config::redact,
@@ -174,7 +174,7 @@ impl Tx {
         query
             .bind(id)
             .bind(until)
-            .bind(redact(why))
+            .bind(plain(&redact(why)))
             .bind(i64::from(unsure))
             .execute(self.sql())
             .await?;
@@ -184,7 +184,7 @@ impl Tx {
     pub async fn park(&mut self, id: i64, why: &str) -> Result<()> {
         let park =
             "UPDATE outbox SET state = 'parked', error = $2 WHERE id = $1 AND state = 'queued'";
-        sqlx::query(park).bind(id).bind(redact(why)).execute(self.sql()).await?;
+        sqlx::query(park).bind(id).bind(plain(&redact(why))).execute(self.sql()).await?;
         Ok(())
     }
 

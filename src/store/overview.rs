@@ -58,8 +58,13 @@ impl Db {
     }
 
     pub async fn nodes(&mut self) -> Result<Vec<Node>> {
-        let rows =
-            sqlx::query("SELECT * FROM nodes ORDER BY started_at").fetch_all(self.sql()).await?;
+        let rows = sqlx::query(self.either(
+            "SELECT id, name, health, started_at FROM nodes",
+            "SELECT id, name, health, started_at FROM nodes
+             WHERE renewed_at > clock_timestamp() - interval '8s' ORDER BY started_at",
+        ))
+        .fetch_all(self.sql())
+        .await?;
         let node = |row: &AnyRow| {
             let (id, name, started_at) =
                 (row.try_get("id")?, row.try_get("name")?, row.try_get("started_at")?);

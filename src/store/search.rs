@@ -1,11 +1,15 @@
 //! Full-text search over what was said in chats and over documents.
 
 use anyhow::Result;
+use chrono_tz::Tz;
 use futures_util::TryStreamExt;
 use sqlx::{Row, any::AnyRow};
 
-use super::{Db, Tx};
-use crate::{text, time};
+use super::{Db, Tx, json, plain};
+use crate::{
+    chat::{ChatId, Entry},
+    text, time,
+};
 
 #[derive(Clone)]
 pub struct Passage {
@@ -13,6 +17,10 @@ pub struct Passage {
     pub source: String,
     pub place: String,
     pub text: String,
+}
+
+pub fn chat_source(chat: ChatId) -> String {
+    format!("chat{chat}")
 }
 
 fn passage(row: &AnyRow) -> Result<Passage> {
@@ -35,6 +43,21 @@ impl Db {
         let terms = text::query_terms(query);
         if terms.is_empty() || sources.is_empty() {
             return Ok(Vec::new());
+        }
+        if self.1.is_some() {
+            // PostgreSQL's own ranking knows nothing of how rare a word is, so that is counted here.
+            let query = sqlx::query(
+                "WITH hits AS (
+                   SELECT rowid, ts_rank(terms, wanted, 1) AS fit, COUNT(*) OVER (PARTITION BY term) AS among
+                   FROM unnest(string_to_array($2, ' ')) term, plainto_tsquery('english', term) wanted, passage_words
+                   WHERE terms @@ wanted AND source = ANY (string_to_array($1, ' ')))
+                 SELECT id, source, place, body FROM passages JOIN
+                   (SELECT rowid, SUM(fit * ln(1 + 1e5 / among)) AS score FROM hits
+                    GROUP BY rowid ORDER BY score DESC, rowid DESC LIMIT $3) best ON id = best.rowid
+                 ORDER BY score DESC, id DESC",
+            );
+            let query = query.bind(sources.join(" ")).bind(terms.join(" ")).bind(limit);
+            return query.fetch_all(self.sql()).await?.iter().map(passage).collect();
         }
         let any = |words: &[String]| format!("(\"{}\")", words.join("\" OR \""));
         let query = sqlx::query(
@@ -88,6 +111,48 @@ impl Tx {
         Ok(())
     }
 
+    /// Indexes the next few things said in chats. Returns false if there were none.
+    pub async fn index_history(&mut self) -> Result<bool> {
+        const INDEXED_CHARS: usize = 8000;
+        let query = sqlx::query(
+            "SELECT entries.id, chat_id, main, body, entries.created_at
+             FROM entries JOIN conversations v ON v.id = conversation_id
+             WHERE entries.id > (SELECT COALESCE(MAX(entry_id), 0) FROM indexed) ORDER BY entries.id LIMIT 50",
+        );
+        let rows = query.fetch_all(self.sql()).await?;
+        for row in &rows {
+            let (who, said) = match json(row, "body")? {
+                Entry::User { text, .. } => (String::new(), text),
+                Entry::Reply(reply) => (
+                    format!("[{} UTC, you] ", time::show(row.try_get("created_at")?, Tz::UTC)),
+                    reply.text,
+                ),
+                _ => continue,
+            };
+            if row.try_get::<i64, _>("main")? == 1 && !said.is_empty() {
+                // A message's heading is not searched, or its date would match every number.
+                let (heading, said) = said
+                    .split_once("]\n")
+                    .filter(|_| who.is_empty())
+                    .map_or((who, &*said), |(it, rest)| (format!("{it}] "), rest));
+                self.index(
+                    &chat_source(row.try_get("chat_id")?),
+                    &heading,
+                    &text::head_and_tail(said, INDEXED_CHARS),
+                    None,
+                )
+                .await?;
+            }
+        }
+        let Some(last) = rows.last() else { return Ok(false) };
+        sqlx::query("DELETE FROM indexed").execute(self.sql()).await?;
+        sqlx::query("INSERT INTO indexed VALUES ($1)")
+            .bind(last.try_get::<i64, _>("id")?)
+            .execute(self.sql())
+            .await?;
+        Ok(true)
+    }
+
     pub async fn unindex(&mut self, source: &str) -> Result<()> {
         sqlx::query("DELETE FROM passages WHERE source = $1")
             .bind(source)
@@ -107,10 +172,20 @@ impl Tx {
         let embedding = embedding
             .map(|vector| vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<u8>>());
         let add = "INSERT INTO passages (source, place, body, embedding) VALUES ($1, $2, $3, $4) RETURNING id";
-        let query = sqlx::query_scalar(add).bind(source).bind(place).bind(text).bind(embedding);
+        let query = sqlx::query_scalar(add)
+            .bind(source)
+            .bind(plain(place))
+            .bind(plain(text))
+            .bind(embedding);
         let id: i64 = query.fetch_one(self.sql()).await?;
-        let words =
-            sqlx::query("INSERT INTO passage_words (rowid, source, terms) VALUES ($1, $2, $3)");
+        self.index_words(id, source, text).await
+    }
+
+    pub(super) async fn index_words(&mut self, id: i64, source: &str, text: &str) -> Result<()> {
+        let words = sqlx::query(self.either(
+            "INSERT INTO passage_words (rowid, source, terms) VALUES ($1, $2, $3)",
+            "INSERT INTO passage_words (rowid, source, terms) VALUES ($1, $2, to_tsvector('english', $3))",
+        ));
         words.bind(id).bind(source).bind(text::index_terms(text)).execute(self.sql()).await?;
         Ok(())
     }

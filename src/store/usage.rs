@@ -88,14 +88,18 @@ impl Tx {
         .bind(usage.cost)
         .execute(self.sql())
         .await?;
-        let mut total = 0;
-        for who in by.accounts().into_iter().rev() {
-            let query = sqlx::query_scalar(
-                "INSERT INTO spending (day, who, tokens) VALUES ($1, $2, $3)
-                 ON CONFLICT (day, who) DO UPDATE SET tokens = spending.tokens + $3 RETURNING tokens",
-            );
-            total = query.bind(by.day).bind(who).bind(usage.weight()).fetch_one(self.sql()).await?;
-        }
-        Ok(total)
+        let query = sqlx::query_as(match by.member {
+            None => "INSERT INTO spending (day, who, tokens) VALUES ($1, $3, $2)
+                ON CONFLICT (day, who) DO UPDATE SET tokens = spending.tokens + $2 RETURNING who, tokens",
+            Some(_) => "INSERT INTO spending (day, who, tokens) VALUES ($1, 'all', $2), ($1, 'members', $2), ($1, $3, $2)
+                ON CONFLICT (day, who) DO UPDATE SET tokens = spending.tokens + $2 RETURNING who, tokens",
+        });
+        let totals: Vec<(String, i64)> = query
+            .bind(by.day)
+            .bind(usage.weight())
+            .bind(by.accounts().pop())
+            .fetch_all(self.sql())
+            .await?;
+        Ok(totals.into_iter().map(|(_, tokens)| tokens).max().unwrap_or(0))
     }
 }

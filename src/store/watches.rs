@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::Row;
 
-use super::{Bell, Db, RunState, Tx, json, to_json, variant_name};
+use super::{Bell, Db, RunState, Tx, json, plain, to_json, variant_name};
 use crate::{
     chat::{ChatId, Job, JobId},
     time::{self, Hours, Millis},
@@ -119,7 +119,7 @@ impl Tx {
         sqlx::query("UPDATE runs SET state = $2, detail = $3, value = $4, fine = $5 WHERE id = $1")
             .bind(run)
             .bind(variant_name(&state)?)
-            .bind(detail)
+            .bind(plain(detail))
             .bind(value)
             .bind(i64::from(fine))
             .execute(self.sql())

@@ -45,7 +45,7 @@ impl Registered {
         let spec = ToolSpec {
             name: name.to_owned(),
             description,
-            parameters: arguments::schema::<Args>(),
+            parameters: arguments::schema::<Args>().into(),
         };
         Self::with_spec(spec, effect, run)
     }
@@ -201,7 +201,7 @@ impl Toolbox {
             cx.origin.is_owner() || !tool.owners_only,
             "only an owner can use {name}, and this person is a member"
         );
-        let arguments = arguments::read(&call.arguments, &tool.spec.parameters)?;
+        let arguments = arguments::read(&call.arguments, &tool.spec.parameters.to_value())?;
         let subject = ["command", "url", "query", "path", "pattern"]
             .iter()
             .find_map(|key| arguments[key].as_str());

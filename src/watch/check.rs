@@ -172,7 +172,9 @@ async fn record(
     marks: &Marks,
     was_pushed: bool,
 ) -> Result<()> {
-    let mut tx = bus.store.write().await?;
+    // If a power cut loses a check, the next one finds the same. A call does not come again.
+    let mut tx =
+        if was_pushed { bus.store.write().await? } else { bus.store.write_lightly().await? };
     // It may have been edited, paused, removed or checked by another node since it was looked at.
     let is_wanted = |job: &Job| match was_pushed {
         true => job.state == JobState::Active,

@@ -26,6 +26,8 @@ fn direct() -> ClientBuilder {
     ClientBuilder::new()
         .no_proxy()
         .redirect(redirect::Policy::none())
+        // Each idle connection keeps its buffers, so those of a burst are not all kept.
+        .pool_max_idle_per_host(32)
         .connect_timeout(Duration::from_secs(10))
         .user_agent(concat!("Mozilla/5.0 (compatible; Lapwing/", env!("CARGO_PKG_VERSION"), ")"))
 }

@@ -6,13 +6,13 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_backup_taken_while_running_can_be_restored() {
-    let w = World::started().await;
+    let w = World::started_on_sqlite().await;
     w.ask(OWNER, "my cat is Marmalade").await;
     w.settle().await;
     assert!(w.cli(&["backup", "it's a copy.db"]).await.0);
     has(&w.cli(&["backup", "it's a copy.db"]).await.1, &["exists already"]);
 
-    let mut restored = World::new().await;
+    let mut restored = World::on_sqlite().await;
     fs::copy(w.root.path().join("it's a copy.db"), restored.home().join("lapwing.db")).unwrap();
     restored.start().await;
     restored.telegram.say_in(OWNER, OWNER, "who?", json!({ "message_id": 500 }));
@@ -21,7 +21,7 @@ async fn a_backup_taken_while_running_can_be_restored() {
 
 #[tokio::test]
 async fn a_newer_or_damaged_database_is_refused_untouched() {
-    let w = World::new().await;
+    let w = World::on_sqlite().await;
     let path = w.home().join("lapwing.db");
     w.cli(&["jobs"]).await;
     w.sql("INSERT INTO _sqlx_migrations VALUES (9999, 'future', 0, 1, x'00', 0)").await;
@@ -39,7 +39,7 @@ async fn a_newer_or_damaged_database_is_refused_untouched() {
 
 #[tokio::test]
 async fn old_queue_rows_are_pruned_but_not_history_or_keys_that_still_matter() {
-    let mut w = World::started().await;
+    let mut w = World::started_on_sqlite().await;
     w.ask(OWNER, "ancient").await;
     w.settle().await;
     w.sql("UPDATE inbox SET finished_at = 1; UPDATE outbox SET created_at = 1").await;
@@ -66,7 +66,7 @@ fn fixture_script(w: &World, gate: &Gate) {
 
 #[tokio::test]
 async fn a_database_of_the_first_format_opens_whole() {
-    let (mut w, gate) = (World::new().await, Gate::default());
+    let (mut w, gate) = (World::on_sqlite().await, Gate::default());
     gate.open();
     fixture_script(&w, &gate);
     fs::write(w.home().join("lapwing.db"), include_bytes!("../fixtures/format1.db")).unwrap();
@@ -89,7 +89,7 @@ async fn a_database_of_the_first_format_opens_whole() {
 #[tokio::test]
 #[ignore = "writes a fixture"]
 async fn write_fixture() {
-    let w = World::started().await;
+    let w = World::started_on_sqlite().await;
     fixture_script(&w, &Gate::default());
     w.ask(OWNER, "my cat is Marmalade, 橘猫").await;
     w.ask(OWNER, "/timezone Asia/Tokyo").await;

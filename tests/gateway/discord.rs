@@ -19,7 +19,10 @@ async fn answered(w: &World, text: &str) {
 
 /// What people wrote, in the order in which it was stored.
 async fn stored(w: &World) -> Vec<String> {
-    w.sql("SELECT body ->> 'text' FROM inbox WHERE kind = 'message' ORDER BY id").await
+    let rows = w.sql("SELECT body FROM inbox WHERE kind = 'message' ORDER BY id").await;
+    rows.iter()
+        .map(|body| body.parse::<Value>().unwrap()["text"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[tokio::test]

@@ -2,10 +2,12 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+#[allow(dead_code, reason = "the benchmark uses the rest")]
 mod support;
 
 mod access;
 mod chat;
+mod cluster;
 mod command_line;
 mod crashes;
 mod data;
@@ -13,6 +15,8 @@ mod delivery;
 mod discord;
 mod documents;
 mod groups;
+mod http;
+mod import;
 mod liveness;
 mod mcp;
 mod media;
@@ -22,6 +26,7 @@ mod process;
 mod providers;
 mod sandbox;
 mod schedules;
+mod setup;
 mod skills;
 mod soak;
 mod subagents;

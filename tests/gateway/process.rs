@@ -31,7 +31,7 @@ async fn sigterm_finishes_a_send_in_flight_and_leaves_turns_to_resume() {
 
 #[tokio::test]
 async fn a_second_gateway_refuses_to_start() {
-    let w = World::started().await;
+    let w = World::started_on_sqlite().await;
     let (started, output) = w.cli(&["run"]).await;
     assert!(!started);
     has(&output, &["already running", "lapwing chat"]);
@@ -67,7 +67,7 @@ async fn a_panic_ends_only_its_own_call_or_turn() {
 #[cfg(target_os = "linux")]
 async fn a_full_disk_confirms_nothing_and_loses_no_paid_answer() {
     use rustix::process::{Resource, Rlimit, prlimit};
-    let (w, gate) = (World::started().await, Gate::default());
+    let (w, gate) = (World::started_on_sqlite().await, Gate::default());
     let limit = |current| {
         prlimit(Some(w.pid()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
     };

@@ -33,7 +33,7 @@ async fn run(w: &World, command: &str) -> String {
 
 async fn walls_hold(sandbox: &str) {
     let Some(w) = under(sandbox).await else { return };
-    let outside = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let outside = scratch();
     std::fs::write(outside.path().join("private"), "the-family-recipe").unwrap();
     std::fs::create_dir_all(w.home().join("skills/greet")).unwrap();
     std::fs::write(w.home().join("skills/greet/run.sh"), "echo from a skill").unwrap();

@@ -20,9 +20,9 @@ pub async fn bring(
     report: &mut Report,
 ) -> Result<()> {
     // A dry run makes no database, and in one that exists its transaction is never committed.
-    let store = match dry_run && !home.database().exists() {
+    let store = match dry_run && config.database.is_none() && !home.database().exists() {
         true => None,
-        false => Some(Store::open(&home.database()).await?),
+        false => Some(Store::open(home, config.database.as_ref()).await?),
     };
     for theirs in source["jobs"].as_array().into_iter().flatten() {
         let name = text::one_line(&words(&theirs["name"]).unwrap_or("imported".to_owned()), 60);

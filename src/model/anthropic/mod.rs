@@ -25,7 +25,11 @@ pub async fn complete(
             messages.push(json!({ "role": "assistant", "content": so_far }));
         }
         let has_version = server.endpoint.base_url.0.path().trim_end_matches('/').ends_with("/v1");
-        let post = server.post(if has_version { "messages" } else { "v1/messages" }, body);
+        let post = server.post(
+            if has_version { "messages" } else { "v1/messages" },
+            body,
+            request::tools(request),
+        );
         server
             .stream(post, request.begin_within, |data| assembly.take(data, request.listener))
             .await?;

@@ -1,9 +1,10 @@
 //! Writes a conversation as a Messages request.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    chat::{Entry, Image, Reply},
+    chat::{Entry, Image, Reply, Schema},
     model::{
         Request,
         http::Server,
@@ -54,15 +55,29 @@ pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
         .into_iter()
         .map(|(role, content)| json!({ "role": role, "content": content }))
         .collect();
-    if !prefix.tools.is_empty() {
-        let tools = prefix.tools.iter();
-        body["tools"] = tools.map(|it| json!({ "name": it.name, "description": it.description, "input_schema": it.parameters })).collect();
-    }
     if let Some(effort) = endpoint.reasoning_effort.as_ref().filter(|effort| *effort != "none") {
         (body["thinking"], body["output_config"]) =
             (json!({ "type": "adaptive" }), json!({ "effort": effort }));
     }
     body
+}
+
+#[derive(Serialize)]
+pub struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Schema,
+}
+
+pub fn tools(request: Request<'_>) -> Vec<Tool<'_>> {
+    let tools = request.prefix.tools.iter();
+    tools
+        .map(|it| Tool {
+            name: &it.name,
+            description: &it.description,
+            input_schema: &it.parameters,
+        })
+        .collect()
 }
 
 /// Empty text is refused.

@@ -11,7 +11,11 @@ pub async fn complete(
     request: Request<'_>,
     quirks: Quirks,
 ) -> Result<(Reply, Option<Usage>), Fault> {
-    let post = server.post("chat/completions", request::body(server, request, quirks));
+    let post = server.post(
+        "chat/completions",
+        request::body(server, request, quirks),
+        request::tools(server, request),
+    );
     let mut assembly = reply::Assembly::default();
     server.stream(post, request.begin_within, |data| assembly.take(data, request.listener)).await?;
     assembly.finish(server.source(), request.prefix.serial)

@@ -1,9 +1,10 @@
 //! Writes a conversation as a Chat Completions request.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    chat::{Entry, Image, Reply, ToolSpec},
+    chat::{Entry, Image, Reply, Schema},
     config::Provider,
     model::{
         Request,
@@ -14,14 +15,11 @@ use crate::{
 };
 
 pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
-    let (endpoint, tools) = (&server.endpoint, &request.prefix.tools);
+    let endpoint = &server.endpoint;
     let mut body = json!({ "model": endpoint.name, "stream": true });
     body["messages"] = messages(server, request, quirks).into();
     if !quirks.no_stream_options {
         body["stream_options"] = json!({ "include_usage": true });
-    }
-    if !tools.is_empty() {
-        body["tools"] = tools.iter().map(|spec| tool(spec, endpoint.provider)).collect();
     }
     if let Some(effort) =
         (quirks.no_reasoning.then_some("none")).or(endpoint.reasoning_effort.as_deref())
@@ -35,16 +33,35 @@ pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
     body
 }
 
-fn tool(spec: &ToolSpec, provider: Provider) -> Value {
-    let mut function = json!({ "name": spec.name, "description": spec.description });
-    // Gemini refuses an object with no properties, and OpenAI one without the key.
-    if provider != Provider::Gemini || spec.parameters["properties"] != json!({}) {
-        function["parameters"] = spec.parameters.clone();
-    }
-    if provider == Provider::Gemini {
-        function.get_mut("parameters").into_iter().for_each(for_gemini);
-    }
-    json!({ "type": "function", "function": function })
+#[derive(Serialize)]
+#[serde(tag = "type", content = "function", rename_all = "lowercase")]
+pub enum Tool<'a> {
+    Function {
+        name: &'a str,
+        description: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        parameters: Option<Schema>,
+    },
+}
+
+pub fn tools<'a>(server: &Server, request: Request<'a>) -> Vec<Tool<'a>> {
+    let adapted = |schema: &Schema| {
+        if server.endpoint.provider != Provider::Gemini {
+            return Some(schema.clone());
+        }
+        let mut schema = schema.to_value();
+        for_gemini(&mut schema);
+        // Gemini refuses an object with no properties, and OpenAI one without the key.
+        (schema["properties"] != json!({})).then(|| schema.into())
+    };
+    let tools = request.prefix.tools.iter();
+    tools
+        .map(|it| Tool::Function {
+            name: &it.name,
+            description: &it.description,
+            parameters: adapted(&it.parameters),
+        })
+        .collect()
 }
 
 /// It wants one type for everything, and only strings in an `enum`.

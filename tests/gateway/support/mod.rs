@@ -15,7 +15,7 @@ use std::{
 
 pub use model::{Act, Gate, calls, says};
 pub use serde_json::{Value, json};
-pub use world::World;
+pub use world::{World, free_address, new_database, scratch};
 
 pub const OWNER: i64 = 1001;
 pub const MEMBER: i64 = 2002;

@@ -309,7 +309,7 @@ async fn complete(
 async fn transcribe(State(model): State<Model>, request: axum::extract::Request) -> Json<Value> {
     let (name, content) = read_request(request).await.1.unwrap();
     model.state().recordings.push(name);
-    Json(json!({ "text": String::from_utf8(content).unwrap() }))
+    Json(json!({ "text": String::from_utf8_lossy(&content) }))
 }
 
 /// It knows one thing: that a guarantee is a warranty.

@@ -155,6 +155,17 @@ impl Telegram {
         api.last_id
     }
 
+    pub fn sent_count(&self) -> usize {
+        self.state().sent.len()
+    }
+
+    /// Hands over what has been sent, and forgets it and every call.
+    pub fn take_sent(&self) -> Vec<Sent> {
+        let mut api = self.state();
+        api.calls.clear();
+        std::mem::take(&mut api.sent)
+    }
+
     /// Whether every update has been confirmed.
     pub fn is_drained(&self) -> bool {
         self.state().updates.is_empty()

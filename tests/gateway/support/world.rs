@@ -8,7 +8,7 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process};
-use sqlx::{Connection, SqliteConnection};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
@@ -32,14 +32,26 @@ pub struct World {
 
 impl World {
     /// With Telegram and a model configured, and nothing started.
+    /// It is on PostgreSQL if `LAPWING_TEST_POSTGRES` names the folder of a server's socket.
     pub async fn new() -> Self {
+        let mut world = Self::on_sqlite().await;
+        if let Ok(socket) = std::env::var("LAPWING_TEST_POSTGRES") {
+            world.set(&format!("database = '{}'", new_database(&socket).await));
+        }
+        world
+    }
+
+    /// For what only SQLite has.
+    pub async fn on_sqlite() -> Self {
         let mut world = Self {
             telegram: Telegram::start().await,
             discord: Discord::start().await,
             model: Model::start().await,
             site: Site::start().await,
-            root: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
-            program: env!("CARGO_BIN_EXE_lapwing").into(),
+            root: scratch(),
+            program: std::env::var_os("LAPWING_TEST_PROGRAM")
+                .unwrap_or(env!("CARGO_BIN_EXE_lapwing").into())
+                .into(),
             config: toml::Table::new(),
             env: Vec::new(),
             gateway: None,
@@ -60,6 +72,12 @@ impl World {
             world.site.address
         ));
         world.add_channel("telegram", telegram::TOKEN, &world.telegram.url());
+        world
+    }
+
+    pub async fn started_on_sqlite() -> Self {
+        let mut world = Self::on_sqlite().await;
+        world.start().await;
         world
     }
 
@@ -158,6 +176,11 @@ impl World {
 
     /// Starts the gateway without waiting for it.
     pub fn launch(&mut self) {
+        self.gateway = Some(self.spawn());
+    }
+
+    /// One more process, whose log joins the others'.
+    pub fn spawn(&self) -> Child {
         let mut gateway = self.command(&["run"]).stderr(Stdio::piped()).spawn().unwrap();
         let (mut lines, log) =
             (BufReader::new(gateway.stderr.take().unwrap()).lines(), self.log.clone());
@@ -166,7 +189,7 @@ impl World {
                 *log.lock().unwrap() += &format!("{line}\n");
             }
         });
-        self.gateway = Some(gateway);
+        gateway
     }
 
     /// Starts the gateway and waits until its channels have connected.
@@ -210,12 +233,13 @@ impl World {
     }
 
     /// The first column of a query's rows, as text.
-    pub async fn sql(&self, query: &'static str) -> Vec<String> {
-        let url = format!("sqlite://{}", self.home().join("lapwing.db").display());
-        let mut db = SqliteConnection::connect(&url).await.unwrap();
-        let rows = sqlx::query_scalar(query).fetch_all(&mut db).await.unwrap();
-        db.close().await.unwrap();
-        rows
+    pub async fn sql(&self, query: &str) -> Vec<String> {
+        let file = format!("sqlite://{}", self.home().join("lapwing.db").display());
+        run_sql(
+            self.config.get("database").and_then(|url| url.as_str()).unwrap_or(&file),
+            query.to_owned(),
+        )
+        .await
     }
 
     pub async fn is_idle(&self) -> bool {
@@ -270,6 +294,36 @@ impl World {
         let act = arguments.into_iter().fold(says(""), |act, each| act.and_calls(name, each));
         self.turn(OWNER, [act]).await.results().try_into().unwrap()
     }
+}
+
+async fn run_sql(url: &str, query: String) -> Vec<String> {
+    sqlx::any::install_default_drivers();
+    let mut db = AnyConnection::connect(url).await.unwrap();
+    let rows = sqlx::raw_sql(AssertSqlSafe(query)).fetch_all(&mut db).await.unwrap();
+    db.close().await.unwrap();
+    rows.iter().map(|row| row.get(0)).collect()
+}
+
+/// Returns its address.
+pub async fn new_database(socket: &str) -> String {
+    let (name, url) = (format!("test{:x}", fastrand::u64(..)), |name: &str| {
+        format!("postgres://postgres@localhost/{name}?host={socket}")
+    });
+    run_sql(&url("postgres"), format!("CREATE DATABASE {name}")).await;
+    url(&name)
+}
+
+/// Not under `/tmp`, which a sandbox replaces. The variable is for running as another user.
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::tempdir_in(
+        std::env::var_os("LAPWING_TEST_DIR").unwrap_or(env!("CARGO_TARGET_TMPDIR").into()),
+    )
+    .unwrap()
+}
+
+/// An address that nothing listens on just now.
+pub fn free_address() -> SocketAddr {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 impl Drop for World {

@@ -1,0 +1,68 @@
+//! SQLite's reading connections. The pool tests each one that comes back, which here costs a round
+//! trip to its thread, as much as the query did. A file does not disconnect, so they are kept out.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use sqlx::{Any, AnyConnection, AnyPool, pool::PoolConnection};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub const KEPT: u32 = 2;
+
+pub struct Readers {
+    idle: Mutex<Vec<PoolConnection<Any>>>,
+    turns: Arc<Semaphore>,
+}
+
+pub struct Reader {
+    /// Always one, until it is dropped.
+    connection: Vec<PoolConnection<Any>>,
+    home: Arc<Readers>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Readers {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { idle: Mutex::default(), turns: Arc::new(Semaphore::new(KEPT as usize)) })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<PoolConnection<Any>>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn lend(self: &Arc<Self>, pool: &AnyPool) -> Result<Reader> {
+        let turn = tokio::time::timeout(
+            pool.options().get_acquire_timeout(),
+            self.turns.clone().acquire_owned(),
+        );
+        let turn = turn
+            .await
+            .map_err(|_| sqlx::Error::PoolTimedOut)?
+            .map_err(|_| sqlx::Error::PoolClosed)?;
+        let idle = self.idle().pop();
+        let connection = match idle {
+            Some(connection) => connection,
+            None => pool.acquire().await?,
+        };
+        Ok(Reader { connection: vec![connection], home: self.clone(), _turn: turn })
+    }
+
+    pub fn close(&self) {
+        self.turns.close();
+        self.idle().clear();
+    }
+}
+
+impl Reader {
+    pub fn connection(&mut self) -> &mut AnyConnection {
+        &mut self.connection[0]
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if !self.home.turns.is_closed() {
+            self.home.idle().append(&mut self.connection);
+        }
+    }
+}
