@@ -63,10 +63,11 @@ pub async fn tell(bus: &Bus, tx: &mut Tx, job: &Job, run: i64, news: News) -> Re
 
 /// Sends the alerts whose wait is over.
 pub async fn release_alerts(bus: &Bus) -> Result<()> {
-    let now = time::now();
-    let chats = bus.store.read().await?.chats_with_alerts(now).await?;
+    let chats = bus.store.read().await?.chats_with_alerts(time::now()).await?;
     for chat in chats {
         let mut tx = bus.store.write().await?;
+        // Read under the lock, or an alert that was committed during the wait would miss its summary.
+        let now = time::now();
         let alerts: Vec<Alert<Notice>> = tx.alerts(chat, now).await?;
         let troubles = alerts.iter().filter(|alert| alert.notice.is_trouble);
         // What cannot be delivered anyway may as well be summed up with what follows it.

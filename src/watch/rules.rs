@@ -212,7 +212,14 @@ impl State {
             Rule::Below(limit) => (Finding::Holds(number.ok_or_else(no_number)? < *limit), shown),
             _ => (Finding::Text(text), shown),
         };
-        let is_a_figure = matches!(rule, Rule::Above(_) | Rule::Below(_)) || text.len() < 20;
+        // A short text is worth a chart, unless its digits are a time or a date.
+        let is_a_figure = matches!(rule, Rule::Above(_) | Rule::Below(_))
+            || (text.len() < 20
+                && text
+                    .split([':', '/', '-'])
+                    .filter(|part| part.contains(char::is_numeric))
+                    .count()
+                    == 1);
         (self.shown, self.value) = (shown, number.filter(|_| is_a_figure));
         Ok(finding)
     }
