@@ -28,6 +28,9 @@ fn decide(seen: &model::Seen) -> Act {
             "wakeup" => format!("report-{token} "),
             _ => format!("answer-{token} "),
         };
+        if kind == "spawn" && was_refused(open, token) {
+            answer += &format!("report-{token} ");
+        }
         let (tool, arguments) = match kind {
             _ if done.contains(token) => continue,
             "exec" => ("exec", json!({ "command": format!("echo {token} >> ledger") })),
@@ -41,6 +44,17 @@ fn decide(seen: &model::Seen) -> Act {
         act = Some(act.unwrap_or(says("")).and_calls(tool, arguments));
     }
     act.unwrap_or(says(&answer))
+}
+
+/// A backlog can ask one turn for more subagents than it may start. The model then reports itself.
+fn was_refused(messages: &[Value], token: &str) -> bool {
+    let calls = messages.iter().filter_map(|message| message["tool_calls"].as_array()).flatten();
+    calls.filter(|call| call.to_string().contains(token)).any(|call| {
+        messages.iter().any(|message| {
+            message["tool_call_id"] == call["id"]
+                && message.to_string().contains("do the rest yourself")
+        })
+    })
 }
 
 #[tokio::test]
