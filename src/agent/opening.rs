@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use chrono_tz::Tz;
 
 use crate::{
     chat::{Attachment, Entry, Image, Media, Work},
@@ -11,7 +10,7 @@ use crate::{
     model,
     sandbox::{self, Picture},
     store::Queued,
-    time::{self, Millis},
+    time::{self, Millis, Zone},
     tools::Context,
 };
 
@@ -27,7 +26,7 @@ pub struct Opening {
 }
 
 /// The time and the sender go here and not in the system prompt, which providers cache.
-pub fn heading(row: &Queued, zone: Tz) -> String {
+pub fn heading(row: &Queued, zone: Zone) -> String {
     let sender = match &row.work {
         Work::Message { from, .. } => format!("{from:?}"),
         Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => "task".to_owned(),

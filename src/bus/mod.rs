@@ -34,7 +34,6 @@ use std::{
 };
 
 use anyhow::Result;
-use chrono_tz::Tz;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
@@ -45,7 +44,7 @@ use crate::{
     model::Models,
     sandbox::Jails,
     store::{self, Store},
-    time::{self, Millis},
+    time::{self, Millis, Zone},
     web::{Search, Web},
 };
 
@@ -100,7 +99,7 @@ impl Bus {
         lock(&self.settings).1.clone()
     }
 
-    pub fn zone(&self, chat: &Chat) -> Tz {
+    pub fn zone(&self, chat: &Chat) -> Zone {
         chat.zone.unwrap_or(self.config().zone())
     }
 

@@ -1,10 +1,9 @@
 //! Work that happens by the clock.
 
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use super::{ChatId, Person, Rule, Source, Speech, Watch};
-use crate::time::{HOUR, Millis, SECOND, Schedule};
+use crate::time::{HOUR, Millis, SECOND, Schedule, Zone};
 
 pub type JobId = i64;
 
@@ -19,7 +18,7 @@ pub struct Job {
     pub name: String,
     pub action: Action,
     pub schedule: Schedule,
-    pub zone: Tz,
+    pub zone: Zone,
     pub until: Option<Millis>,
     pub state: JobState,
     /// A paused job has one only when someone asked to run it now.

@@ -14,10 +14,9 @@ pub use job::{Action, Job, JobId, JobState};
 pub use watch::{Rule, Source, Watch};
 pub use work::{Attachment, Media, Work};
 
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::time::Hours;
+use crate::time::{Hours, Zone};
 
 pub type ChatId = i64;
 pub type ConversationId = i64;
@@ -65,7 +64,7 @@ pub struct Chat {
     /// Platforms can change a chat's id. Its folder and its line in the config keep the first.
     pub first_address: Address,
     pub conversation: ConversationId,
-    pub zone: Option<Tz>,
+    pub zone: Option<Zone>,
     pub quiet: Option<Hours>,
     /// In a group, it answers everything and not only what is addressed to it.
     pub listens: bool,

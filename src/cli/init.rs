@@ -374,9 +374,11 @@ impl Setup {
         let machines = Draft::new(home, "")?.config().map_or("UTC", |config| config.zone().name());
         loop {
             let flag = self.args.timezone.take();
-            match time::parse_zone(
-                &self.answer(flag, "Time zone", Some(machines))?.unwrap_or_default(),
-            ) {
+            match self
+                .answer(flag, "Time zone", Some(machines))?
+                .unwrap_or_default()
+                .parse::<time::Zone>()
+            {
                 Ok(zone) => {
                     self.draft.set(&["timezone"], zone.name());
                     return Ok(());

@@ -242,7 +242,7 @@ async fn timezone(call: &Invocation<'_>) -> Result<Answer> {
             .await;
     }
     call.may_change_settings()?;
-    let zone = time::parse_zone(call.rest)?;
+    let zone = call.rest.parse()?;
     let mut tx = call.bus.store.write().await?;
     tx.set_zone(chat.id, zone).await?;
     let kept = if tx.jobs(Some(chat.id)).await?.is_empty() {

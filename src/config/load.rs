@@ -9,7 +9,7 @@ use toml::{
 };
 
 use super::{Config, Home, Secret, model, redact};
-use crate::{text, time};
+use crate::text;
 
 /// The process's variables, over those of `.env` in the home.
 #[derive(Clone, Default)]
@@ -119,8 +119,8 @@ impl Config {
             *setting = setting.take().or_else(|| env.secret(variable));
         }
         self.timezone = self.timezone.or_else(|| {
-            let named = env.get("TZ").and_then(|name| time::parse_zone(name).ok());
-            named.or_else(|| time::parse_zone(&iana_time_zone::get_timezone().ok()?).ok())
+            let named = env.get("TZ").and_then(|name| name.parse().ok());
+            named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok())
         });
         let either_case = |name: &str| env.get(name).or_else(|| env.get(&name.to_lowercase()));
         if self.proxy.is_none() {

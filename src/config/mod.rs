@@ -16,16 +16,18 @@ pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl
 
 use std::{collections::BTreeMap, net::SocketAddr};
 
-use chrono_tz::Tz;
 use serde::Deserialize;
 
-use crate::{chat::Platform, time::SECOND};
+use crate::{
+    chat::Platform,
+    time::{SECOND, Zone},
+};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     #[serde(deserialize_with = "values::zone")]
-    timezone: Option<Tz>,
+    timezone: Option<Zone>,
     pub database: Option<Database>,
     pub proxy: Option<Proxy>,
     model: Option<model::Section>,
@@ -174,8 +176,8 @@ impl Http {
 }
 
 impl Config {
-    pub fn zone(&self) -> Tz {
-        self.timezone.unwrap_or(Tz::UTC)
+    pub fn zone(&self) -> Zone {
+        self.timezone.unwrap_or(Zone::UTC)
     }
 
     pub fn channel(&self, platform: Platform) -> Option<&Channel> {

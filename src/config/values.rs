@@ -9,13 +9,12 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use chrono_tz::Tz;
 use ipnet::IpNet;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
-use crate::time::{self, Millis};
+use crate::time::{self, Millis, Zone};
 
 fn parsed<'de, D: Deserializer<'de>, T>(
     deserializer: D,
@@ -24,8 +23,8 @@ fn parsed<'de, D: Deserializer<'de>, T>(
     parse(String::deserialize(deserializer)?.trim()).map_err(D::Error::custom)
 }
 
-pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D::Error> {
-    parsed(deserializer, time::parse_zone).map(Some)
+pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Zone>, D::Error> {
+    parsed(deserializer, str::parse).map(Some)
 }
 
 pub fn socket<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {

@@ -1,14 +1,13 @@
 //! From what someone asked for to a valid job.
 
 use anyhow::{Context, Result, bail, ensure};
-use chrono_tz::Tz;
 
 use super::Change;
 use crate::{
     bus::Bus,
     chat::{Action, Job, JobState, Origin},
     text,
-    time::{self, Millis, Schedule},
+    time::{self, Millis, Schedule, Zone},
 };
 
 /// What every kind of job has. In an update, whatever is left out stays as it was.
@@ -28,7 +27,7 @@ pub enum Timing<'a> {
 }
 
 impl Timing<'_> {
-    fn schedule(self, now: Millis, zone: Tz) -> Result<Schedule> {
+    fn schedule(self, now: Millis, zone: Zone) -> Result<Schedule> {
         match self {
             Self::At(text) => Schedule::at(text, now, zone),
             Self::Every(text) => Schedule::every(text, now),
@@ -58,7 +57,7 @@ pub async fn draft(
     }
     let now = time::now();
     let zone = match common.timezone {
-        Some(name) => time::parse_zone(name)?,
+        Some(name) => name.parse()?,
         None => old.as_ref().map_or(bus.zone(&origin.chat), |old| old.zone),
     };
     let schedule = match (timing, &old) {
@@ -121,7 +120,7 @@ fn default_name(action: &Action) -> String {
     }
 }
 
-fn check_interval(schedule: &Schedule, now: Millis, zone: Tz, least: Millis) -> Result<()> {
+fn check_interval(schedule: &Schedule, now: Millis, zone: Zone, least: Millis) -> Result<()> {
     let runs: Vec<Millis> = schedule.runs_after(now, zone).take(24).collect();
     ensure!(
         runs.array_windows().all(|[first, second]| second - first >= least),

@@ -7,7 +7,6 @@ use axum::{
     http::StatusCode,
     response::{Html, Redirect},
 };
-use chrono_tz::Tz;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -21,7 +20,7 @@ use crate::{
     jobs::{Change, Verb},
     store::{Db, DeliveryState},
     text,
-    time::{self, DAY},
+    time::{self, DAY, Zone},
 };
 
 const JOBS_ON_A_PAGE: usize = 40;
@@ -116,7 +115,7 @@ async fn tokens(bus: &Bus, db: &mut Db) -> Result<Markup> {
     let rows = db.usage_since(first).await?;
     let of = |day| rows.iter().filter(|row| row.day == day).map(|row| row.usage.weight()).sum();
     let days: Vec<(String, i64)> = (first..first + DAYS)
-        .map(|day| (time::local(day * DAY, Tz::UTC).format("%F").to_string(), of(day)))
+        .map(|day| (time::local(day * DAY, Zone::UTC).format("%F").to_string(), of(day)))
         .collect();
     Ok(html! { .card { (charts::bars(&days)) pre.plain { (bus.usage_report(db, None).await?) } } })
 }

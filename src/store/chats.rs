@@ -1,13 +1,12 @@
 //! Known chats.
 
 use anyhow::Result;
-use chrono_tz::Tz;
 use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, parsed, plain, to_json};
 use crate::{
     chat::{Address, Chat, ChatId, Place},
-    time::{self, Millis},
+    time::{self, Millis, Zone},
 };
 
 macro_rules! chats {
@@ -161,7 +160,7 @@ impl Tx {
         Ok(lines.into_iter().map(|(_, line)| line).collect())
     }
 
-    pub async fn set_zone(&mut self, id: ChatId, zone: Tz) -> Result<()> {
+    pub async fn set_zone(&mut self, id: ChatId, zone: Zone) -> Result<()> {
         let query = sqlx::query("UPDATE chats SET zone = $2 WHERE id = $1");
         query.bind(id).bind(zone.name()).execute(self.sql()).await?;
         Ok(())

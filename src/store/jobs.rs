@@ -52,7 +52,7 @@ fn job(row: AnyRow) -> Result<Job> {
         name: row.try_get("name")?,
         action: json(&row, "action")?,
         schedule: json(&row, "schedule")?,
-        zone: time::parse_zone(&row.try_get::<String, _>("zone")?)?,
+        zone: parsed(&row, "zone")?,
         until: row.try_get("until_at")?,
         state: variant(&row, "state")?,
         next_at: row.try_get("next_at")?,

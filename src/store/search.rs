@@ -1,14 +1,14 @@
 //! Full-text search over what was said in chats and over documents.
 
 use anyhow::Result;
-use chrono_tz::Tz;
 use futures_util::TryStreamExt;
 use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, plain};
 use crate::{
     chat::{ChatId, Entry},
-    text, time,
+    text,
+    time::{self, Zone},
 };
 
 #[derive(Clone)]
@@ -124,7 +124,7 @@ impl Tx {
             let (who, said) = match json(row, "body")? {
                 Entry::User { text, .. } => (String::new(), text),
                 Entry::Reply(reply) => (
-                    format!("[{} UTC, you] ", time::show(row.try_get("created_at")?, Tz::UTC)),
+                    format!("[{} UTC, you] ", time::show(row.try_get("created_at")?, Zone::UTC)),
                     reply.text,
                 ),
                 _ => continue,

@@ -4,9 +4,8 @@ use std::{fmt, str::FromStr};
 
 use anyhow::{Context, Error, Result};
 use chrono::NaiveTime;
-use chrono_tz::Tz;
 
-use super::{MINUTE, Millis, local, moment::time_of_day};
+use super::{MINUTE, Millis, Zone, local, moment::time_of_day};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hours {
@@ -16,7 +15,7 @@ pub struct Hours {
 
 impl Hours {
     /// The first moment, from `now` on, that is outside these hours.
-    pub fn end_after(self, now: Millis, zone: Tz) -> Millis {
+    pub fn end_after(self, now: Millis, zone: Zone) -> Millis {
         let is_inside = |moment: &Millis| {
             let time = local(*moment, zone).time();
             if self.from < self.to {
@@ -58,7 +57,8 @@ mod tests {
 
     #[test]
     fn quiet_ends_in_the_morning_even_when_the_clocks_change() {
-        let (night, zone) = ("11pm to 7".parse::<Hours>().unwrap(), Tz::Europe__Berlin);
+        let (night, zone) =
+            ("11pm to 7".parse::<Hours>().unwrap(), "Europe/Berlin".parse().unwrap());
         let end = |iso| {
             let now = chrono::DateTime::parse_from_rfc3339(iso).unwrap().timestamp_millis();
             show(night.end_after(now, zone), zone)

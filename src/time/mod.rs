@@ -4,17 +4,17 @@ mod duration;
 mod hours;
 mod moment;
 mod schedule;
+mod zone;
 
 pub use duration::{parse_duration, show_duration};
 pub use hours::Hours;
 pub use moment::parse_moment;
 pub use schedule::Schedule;
+pub use zone::Zone;
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
 use chrono::{DateTime, Utc};
-use chrono_tz::Tz;
 
 /// A moment as milliseconds since 1970, or a length of time in milliseconds.
 pub type Millis = i64;
@@ -28,16 +28,16 @@ pub fn now() -> Millis {
     Utc::now().timestamp_millis()
 }
 
-pub fn local(moment: Millis, zone: Tz) -> DateTime<Tz> {
+pub fn local(moment: Millis, zone: Zone) -> DateTime<Zone> {
     DateTime::from_timestamp_millis(moment).unwrap_or_default().with_timezone(&zone)
 }
 
-pub fn show(moment: Millis, zone: Tz) -> String {
+pub fn show(moment: Millis, zone: Zone) -> String {
     local(moment, zone).format("%Y-%m-%d %H:%M").to_string()
 }
 
 /// The local date, as days since 1970.
-pub fn day(moment: Millis, zone: Tz) -> i64 {
+pub fn day(moment: Millis, zone: Zone) -> i64 {
     local(moment, zone).naive_local().and_utc().timestamp_millis().div_euclid(DAY)
 }
 
@@ -48,12 +48,6 @@ pub fn to_std(length: Millis) -> Duration {
 
 pub fn from_std(length: Duration) -> Millis {
     length.as_millis().try_into().unwrap_or(Millis::MAX)
-}
-
-pub fn parse_zone(name: &str) -> Result<Tz> {
-    Tz::from_str_insensitive(&name.trim().replace(' ', "_")).map_err(|_| {
-        anyhow!("`{name}` is not a time zone; use an IANA name such as Europe/Berlin or UTC")
-    })
 }
 
 /// The wait after `failures` failures in a row: doubling from half a second up to 20 s, with

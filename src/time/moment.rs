@@ -2,15 +2,14 @@
 
 use anyhow::{Result, anyhow, ensure};
 use chrono::{DateTime, Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
-use chrono_tz::Tz;
 
-use super::{Millis, local, parse_duration, show};
+use super::{Millis, Zone, local, parse_duration, show};
 
 /// The time of day meant when only a day is named.
 pub(super) const MORNING: NaiveTime = NaiveTime::from_hms_opt(9, 0, 0).expect("a valid time");
 
 /// Reads `in 20m`, `18:30`, `tomorrow 9am`, `friday at noon` or an ISO time, in the future.
-pub fn parse_moment(text: &str, now: Millis, zone: Tz) -> Result<Millis> {
+pub fn parse_moment(text: &str, now: Millis, zone: Zone) -> Result<Millis> {
     let moment = read_moment(text, now, zone).ok_or_else(|| {
         anyhow!(
             "`{text}` is not a time; write `in 20m`, `18:30`, `tomorrow 9am` or `2030-01-31 09:00`"
@@ -26,7 +25,7 @@ pub fn parse_moment(text: &str, now: Millis, zone: Tz) -> Result<Millis> {
     Ok(moment)
 }
 
-pub(super) fn read_moment(text: &str, now: Millis, zone: Tz) -> Option<Millis> {
+pub(super) fn read_moment(text: &str, now: Millis, zone: Zone) -> Option<Millis> {
     let text = text.trim();
     let lower = text.to_lowercase();
     if let Ok(length) = parse_duration(lower.strip_prefix("in ").unwrap_or(&lower)) {
@@ -45,7 +44,7 @@ pub(super) fn read_moment(text: &str, now: Millis, zone: Tz) -> Option<Millis> {
     day_and_time(&lower, now, zone)
 }
 
-fn day_and_time(text: &str, now: Millis, zone: Tz) -> Option<Millis> {
+fn day_and_time(text: &str, now: Millis, zone: Zone) -> Option<Millis> {
     let today = local(now, zone).date_naive();
     let mut words: Vec<&str> = text.split_whitespace().collect();
     if matches!(words.last(), None | Some(&("at" | "on" | "next"))) {
@@ -112,7 +111,7 @@ pub(super) fn time_of_day(words: &[&str], bare_hour: bool) -> Option<NaiveTime> 
 }
 
 /// When clocks in `zone` show `wall`: the first time if twice, the end of the gap if never.
-pub(super) fn on_the_wall(wall: NaiveDateTime, zone: Tz) -> Option<Millis> {
+pub(super) fn on_the_wall(wall: NaiveDateTime, zone: Zone) -> Option<Millis> {
     (0..=24 * 60)
         .filter_map(|minutes| wall.checked_add_signed(TimeDelta::minutes(minutes)))
         .find_map(|wall| wall.and_local_timezone(zone).earliest())
@@ -121,9 +120,11 @@ pub(super) fn on_the_wall(wall: NaiveDateTime, zone: Tz) -> Option<Millis> {
 
 #[cfg(test)]
 mod tests {
-    use chrono_tz::Europe::Berlin;
-
     use super::*;
+
+    fn berlin() -> Zone {
+        "Europe/Berlin".parse().unwrap()
+    }
 
     /// Friday 2027-03-26, 12:00 in Berlin, two days before the clocks go forward.
     const NOW: Millis = 1_806_058_800_000;
@@ -144,14 +145,18 @@ mod tests {
             ("2027-05-01T08:00Z", "2027-05-01 10:00"),
             ("2027-05-01T08:00:00-04:00", "2027-05-01 14:00"),
         ] {
-            assert_eq!(show(parse_moment(text, NOW, Berlin).unwrap(), Berlin), expected, "{text}");
+            assert_eq!(
+                show(parse_moment(text, NOW, berlin()).unwrap(), berlin()),
+                expected,
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn refuses_the_past_and_nonsense_with_an_example() {
         for text in ["today 8:00", "2020-01-01 10:00", "25:00", "13pm", "9", "at", ""] {
-            let error = parse_moment(text, NOW, Berlin).unwrap_err().to_string();
+            let error = parse_moment(text, NOW, berlin()).unwrap_err().to_string();
             assert!(error.contains("in 20m"), "{text}: {error}");
         }
     }

@@ -4,7 +4,6 @@ use std::fmt;
 
 use anyhow::{Result, anyhow, ensure};
 use chrono::{Timelike, Weekday};
-use chrono_tz::Tz;
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
@@ -12,7 +11,7 @@ use croner::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Millis, SECOND, local,
+    Millis, SECOND, Zone, local,
     moment::{MORNING, read_moment, time_of_day},
     parse_duration, parse_moment, show_duration,
 };
@@ -30,7 +29,7 @@ pub enum Schedule {
 }
 
 impl Schedule {
-    pub fn at(text: &str, now: Millis, zone: Tz) -> Result<Self> {
+    pub fn at(text: &str, now: Millis, zone: Zone) -> Result<Self> {
         parse_moment(text, now, zone).map(Self::Once)
     }
 
@@ -46,7 +45,7 @@ impl Schedule {
         }
     }
 
-    pub fn cron(line: &str, now: Millis, zone: Tz) -> Result<Self> {
+    pub fn cron(line: &str, now: Millis, zone: Zone) -> Result<Self> {
         const HINT: &str =
             "write five fields, minute hour day month weekday, such as `30 8 * * 1-5`";
         let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -57,7 +56,7 @@ impl Schedule {
     }
 
     /// Splits `in 20m take the bread out` into its schedule and the words after it.
-    pub fn leading(text: &str, now: Millis, zone: Tz) -> Result<(Self, &str)> {
+    pub fn leading(text: &str, now: Millis, zone: Zone) -> Result<(Self, &str)> {
         const MOST_WORDS: usize = 12;
         let ends = text.char_indices().filter(|(_, c)| c.is_whitespace()).map(|(at, _)| at);
         let ends: Vec<usize> = ends.take(MOST_WORDS).chain([text.len()]).collect();
@@ -74,7 +73,7 @@ impl Schedule {
     }
 
     /// The first run strictly after `moment`.
-    pub fn next_after(&self, moment: Millis, zone: Tz) -> Option<Millis> {
+    pub fn next_after(&self, moment: Millis, zone: Zone) -> Option<Millis> {
         match self {
             Self::Once(at) => Some(*at).filter(|at| *at > moment),
             Self::Every { length, from } => {
@@ -88,7 +87,7 @@ impl Schedule {
         }
     }
 
-    pub fn runs_after(&self, moment: Millis, zone: Tz) -> impl Iterator<Item = Millis> {
+    pub fn runs_after(&self, moment: Millis, zone: Zone) -> impl Iterator<Item = Millis> {
         std::iter::successors(self.next_after(moment, zone), move |run| self.next_after(*run, zone))
     }
 }
@@ -140,8 +139,6 @@ fn weekly(text: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use chrono_tz::{Asia::Tokyo, Europe::Berlin, Europe::London, UTC};
-
     use super::*;
     use crate::time::{MINUTE, show};
 
@@ -150,16 +147,17 @@ mod tests {
     }
 
     /// The next three runs, in UTC.
-    fn runs(line: &str, zone: Tz, from: &str) -> Vec<String> {
+    fn runs(line: &str, zone: &str, from: &str) -> Vec<String> {
+        let zone = zone.parse().unwrap();
         let schedule = Schedule::cron(line, moment(from), zone).unwrap();
-        schedule.runs_after(moment(from), zone).take(3).map(|run| show(run, UTC)).collect()
+        schedule.runs_after(moment(from), zone).take(3).map(|run| show(run, Zone::UTC)).collect()
     }
 
     #[test]
     fn cron_runs_in_its_own_zone_across_a_clock_change() {
-        assert_eq!(runs("0 8 * * *", Tokyo, "2027-01-01T00:00:00Z")[0], "2027-01-01 23:00");
+        assert_eq!(runs("0 8 * * *", "Asia/Tokyo", "2027-01-01T00:00:00Z")[0], "2027-01-01 23:00");
         assert_eq!(
-            runs("0 18 * * *", London, "2027-03-27T12:00:00Z"),
+            runs("0 18 * * *", "Europe/London", "2027-03-27T12:00:00Z"),
             ["2027-03-27 18:00", "2027-03-28 17:00", "2027-03-29 17:00"]
         );
     }
@@ -167,11 +165,11 @@ mod tests {
     #[test]
     fn a_skipped_time_runs_once_after_the_gap_and_a_repeated_time_once() {
         assert_eq!(
-            runs("30 2 * * *", Berlin, "2027-03-27T00:00:00Z"),
+            runs("30 2 * * *", "Europe/Berlin", "2027-03-27T00:00:00Z"),
             ["2027-03-27 01:30", "2027-03-28 01:00", "2027-03-29 00:30"]
         );
         assert_eq!(
-            runs("30 2,14 * * *", Berlin, "2027-10-30T20:00:00Z"),
+            runs("30 2,14 * * *", "Europe/Berlin", "2027-10-30T20:00:00Z"),
             ["2027-10-31 00:30", "2027-10-31 13:30", "2027-11-01 01:30"]
         );
     }
@@ -179,20 +177,20 @@ mod tests {
     #[test]
     fn days_follow_crontab() {
         let from = "2027-01-01T12:00:00Z"; // a Friday
-        assert_eq!(runs("0 9 * * 0", UTC, from), runs("0 9 * * 7", UTC, from));
-        assert_eq!(runs("0 9 * * 1", UTC, from)[0], "2027-01-04 09:00");
+        assert_eq!(runs("0 9 * * 0", "UTC", from), runs("0 9 * * 7", "UTC", from));
+        assert_eq!(runs("0 9 * * 1", "UTC", from)[0], "2027-01-04 09:00");
         assert_eq!(
-            runs("0 9 13 * 5", UTC, from),
+            runs("0 9 13 * 5", "UTC", from),
             ["2027-01-08 09:00", "2027-01-13 09:00", "2027-01-15 09:00"]
         );
-        assert_eq!(runs("0 9 */2 * 5", UTC, from)[0], "2027-01-15 09:00");
-        assert_eq!(runs("@daily", UTC, from)[0], "2027-01-02 00:00");
+        assert_eq!(runs("0 9 */2 * 5", "UTC", from)[0], "2027-01-15 09:00");
+        assert_eq!(runs("@daily", "UTC", from)[0], "2027-01-02 00:00");
     }
 
     #[test]
     fn a_bad_cron_line_gets_an_example() {
         for line in ["", "61 * * * *", "0 0 9 * * *", "0 9 30 2 *", "daily"] {
-            let error = Schedule::cron(line, 0, UTC).unwrap_err().to_string();
+            let error = Schedule::cron(line, 0, Zone::UTC).unwrap_err().to_string();
             assert!(error.contains("30 8 * * 1-5"), "{line}: {error}");
         }
     }
@@ -200,8 +198,8 @@ mod tests {
     #[test]
     fn an_interval_keeps_its_beat_after_a_late_run() {
         let schedule = Schedule::Every { length: MINUTE, from: 500 };
-        assert_eq!(schedule.next_after(500, UTC), Some(MINUTE + 500));
-        assert_eq!(schedule.next_after(10 * MINUTE + 700, UTC), Some(11 * MINUTE + 500));
+        assert_eq!(schedule.next_after(500, Zone::UTC), Some(MINUTE + 500));
+        assert_eq!(schedule.next_after(10 * MINUTE + 700, Zone::UTC), Some(11 * MINUTE + 500));
     }
 
     #[test]
@@ -216,7 +214,7 @@ mod tests {
             ("every day 7:30 plan the day", cron("30 7 * * *"), "plan the day"),
             ("every 5m 喝水", Schedule::Every { length: 5 * MINUTE, from: 0 }, "喝水"),
         ] {
-            assert_eq!(Schedule::leading(text, 0, UTC).unwrap(), (schedule, rest), "{text}");
+            assert_eq!(Schedule::leading(text, 0, Zone::UTC).unwrap(), (schedule, rest), "{text}");
         }
     }
 }

@@ -60,7 +60,7 @@ fn read(theirs: &Value, name: &str, config: &Config) -> Result<(Place, Job)> {
         !["heartbeat", "dream"].contains(&name) && payload["kind"] != "system_event",
         "it is nanobot's own upkeep"
     );
-    let zone = words(&timing["tz"]).map_or(Ok(config.zone()), |name| time::parse_zone(&name))?;
+    let zone = words(&timing["tz"]).map_or(Ok(config.zone()), |name| name.parse())?;
     let schedule = match (
         timing["kind"].as_str(),
         at(timing, "atMs").as_i64(),
