@@ -18,9 +18,11 @@ mod overview;
 mod previews;
 mod readers;
 mod search;
+mod sqlite;
 mod upkeep;
 mod usage;
 mod watches;
+mod writer;
 
 pub use access::{Access, GrantKind, Pairing};
 pub use cluster::{Claim, Signal};
@@ -39,21 +41,22 @@ use std::{
 
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AnyConnection, AnyPool, Row, Transaction, any::AnyRow, pool::PoolConnection};
+use sqlx::{Any, AnyConnection, AnyPool, Row, any::AnyRow, pool::PoolConnection};
 use tokio::sync::Notify;
 
 use self::{
     cluster::Cluster,
     readers::{Reader, Readers},
+    writer::{Loan, Survives, Undone, Writer},
 };
-use crate::crash;
 
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
     kept: Arc<Readers>,
-    /// One connection: writers queue here, in order, rather than polling the database's lock.
-    writer: AnyPool,
+    /// One connection: writers queue for it, in order, rather than polling the database's lock.
+    writing: AnyPool,
+    writer: Writer,
     bells: Arc<[Notify; Bell::COUNT]>,
     /// On PostgreSQL.
     cluster: Option<Arc<Cluster>>,
@@ -84,23 +87,19 @@ impl Store {
     }
 
     /// Holds the one writer until it is committed or dropped: make no network call meanwhile.
-    /// FULL makes a commit survive power loss, which confirming a message to a platform promises.
+    /// The commit survives power loss, which confirming a message to a platform promises.
     pub async fn write(&self) -> Result<Tx> {
-        self.begin("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await
+        self.begin(Survives::PowerCut).await
     }
 
     /// For what would only be done again, unseen, after a power cut. It survives a kill like any
     /// commit, and reaches the disk with the next full one.
     pub async fn write_lightly(&self) -> Result<Tx> {
-        self.begin("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").await
+        self.begin(Survives::Kill).await
     }
 
-    async fn begin(&self, on_sqlite: &'static str) -> Result<Tx> {
-        let transaction = match &self.cluster {
-            Some(cluster) => self.writer.begin_with(cluster.begin()).await?,
-            None => self.writer.begin_with(on_sqlite).await?,
-        };
-        let db = Db(Connection::Write(transaction), self.cluster.clone());
+    async fn begin(&self, survives: Survives) -> Result<Tx> {
+        let db = Db(Connection::Write(self.writer.borrow(survives).await?), self.cluster.clone());
         Ok(Tx { db, bells: self.bells.clone(), rung: 0 })
     }
 
@@ -116,7 +115,7 @@ impl Store {
     pub async fn close(&self) {
         self.kept.close();
         self.readers.close().await;
-        self.writer.close().await;
+        self.writing.close().await;
     }
 }
 
@@ -125,7 +124,7 @@ pub struct Db(Connection, Option<Arc<Cluster>>);
 enum Connection {
     Kept(Reader),
     Pooled(PoolConnection<Any>),
-    Write(Transaction<'static, Any>),
+    Write(Loan),
 }
 
 impl Db {
@@ -138,7 +137,7 @@ impl Db {
         match &mut self.0 {
             Connection::Kept(reader) => reader.connection(),
             Connection::Pooled(connection) => connection,
-            Connection::Write(transaction) => transaction,
+            Connection::Write(loan) => loan.connection(),
         }
     }
 }
@@ -156,10 +155,8 @@ impl Tx {
         if self.rung != 0 {
             self.db.signal(&Signal::Bells(self.rung)).await?;
         }
-        if let Connection::Write(transaction) = self.db.0 {
-            crash::staged_kill();
-            transaction.commit().await?;
-            crash::staged_kill();
+        if let Connection::Write(loan) = self.db.0 {
+            loan.commit().await?;
         }
         ring(&self.bells, self.rung);
         Ok(())
@@ -211,7 +208,7 @@ pub fn is_outage(error: &anyhow::Error) -> bool {
             | sqlx::Error::Protocol(_)
             | sqlx::Error::BeginFailed,
         ) => true,
-        _ => false,
+        _ => error.is::<Undone>(),
     }
 }
 

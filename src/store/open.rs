@@ -15,7 +15,7 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
 };
 
-use super::{Cluster, Readers, Store, readers};
+use super::{Cluster, Readers, Store, Writer, readers, sqlite};
 use crate::config::{Database, Home};
 
 type Migrations = &'static [(&'static str, &'static str)];
@@ -42,6 +42,7 @@ const POSTGRES_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s';
 impl Store {
     /// The `server` if there is one, and otherwise the home's file.
     pub async fn open(home: &Home, server: Option<&Database>) -> Result<Self> {
+        sqlite::tune();
         sqlx::any::install_default_drivers();
         let path = home.database();
         let (url, settings, most) = match server {
@@ -53,10 +54,12 @@ impl Store {
             }
         };
         let cluster = server.map(|server| Arc::new(Cluster::new(server)));
+        let writing = pool(&url, 1, settings)?;
         let store = Self {
             readers: pool(&url, most, settings)?,
             kept: Readers::new(),
-            writer: pool(&url, 1, settings)?,
+            writer: Writer::start(writing.clone(), cluster.clone()),
+            writing,
             bells: <_>::default(),
             cluster,
         };
@@ -104,7 +107,7 @@ impl Store {
         )?;
         let is_behind = is_behind(version, SQLITE)?;
         // A backup is a plain file, so this is needed again after restoring one.
-        self.writer.execute("PRAGMA journal_mode = WAL").await?;
+        self.writing.execute("PRAGMA journal_mode = WAL").await?;
         if is_behind && version > 0 {
             let copy = path.with_extension(format!("format{version}.db"));
             self.copy_to(&copy)
@@ -125,15 +128,15 @@ impl Store {
                 false,
             )
         });
-        Ok(Migrator::with_migrations(migrations.collect()).run(&self.writer).await?)
+        Ok(Migrator::with_migrations(migrations.collect()).run(&self.writing).await?)
     }
 
     async fn version(&self, has_any: &'static str) -> Result<i64> {
-        if sqlx::query_scalar::<_, i64>(has_any).fetch_one(&self.writer).await? == 0 {
+        if sqlx::query_scalar::<_, i64>(has_any).fetch_one(&self.writing).await? == 0 {
             return Ok(0);
         }
         let newest = "SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations";
-        Ok(sqlx::query_scalar(newest).fetch_one(&self.writer).await?)
+        Ok(sqlx::query_scalar(newest).fetch_one(&self.writing).await?)
     }
 
     /// Fails if the file is damaged anywhere.

@@ -1,0 +1,34 @@
+//! The settings of SQLite's that no pragma reaches, and so sqlx does not offer.
+
+use std::{
+    ffi::{c_char, c_int},
+    ptr,
+    sync::Once,
+};
+
+use libsqlite3_sys as ffi;
+
+/// To be called before any connection is made. Both settings only save time, so a refusal is ignored.
+pub fn tune() {
+    static TUNED: Once = Once::new();
+    // SAFETY: both calls get the argument types that SQLite documents. The first does nothing if
+    // SQLite is already in use, and no connection of ours can be opening meanwhile.
+    TUNED.call_once(|| unsafe {
+        // Counting memory takes a lock across all connections at every allocation.
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0 as c_int);
+        ffi::sqlite3_auto_extension(Some(keep_plans));
+    });
+}
+
+/// Otherwise a statement near a partial index, or with a bound limit, is compiled anew at each use.
+unsafe extern "C" fn keep_plans(
+    connection: *mut ffi::sqlite3,
+    _error: *mut *mut c_char,
+    _routines: *const ffi::sqlite3_api_routines,
+) -> c_int {
+    let (option, on): (c_int, c_int) = (ffi::SQLITE_DBCONFIG_ENABLE_QPSG, 1);
+    // SAFETY: SQLite hands over the connection that it is opening, and the option takes an int and
+    // an optional place for the result.
+    unsafe { ffi::sqlite3_db_config(connection, option, on, ptr::null_mut::<c_int>()) };
+    ffi::SQLITE_OK
+}
