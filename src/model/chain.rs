@@ -197,7 +197,11 @@ async fn persist(
             Ok(reply) => return Ok(reply),
             Err(fault) => fault,
         };
-        tracing::warn!("{fault}");
+        match fault.kind {
+            // The caller repairs these, and reports them only if that fails.
+            FaultKind::Overflow(_) | FaultKind::StaleThinking => tracing::debug!("{fault}"),
+            _ => tracing::warn!("{fault}"),
+        }
         failures += 1;
         let (asked, retries) = match fault.kind {
             FaultKind::Passing(asked) => (asked, RETRIES),
