@@ -1,7 +1,7 @@
 //! What a command can and cannot do, under each sandbox. `.ci/run` runs these as root and as an
 //! ordinary user. A sandbox that this machine lacks is left out with a word, except in CI.
 
-use std::os::unix::{fs::PermissionsExt, net::UnixListener};
+use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{site::Page, *};
 
@@ -82,7 +82,10 @@ async fn landlocks_walls_hold() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn other_programs_sockets_are_out_of_reach_and_processes_are_capped() {
-    use std::os::{linux::net::SocketAddrExt, unix::net::SocketAddr};
+    use std::os::{
+        linux::net::SocketAddrExt,
+        unix::net::{SocketAddr, UnixListener},
+    };
     for sandbox in ["bubblewrap", "landlock"] {
         let Some(w) = under(sandbox).await else { continue };
         let folder = tempfile::tempdir().unwrap();
