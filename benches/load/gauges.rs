@@ -1,6 +1,6 @@
-//! What the kernel has counted for the gateway.
+//! What the kernel, and the gateway itself, have counted.
 
-use std::{fs, time::Instant};
+use std::{fs, net::SocketAddr, time::Instant};
 
 use crate::support::World;
 
@@ -48,6 +48,16 @@ impl Gauges {
     pub fn load_since(&self, before: &Self) -> f64 {
         100.0 * (self.busy - before.busy) / (self.at - before.at).as_secs_f64()
     }
+}
+
+pub async fn tasks(server: SocketAddr, token: &str) -> u64 {
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let response = client.get(format!("http://{server}/metrics")).bearer_auth(token).send().await;
+    let metrics = response.unwrap().text().await.unwrap();
+    metrics
+        .lines()
+        .find_map(|line| line.strip_prefix("lapwing_async_tasks ")?.parse().ok())
+        .unwrap()
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

@@ -160,7 +160,10 @@ async fn watches(count: i64, changing: i64) {
 /// subagent started, each of which is two more turns. `/new` keeps the stand-in's work even.
 async fn soak(turns: usize) {
     const ROUND: usize = 100;
+    const TOKEN: &str = "benchmark-token-0123456789";
     let mut w = world().await;
+    let address = free_address();
+    w.set(&format!("http = {{ listen = '{address}', token = '{TOKEN}' }}"));
     w.put("notes.txt", "some notes");
     w.model.on("do-read", [calls("read_file", json!({ "path": "notes.txt" }))]);
     w.model.on("do-exec", [calls("exec", json!({ "command": "echo hello" }))]);
@@ -186,9 +189,10 @@ async fn soak(turns: usize) {
         w.telegram.take_sent();
         w.model.state().seen.clear();
         if round % rounds.div_ceil(10) == 0 || round == rounds {
-            let now = Gauges::of(&w);
+            w.settle().await;
+            let (now, tasks) = (Gauges::of(&w), gauges::tasks(address, TOKEN).await);
             println!(
-                "soak: {} turns: {:.1} MiB, {} open files, {} threads",
+                "soak: {} turns: {:.1} MiB, {} open files, {} threads, {tasks} tasks",
                 round * (ROUND + 10),
                 now.resident,
                 now.files,

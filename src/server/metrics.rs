@@ -79,5 +79,12 @@ pub async fn metrics(State(bus): Shared) -> Result<String, Refusal> {
         &[("used", budget_used), ("limit", budget)],
     );
     gauge("start_time_seconds", "When this process started.", "", &[("", bus.started_at / 1000)]);
+    let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+    gauge(
+        "async_tasks",
+        "Tasks alive in this process.",
+        "",
+        &[("", tasks.try_into().unwrap_or(i64::MAX))],
+    );
     Ok(out)
 }
