@@ -35,13 +35,15 @@ impl Tool for EditFile {
 
 fn edit(files: &Workspace, args: &Args) -> Result<String> {
     let path = &args.path;
-    let (old, new) = (args.old_text.replace("\r\n", "\n"), args.new_text.replace("\r\n", "\n"));
-    ensure!(!old.is_empty(), "old_text is empty; use write_file to make a file");
+    ensure!(!args.old_text.is_empty(), "old_text is empty; use write_file to make a file");
     let bytes = files.read(path, LARGEST)?;
     let encoding = text::detect(&bytes);
     let content = encoding.decode_without_bom_handling(&bytes).0;
     ensure!(!content.contains('\0'), "{path} is binary, not text; it was not changed");
     let plain = content.replace("\r\n", "\n");
+    let end = if plain.contains('\r') && !plain.contains('\n') { "\r" } else { "\n" };
+    let [old, new] =
+        [&args.old_text, &args.new_text].map(|it| it.replace("\r\n", "\n").replace('\n', end));
     let found: Vec<usize> = plain.match_indices(&old).map(|(at, _)| at).collect();
     let count = found.len();
     ensure!(

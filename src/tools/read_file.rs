@@ -38,9 +38,10 @@ impl Tool for ReadFile {
 }
 
 fn page(files: &Workspace, args: &Args) -> Result<String> {
-    let mut reader = BufReader::with_capacity(64 << 10, files.open_text(&args.path)?);
-    let start = reader.fill_buf()?;
+    let (mut file, mut start) = (files.open_text(&args.path)?, Vec::new());
+    file.by_ref().take(64 << 10).read_to_end(&mut start)?;
     let end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
+    let mut reader = BufReader::with_capacity(64 << 10, start.as_slice().chain(file));
     let first = args.offset.unwrap_or(1).max(1);
     let last = first.saturating_add(args.limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES) - 1);
     let (mut page, mut line, mut number, mut chars) = (String::new(), Vec::new(), 0, 0);

@@ -28,7 +28,8 @@ async fn text_reads_the_same_however_it_was_saved_and_an_edit_touches_nothing_el
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<u8>>();
     type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
     let latin = "Grüße aus Köln, für Müller";
-    let ways: [(&str, Save); 7] = [
+    let ways: [(&str, Save); 8] = [
+        (latin, &|text| text.replace('\n', "\r").into()),
         (latin, &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()),
         (latin, &|text| text.replacen('\n', "\r\n", 2).into()),
         (latin, &|text| utf16(&format!("\u{feff}{text}"))),
