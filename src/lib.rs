@@ -34,6 +34,7 @@ mod store;
 mod chat;
 mod config;
 mod crash;
+mod sync;
 mod text;
 mod time;
 

@@ -10,11 +10,11 @@ use super::{
     view::{self, Step},
 };
 use crate::{
-    bus::lock,
     chat::{Call, Entry, Fold, Line, Prefix, Speech, ToolSpec, Work},
     config::redact,
     crash,
     store::{self, Bell, Ending, Outgoing, Queued, Tx},
+    sync::lock,
     time::{self, MINUTE, Millis},
     tools::{Change, Context, Output, Question, Revoked},
 };

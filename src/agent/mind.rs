@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::{compaction, journal::Journal, run::End, view};
 use crate::{
-    bus::lock,
     chat::{Entry, Prefix, Reply, Usage},
     model::{self, Fault, FaultKind, Listener, Request},
+    sync::lock,
     tools::{Context, Scope},
 };
 

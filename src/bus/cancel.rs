@@ -4,8 +4,7 @@ use std::{collections::HashMap, sync::Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use super::lock;
-use crate::chat::TurnId;
+use crate::{chat::TurnId, sync::lock};
 
 #[derive(Default)]
 pub struct Running(Mutex<HashMap<TurnId, CancellationToken>>);

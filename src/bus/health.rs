@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt, sync::Mutex};
 
 use tokio::sync::Notify;
 
-use super::{Bus, lock};
-use crate::{chat::Platform, config::redact};
+use super::Bus;
+use crate::{chat::Platform, config::redact, sync::lock};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {

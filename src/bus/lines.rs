@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::Semaphore;
 
-use super::lock;
+use crate::sync::lock;
 
 pub struct Lines<K> {
     at_once: usize,

@@ -6,10 +6,11 @@ use anyhow::Result;
 use async_trait::async_trait;
 use tokio::time::sleep;
 
-use super::{Bus, lock};
+use super::Bus;
 use crate::{
     chat::{Address, Chat, ChatId, TurnId},
     config::redact,
+    sync::lock,
     text,
 };
 

@@ -4,11 +4,12 @@ use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Bus, lock};
+use super::Bus;
 use crate::{
     chat::{Origin, Role},
     sandbox::Workspace,
     store::chat_source,
+    sync::lock,
     text,
 };
 

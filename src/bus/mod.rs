@@ -29,7 +29,7 @@ pub use pairing::random_code;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -44,6 +44,7 @@ use crate::{
     model::Models,
     sandbox::Jails,
     store::{self, Store},
+    sync::lock,
     time::{self, Millis, Zone},
     web::{Search, Web},
 };
@@ -142,9 +143,4 @@ impl Bus {
 fn with_models(config: Config) -> Result<(Arc<Config>, Arc<Models>)> {
     let models = Models::new(&config)?;
     Ok((Arc::new(config), Arc::new(models)))
-}
-
-/// A panic elsewhere must not spread through a lock: every guarded value is valid at each step.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Bus, lock, with_models};
-use crate::{config::Config, sandbox::Workspace, skills, store::Signal, text};
+use super::{Bus, with_models};
+use crate::{config::Config, sandbox::Workspace, skills, store::Signal, sync::lock, text};
 
 impl Bus {
     /// A slip in `tools.disable` would leave a tool on, so it is an error.

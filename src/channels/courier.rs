@@ -9,9 +9,10 @@ use anyhow::{Context, Result};
 
 use super::{Channel, Part, SendError, previews::Previews};
 use crate::{
-    bus::{self, Bus, Lanes, lock},
+    bus::{self, Bus, Lanes},
     chat::{Address, Chat, Platform},
     store::{Bell, Claim, Delivery, DeliveryState},
+    sync::lock,
     text::{self, Dialect, Piece},
     time,
 };

@@ -8,7 +8,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use crate::bus::lock;
+use crate::sync::lock;
 
 /// At most this many sends in any stretch of this many seconds.
 #[derive(Clone, Copy)]

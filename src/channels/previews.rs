@@ -12,8 +12,9 @@ use tokio::{task::JoinSet, time::timeout};
 
 use super::{Channel, Courier, Part, SendError};
 use crate::{
-    bus::{Lines, lock},
+    bus::Lines,
     chat::{Address, ChatId, TurnId},
+    sync::lock,
     text::{self, Piece},
     time::{self, MINUTE, Millis, SECOND},
 };

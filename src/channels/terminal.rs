@@ -15,9 +15,10 @@ use unicode_width::UnicodeWidthChar;
 
 use super::{Channel, Part, SendError};
 use crate::{
-    bus::{self, Bus, lock},
+    bus::{self, Bus},
     chat::{Address, Chat, Person, Place, Platform, TurnId, Work},
     store::NewWork,
+    sync::lock,
     text::{Dialect, Piece},
 };
 

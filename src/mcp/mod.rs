@@ -5,7 +5,7 @@ mod schema;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -22,6 +22,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     chat::ToolSpec,
     config::{Config, McpServer},
+    sync::lock,
     time,
 };
 
@@ -62,7 +63,7 @@ pub struct Remote {
 
 impl Servers {
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Server>>> {
-        self.all.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.all)
     }
 
     fn launch(&self, config: &Config, name: &str) -> Option<Arc<Server>> {

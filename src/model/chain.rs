@@ -1,7 +1,7 @@
 //! The configured models, with retries, fallbacks and what each has taught us about itself.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -12,6 +12,7 @@ use super::{Fault, FaultKind, Request, anthropic, http::Server, openai, quirks::
 use crate::{
     chat::{Entry, Prefix, Reply, Usage},
     config::{Config, Provider, Purpose},
+    sync::lock,
     time::{self, MINUTE, Millis},
 };
 
@@ -123,7 +124,7 @@ impl Chain<'_> {
 
 impl Link {
     fn learnt(&self) -> MutexGuard<'_, Learnt> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.learnt)
     }
 
     /// One try, and one more for each quirk that a refusal reveals.

@@ -2,7 +2,7 @@
 //! claim, and all of this does nothing.
 
 use std::{
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -15,6 +15,7 @@ use super::{Db, Store, ring, to_json};
 use crate::{
     chat::{ChatId, TurnId},
     config::Database,
+    sync::lock,
     time,
 };
 
@@ -88,7 +89,7 @@ impl Cluster {
             "UPDATE nodes SET renewed_at = clock_timestamp(), pid = pg_backend_pid() WHERE id = $1";
         let is_held =
             sqlx::query(renew).bind(self.node()).execute(connection).await?.rows_affected() == 1;
-        *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = is_held.then_some(asked);
+        *lock(&self.renewed) = is_held.then_some(asked);
         Ok(is_held)
     }
 }
@@ -118,11 +119,7 @@ impl Store {
         let Some(cluster) = self.cluster.as_ref().filter(|it| it.node.get().is_some()) else {
             return true;
         };
-        cluster
-            .renewed
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .is_some_and(|at| at.elapsed() < COUNTED_ON)
+        lock(&cluster.renewed).is_some_and(|at| at.elapsed() < COUNTED_ON)
     }
 
     /// Makes this process a node. The future keeps its lease, and ends when that is lost.
@@ -157,7 +154,7 @@ impl Store {
             let place =
                 sqlx::query_as("SELECT COUNT(*) FILTER (WHERE id < $1), COUNT(*) FROM nodes");
             let rank = place.bind(cluster.node()).fetch_one(tx.sql()).await?;
-            *cluster.rank.lock().unwrap_or_else(PoisonError::into_inner) = rank;
+            *lock(&cluster.rank) = rank;
             tx.commit().await
         };
         loop {
@@ -204,8 +201,7 @@ impl Store {
     /// Whether a lane is in this node's share. It leaves the others to their own nodes for a
     /// moment, or the node that takes messages in would win every race.
     pub fn is_first_for(&self, lane: i64) -> bool {
-        let rank =
-            self.cluster.as_ref().map(|it| *it.rank.lock().unwrap_or_else(PoisonError::into_inner));
+        let rank = self.cluster.as_ref().map(|it| *lock(&it.rank));
         rank.is_none_or(|(place, nodes)| lane.checked_rem(nodes).is_none_or(|share| share == place))
     }
 

@@ -1,11 +1,13 @@
 //! SQLite's reading connections. The pool tests each one that comes back, which here costs a round
 //! trip to its thread, as much as the query did. A file does not disconnect, so they are kept out.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use sqlx::{Any, AnyConnection, AnyPool, pool::PoolConnection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::sync::lock;
 
 pub const KEPT: u32 = 2;
 
@@ -27,7 +29,7 @@ impl Readers {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<PoolConnection<Any>>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.idle)
     }
 
     pub async fn lend(self: &Arc<Self>, pool: &AnyPool) -> Result<Reader> {

@@ -1,12 +1,7 @@
 //! IANA time zones for chrono and croner, on jiff's rules. chrono-tz's tables hold pointers, so the
 //! loader copies 2 MB of them into every process; jiff reads only the zones that are used.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    str::FromStr,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::Mutex};
 
 use anyhow::{Result, anyhow};
 use chrono::{FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
@@ -14,6 +9,8 @@ use jiff::{
     Timestamp,
     tz::{self, AmbiguousOffset, TimeZone},
 };
+
+use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Zone {
@@ -48,7 +45,7 @@ impl FromStr for Zone {
         if name == Self::UTC.name {
             return Ok(Self::UTC);
         }
-        let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = lock(&READ);
         let rules = match read.get(name) {
             Some(rules) => *rules,
             None => Box::leak(Box::new(TimeZone::tzif(name, data)?)),

@@ -6,9 +6,10 @@ use serde::Deserialize;
 
 use super::{Context, Effect, Output, Scope, Tool};
 use crate::{
-    bus::lock,
     documents::{self, Convert},
-    sandbox, text,
+    sandbox,
+    sync::lock,
+    text,
     web::{self, Article, ArticleOf},
 };
 

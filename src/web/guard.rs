@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     net::{IpAddr, SocketAddr},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     config::{Config, Headers, HostRule},
+    sync::lock,
     time::Millis,
 };
 
@@ -178,7 +179,7 @@ impl Web {
 
     fn client(&self, config: &Config, route: Route, pin: Option<String>) -> Result<Client> {
         let key = (route, pin);
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }

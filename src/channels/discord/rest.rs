@@ -8,9 +8,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::Instant;
 
 use crate::{
-    bus::lock,
     channels::SendError,
     config::{Config, Secret, WebUrl},
+    sync::lock,
     text, web,
 };
 
