@@ -32,6 +32,11 @@ pub fn decode(bytes: &[u8]) -> String {
     detect(bytes).decode(bytes).0.into_owned()
 }
 
+/// What ends this text's lines: a line feed, unless it has only carriage returns.
+pub fn line_end(text: &[u8]) -> u8 {
+    if text.contains(&b'\r') && !text.contains(&b'\n') { b'\r' } else { b'\n' }
+}
+
 /// Decodes as a browser does: by byte order mark, then header, then the page's own declaration.
 pub fn decode_page(bytes: &[u8], content_type: &str) -> String {
     let start = String::from_utf8_lossy(bytes.get(..4096).unwrap_or(bytes)).to_lowercase();

@@ -8,7 +8,7 @@ mod split;
 mod terms;
 mod thoughts;
 
-pub use decode::{decode, decode_page, detect};
+pub use decode::{decode, decode_page, detect, line_end};
 pub use number::read_number;
 pub use render::Dialect;
 pub use split::{Piece, pieces};

@@ -41,9 +41,9 @@ fn edit(files: &Workspace, args: &Args) -> Result<String> {
     let content = encoding.decode_without_bom_handling(&bytes).0;
     ensure!(!content.contains('\0'), "{path} is binary, not text; it was not changed");
     let plain = content.replace("\r\n", "\n");
-    let end = if plain.contains('\r') && !plain.contains('\n') { "\r" } else { "\n" };
+    let end = char::from(text::line_end(plain.as_bytes())).to_string();
     let [old, new] =
-        [&args.old_text, &args.new_text].map(|it| it.replace("\r\n", "\n").replace('\n', end));
+        [&args.old_text, &args.new_text].map(|it| it.replace("\r\n", "\n").replace('\n', &end));
     let found: Vec<usize> = plain.match_indices(&old).map(|(at, _)| at).collect();
     let count = found.len();
     ensure!(

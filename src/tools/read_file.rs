@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Tool};
-use crate::sandbox::Workspace;
+use crate::{sandbox::Workspace, text};
 
 const PAGE_LINES: u64 = 500;
 const PAGE_CHARS: usize = 15_000;
@@ -40,7 +40,7 @@ impl Tool for ReadFile {
 fn page(files: &Workspace, args: &Args) -> Result<String> {
     let (mut file, mut start) = (files.open_text(&args.path)?, Vec::new());
     file.by_ref().take(64 << 10).read_to_end(&mut start)?;
-    let end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
+    let end = text::line_end(&start);
     let mut reader = BufReader::with_capacity(64 << 10, start.as_slice().chain(file));
     let first = args.offset.unwrap_or(1).max(1);
     let last = first.saturating_add(args.limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES) - 1);
