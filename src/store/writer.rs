@@ -149,7 +149,7 @@ async fn share(
     let began = Instant::now();
     let (mut open, Some(receipt)) = lend(open, first).await? else { return Ok(()) };
     receipts.push(receipt);
-    // Both fail if the database has given up the whole transaction, as it may on a full disk.
+    // Ending a turn fails if the database has given up the whole transaction, as on a full disk.
     let mut ending = "";
     for _ in (0..MOST_SHARERS).take_while(|_| began.elapsed() < SHARED_FOR) {
         let Some(request) = sharer() else { break };
