@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 
+use super::heading::heading;
 use crate::{
     chat::{Attachment, Entry, Image, Media, Work},
     config::redact,
     model,
     sandbox::{self, Picture},
     store::Queued,
-    time::{self, Millis, Zone},
+    time::{self, Millis},
     tools::Context,
 };
 
@@ -25,18 +26,8 @@ pub struct Opening {
     pub problems: Vec<String>,
 }
 
-/// The time and the sender go here and not in the system prompt, which providers cache.
-pub fn heading(row: &Queued, zone: Zone) -> String {
-    let sender = match &row.work {
-        Work::Message { from, .. } => format!("{from:?}"),
-        Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => "task".to_owned(),
-        _ => "system".to_owned(),
-    };
-    format!("[{} {zone}, {sender}]", time::local(row.created_at, zone).format("%a %Y-%m-%d %H:%M"))
-}
-
 pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
-    let heading = heading(row, cx.bus.zone(&cx.origin.chat));
+    let heading = heading(cx, row);
     let (text, context, files) = match &row.work {
         Work::Message { text, context, files, .. } => (text, context, files),
         Work::Wakeup { text, .. }

@@ -1,5 +1,6 @@
 //! Settings: their names, their defaults, and where they are read from.
 
+mod channel;
 mod draft;
 mod home;
 mod load;
@@ -7,6 +8,7 @@ mod model;
 mod secret;
 mod values;
 
+pub use channel::Channel;
 pub use draft::Draft;
 pub use home::Home;
 pub use load::{Environment, read_text};
@@ -51,17 +53,6 @@ pub struct Config {
     pub http: Http,
     pub voice: Option<Service>,
     pub embeddings: Option<Service>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Channel {
-    pub token: Option<Secret>,
-    pub api_url: Option<WebUrl>,
-    pub owners: Ids,
-    pub members: Ids,
-    pub groups: Ids,
-    pub messages_per_second: Option<std::num::NonZeroUsize>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -1,0 +1,39 @@
+//! Trying out a bot's token.
+
+use super::{Finding, Grade};
+use crate::{channels, chat::Platform, config::Config};
+
+pub async fn channel(config: &Config, platform: Platform) -> Finding {
+    let part = platform.key();
+    let bot = match channels::identify(config, platform).await {
+        None => return Finding::new(Grade::Off, part, "no token"),
+        Some(Err(error)) if error.to_string().contains("token") => {
+            return Finding::of(part, Err(error));
+        }
+        Some(Err(error)) => {
+            return Finding::new(
+                Grade::Failure,
+                part,
+                format!("{error}; check the network, or set `proxy`"),
+            );
+        }
+        Some(Ok(bot)) => bot,
+    };
+    let (grade, more) = match (platform, bot.reads_everything) {
+        (_, true) => (Grade::Fine, ""),
+        (Platform::Telegram, _) => (
+            Grade::Warning,
+            " Privacy mode hides mentions in groups: send @BotFather /setprivacy, choose Disable, and add the bot to them again.",
+        ),
+        _ => (
+            Grade::Failure,
+            " The Message Content intent is off: switch it on under Privileged Gateway Intents on the Bot page of the Developer Portal.",
+        ),
+    };
+    let how = if platform == Platform::Discord { "invite it with" } else { "write to it at" };
+    Finding::new(
+        grade,
+        part,
+        format!("{}; {how} {} .{more}", bot.name, bot.link).trim_end_matches(" .").to_owned(),
+    )
+}
