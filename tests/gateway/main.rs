@@ -14,6 +14,7 @@ mod data;
 mod delivery;
 mod discord;
 mod documents;
+mod formats;
 mod groups;
 mod http;
 mod import;
