@@ -93,3 +93,29 @@ fn cell<'a, T: sqlx::Decode<'a, sqlx::Any> + sqlx::Type<sqlx::Any>>(
 ) -> Result<Option<T>> {
     Ok(row.try_get(at)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::BTreeSet, fs, path::Path};
+
+    use regex::Regex;
+
+    fn tables_made_in(folder: &str) -> BTreeSet<String> {
+        let create = Regex::new(r"CREATE (?:VIRTUAL )?TABLE (\w+)").unwrap();
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations").join(folder);
+        let files = fs::read_dir(folder).unwrap();
+        let sql: String =
+            files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+        create.captures_iter(&sql).map(|found| found[1].to_owned()).collect()
+    }
+
+    #[test]
+    fn every_table_of_both_schemas_is_copied() {
+        // The word index is rebuilt, and nodes and their claims belong to running processes.
+        let listed = super::TABLES.split(' ').chain(["passage_words", "nodes"]);
+        let mut expected: BTreeSet<String> = listed.map(str::to_owned).collect();
+        assert_eq!(tables_made_in("sqlite"), expected);
+        expected.insert("claims".to_owned());
+        assert_eq!(tables_made_in("postgres"), expected);
+    }
+}
