@@ -22,7 +22,7 @@ use self::{
 };
 use crate::{
     bus::{Bus, Lanes, read_work},
-    chat::{Address, ChatId, Entry, Person, Place, Reply, TurnId, Work},
+    chat::{Address, ChatId, Entry, Person, Place, Reply, ToolSpec, TurnId, Work},
     crash, model,
     store::{self, Bell, Claim, Ending, Queued},
     time,
@@ -55,7 +55,8 @@ impl Agent {
         Lanes::of(Bell::Turns, Claim::Turn).run(&self.bus, list, work).await;
     }
 
-    /// How the model would begin to answer `text` in a new direct chat. No tool is run.
+    /// How the model would begin to answer `text` in a new direct chat. No tool is run, so those
+    /// that are not set up are offered too, and each call has its arguments as they would be read.
     pub async fn rehearse(&self, model: Option<String>, text: &str) -> Result<Reply> {
         let mut tx = self.bus.store.write().await?;
         let chat = tx.known_chat(&Place::at(Address::Terminal)).await?;
@@ -73,11 +74,22 @@ impl Agent {
         };
         let mut cx = self.context(&row).await?.ok_or(Revoked)?;
         cx.origin.chat.model = model;
-        let prefix = prompt::fresh(&cx, self.tools.offered(&cx, &[], &[])).await?;
+        let offered = self.tools.offered(&cx, &[], &[]);
+        let as_offered = |spec: ToolSpec| {
+            offered.iter().find(|it| it.name == spec.name).cloned().unwrap_or(spec)
+        };
+        let tools = self.tools.first_block(&cx.bus.config()).into_iter().map(as_offered).collect();
+        let prefix = prompt::fresh(&cx, tools).await?;
         let history: Vec<Entry> = opening::prepare(&cx, &row).await.entry.into_iter().collect();
         let reply = Mind::new(&cx).ask(&prefix, &history).await?;
         journal::commit_with_usage(&cx, self.bus.store.write().await?).await?;
-        Ok(reply?)
+        let mut reply = reply?;
+        for call in &mut reply.calls {
+            if let Ok(arguments) = self.tools.arguments_of(call, &cx).await {
+                call.arguments = arguments.to_string();
+            }
+        }
+        Ok(reply)
     }
 
     async fn take_turn(&self, id: TurnId) -> Result<()> {

@@ -34,8 +34,17 @@ fn simplify(schema: &mut Value) {
     }
 }
 
-/// Parses arguments, mending the slips of small models where only one meaning is possible.
-pub fn read(text: &str, schema: &Value) -> Result<Value> {
+/// Whose schema the arguments are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// Here `null` and an empty string mean "not given", as small models write them.
+    BuiltIn,
+    /// To an MCP server an empty value may mean "clear this", so every value that fits is kept.
+    Server,
+}
+
+/// Parses arguments. A value that does not fit its schema is mended if only one meaning is possible.
+pub fn read(text: &str, schema: &Value, audience: Audience) -> Result<Map<String, Value>> {
     let text = if text.trim().is_empty() { "{}" } else { text };
     let mut fields: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
         let fault = if error.is_eof() { "were cut off" } else { "are not a JSON object" };
@@ -44,27 +53,40 @@ pub fn read(text: &str, schema: &Value) -> Result<Value> {
     let is_required = |name: &str| {
         schema["required"].as_array().is_some_and(|names| names.iter().any(|known| known == name))
     };
-    fields.retain(|name, value| is_required(name) || !(value.is_null() || value == ""));
-    for (name, value) in &mut fields {
-        if let Some(mended) = mended(value, &schema["properties"][name]) {
-            *value = mended;
-        }
+    if audience == Audience::BuiltIn {
+        fields.retain(|name, value| is_required(name) || !is_empty(value));
     }
-    Ok(fields.into())
+    for (name, value) in &mut fields {
+        mend(value, &schema["properties"][name]);
+    }
+    Ok(fields)
 }
 
+pub fn is_empty(value: &Value) -> bool {
+    value.is_null() || value == ""
+}
+
+fn mend(value: &mut Value, schema: &Value) {
+    if let Some(mended) = mended(value, schema).filter(|_| !is_empty(value)) {
+        *value = mended;
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| mend(item, &schema["items"])),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, field)| mend(field, &schema["properties"][name]));
+        }
+        _ => {}
+    }
+}
+
+/// `None` if the value fits as it is, or cannot be made to.
 fn mended(value: &Value, schema: &Value) -> Option<Value> {
     let quoted = || serde_json::from_str::<Value>(value.as_str()?.trim()).ok();
     match (schema["type"].as_str()?, value) {
-        ("string", Value::String(text)) if schema.get("enum").is_some() => {
-            Some(text.trim().to_lowercase().into())
-        }
-        ("string", Value::String(_) | Value::Null) => None,
+        ("string", Value::String(text)) => spelling_in(schema["enum"].as_array()?, text),
         ("string", other) => Some(other.to_string().into()),
-        ("integer", _) => {
-            let number = value.as_f64().or_else(|| quoted()?.as_f64())?;
-            (number.fract() == 0.0).then(|| (number as i64).into())
-        }
+        ("integer", Value::String(_)) => whole(&quoted()?),
+        ("integer", number) => whole(number),
         ("number", _) => quoted().filter(Value::is_number),
         ("boolean", Value::String(text)) => {
             text.to_lowercase().parse::<bool>().ok().map(Value::from)
@@ -77,7 +99,66 @@ fn mended(value: &Value, schema: &Value) -> Option<Value> {
     }
 }
 
+/// The one choice that differs from `text` only in case or in the spaces around it.
+fn spelling_in(choices: &[Value], text: &str) -> Option<Value> {
+    let is_alike =
+        |choice: &&Value| choice.as_str().is_some_and(|it| it.eq_ignore_ascii_case(text.trim()));
+    match choices.iter().filter(is_alike).collect::<Vec<_>>()[..] {
+        [only] => Some(only.clone()),
+        _ => None,
+    }
+}
+
+/// An integer as it is, and `3.0` as `3`. Past 2^53 a float has lost digits, and is not mended.
+fn whole(number: &Value) -> Option<Value> {
+    if number.is_i64() || number.is_u64() {
+        return Some(number.clone());
+    }
+    let exact = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 2_f64.powi(53));
+    exact.map(|it| (it as i64).into())
+}
+
 pub fn typed<T: DeserializeOwned>(arguments: Value) -> Result<T> {
     serde_path_to_error::deserialize(arguments)
         .map_err(|error| anyhow!("bad arguments, so nothing was run: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read_as(audience: Audience, text: &str) -> Value {
+        let schema = json!({ "properties": {
+            "state": { "type": "string", "enum": ["OPEN", "Closed", "closed"] },
+            "id": { "type": "integer" },
+            "note": { "type": "string" },
+            "labels": { "type": "array", "items": { "type": "string", "enum": ["Bug"] } },
+        }});
+        read(text, &schema, audience).unwrap().into()
+    }
+
+    #[test]
+    fn what_fits_a_servers_schema_is_left_as_it_is() {
+        for sent in [
+            json!({ "state": "OPEN", "id": 1_234_567_890_123_456_789_i64, "note": "", "labels": ["Bug"] }),
+            json!({ "state": "Closed", "id": u64::MAX, "note": null, "labels": "", "other": " X " }),
+            json!({ "state": "CLOSED" }),
+        ] {
+            assert_eq!(read_as(Audience::Server, &sent.to_string()), sent);
+        }
+    }
+
+    #[test]
+    fn a_slip_with_one_meaning_is_mended() {
+        let slips =
+            r#"{"state": " open", "id": "1234567890123456789", "note": 4, "labels": "bug"}"#;
+        let meant = json!({ "state": "OPEN", "id": 1_234_567_890_123_456_789_i64, "note": "4", "labels": ["Bug"] });
+        assert_eq!(read_as(Audience::Server, slips), meant);
+        assert_eq!(
+            read_as(Audience::BuiltIn, r#"{"id": 3.0, "note": "", "state": null}"#),
+            json!({ "id": 3 })
+        );
+    }
 }

@@ -13,11 +13,13 @@ pub struct Reload;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Which {
+    /// One failure to show whole; default a list
     id: Option<i64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Named {
+    /// The tool's name
     name: String,
 }
 

@@ -12,10 +12,13 @@ pub struct EditFile;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// The file
     path: String,
     /// Must match exactly once, unless replace_all
     old_text: String,
+    /// What replaces it
     new_text: String,
+    /// Replace every match
     replace_all: Option<bool>,
 }
 

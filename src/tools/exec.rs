@@ -14,6 +14,7 @@ pub struct Exec;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// The command line
     command: String,
     /// Seconds, default 120
     timeout: Option<u64>,

@@ -15,6 +15,7 @@ pub struct Glob;
 pub struct Args {
     /// Such as **/*.log
     pattern: String,
+    /// Folder to search, default the workspace
     path: Option<String>,
 }
 

@@ -21,9 +21,11 @@ pub struct Grep;
 pub struct Args {
     /// A regular expression
     pattern: String,
+    /// File or folder, default the workspace
     path: Option<String>,
     /// Only files that match this
     glob: Option<String>,
+    /// Default false
     ignore_case: Option<bool>,
     /// Lines around each match
     context: Option<usize>,

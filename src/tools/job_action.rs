@@ -22,6 +22,20 @@ pub enum JobAction {
     Run,
 }
 
+/// The only action that fits the arguments that are `given`. A new job needs one argument from
+/// each list in `needed`.
+pub fn implied(given: &[&str], needed: &[&[&str]]) -> Option<&'static str> {
+    let is_whole = needed.iter().all(|choices| choices.iter().any(|name| given.contains(name)));
+    match given {
+        [] => Some("list"),
+        _ if !given.contains(&"id") => Some("add"),
+        // An id alone could be for anything, and a model may invent an id for a new job.
+        ["id"] => None,
+        _ if is_whole => None,
+        _ => Some("update"),
+    }
+}
+
 /// A job that delivers elsewhere reaches beyond this chat each time it runs.
 pub async fn may_deliver(
     cx: &Context,

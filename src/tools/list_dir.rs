@@ -12,6 +12,7 @@ pub struct ListDir;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// Default the whole workspace
     path: Option<String>,
     /// Levels to show, default 1
     depth: Option<u32>,

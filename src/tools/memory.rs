@@ -17,7 +17,9 @@ enum Action {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// What to do
     action: Action,
+    /// The fact, or words to find
     text: String,
 }
 

@@ -11,6 +11,7 @@ pub struct Message;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// Markdown
     #[serde(default)]
     content: String,
     /// A chat's name, telegram:ID or discord:ID; default this chat

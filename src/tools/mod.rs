@@ -41,6 +41,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     bus::{Bus, Progress},
     chat::{ConversationId, Image, JobId, Origin, Place, TurnId, Usage},
+    config::Config,
     crash,
     sandbox::Workspace,
 };
@@ -56,6 +57,16 @@ pub trait Tool: Send + Sync + 'static {
     type Args: DeserializeOwned + JsonSchema + Send;
 
     fn description(&self) -> String;
+
+    /// A tool that could only fail is not offered, so that it tempts no model.
+    fn is_set_up(_config: &Config) -> bool {
+        true
+    }
+
+    /// The `action` of a call that names none, if only one fits the arguments that it does name.
+    fn implied_action(_given: &[&str]) -> Option<&'static str> {
+        None
+    }
 
     /// An error becomes the call's result, so it should say what to do differently.
     fn run(&self, args: Self::Args, cx: &Context) -> impl Future<Output = Result<Output>> + Send;

@@ -16,6 +16,7 @@ pub struct ReadFile;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// The file
     path: String,
     /// First line, from 1
     offset: Option<u64>,

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{
     Change, Context, Effect, Output, Scope, Tool,
-    job_action::{JobAction, Step, may_deliver},
+    job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
     chat::Action,
@@ -15,24 +15,27 @@ pub struct Schedule;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// add makes a new one; list shows all; the rest need id
     action: JobAction,
+    /// Number of an existing job
     id: Option<String>,
+    /// Short label
     name: Option<String>,
-    /// Another chat to deliver to
+    /// Only to deliver to another chat
     to: Option<String>,
-    /// When to end, written like at
+    /// When to stop repeating, written like at
     until: Option<String>,
-    /// Once: "in 20m", "18:30", "tomorrow 9am" or ISO
+    /// Once: "in 45m", "18:30", "tomorrow 9am" or ISO
     at: Option<String>,
-    /// "30m", "2h", "weekday 9:00"
+    /// Repeating: "2h", "day 8:00", "monday 18:00"
     every: Option<String>,
-    /// Five fields
+    /// Five fields, if every cannot say it
     cron: Option<String>,
     /// IANA name; default the chat's
     timezone: Option<String>,
-    /// Fixed text to send, at no cost
+    /// The reminder's text
     say: Option<String>,
-    /// Complete instructions for you to carry out then, including any condition for reporting
+    /// In place of say: work for you to do then, with any condition for reporting
     task: Option<String>,
 }
 
@@ -43,9 +46,12 @@ impl Tool for Schedule {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Manage reminders and scheduled tasks. To add one, give one of at, every, cron and one of \
-         say, task."
+        r#"Set, list or remove reminders and tasks for a later time. To add one, give at or every, and say or task. Example: {"action":"add","at":"in 45m","say":"Call the dentist"}"#
             .to_owned()
+    }
+
+    fn implied_action(given: &[&str]) -> Option<&'static str> {
+        job_action::implied(given, &[&["at", "every", "cron"], &["say", "task"]])
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {

@@ -9,6 +9,7 @@ pub struct Skill;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// As listed in your instructions
     name: String,
 }
 

@@ -13,6 +13,7 @@ pub struct Args {
     task: String,
     /// false: add the result to the history without waking you
     announce: Option<bool>,
+    /// Short name
     label: Option<String>,
 }
 

@@ -4,10 +4,11 @@ use anyhow::{bail, ensure};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::*;
+use super::{arguments::Audience, *};
 use crate::{
     chat::{Call, Entry, Line, Role, ToolSpec},
     config::redact,
+    skills::Skill,
     text,
 };
 
@@ -19,6 +20,7 @@ const MOST_OFFERED: usize = 128;
 
 type Running<'a> = BoxFuture<'a, Result<Output>>;
 type Run = dyn for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync;
+type ImpliedAction = fn(&[&str]) -> Option<&'static str>;
 
 /// The person has lost their role since the turn began.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +34,9 @@ pub struct Registered {
     pub group: Option<String>,
     pub source: &'static str,
     scopes: &'static [Scope],
+    audience: Audience,
+    is_set_up: fn(&Config) -> bool,
+    implied_action: ImpliedAction,
     run: Box<Run>,
 }
 
@@ -47,9 +52,10 @@ impl Registered {
             description,
             parameters: arguments::schema::<Args>().into(),
         };
-        Self::with_spec(spec, effect, run)
+        Self { audience: Audience::BuiltIn, ..Self::with_spec(spec, effect, run) }
     }
 
+    /// For a tool whose schema another program wrote.
     pub fn with_spec(
         spec: ToolSpec,
         effect: Effect,
@@ -63,6 +69,9 @@ impl Registered {
             group: None,
             source: "built in",
             scopes,
+            audience: Audience::Server,
+            is_set_up: |_| true,
+            implied_action: |_| None,
             run: Box::new(run),
         }
     }
@@ -78,8 +87,32 @@ impl Registered {
             owners_only: T::OWNERS_ONLY,
             group: T::GROUP.map(str::to_owned),
             scopes: T::SCOPES,
+            is_set_up: T::is_set_up,
+            implied_action: T::implied_action,
             ..registered
         }
+    }
+
+    fn arguments(&self, call: &Call) -> Result<Value> {
+        let schema = self.spec.parameters.to_value();
+        let mut fields = arguments::read(&call.arguments, &schema, self.audience)?;
+        let given = fields.iter().filter(|(_, value)| !arguments::is_empty(value));
+        let given: Vec<&str> = given.map(|(name, _)| name.as_str()).collect();
+        let actions = schema["properties"]["action"]["enum"].as_array();
+        let is_required =
+            schema["required"].as_array().is_some_and(|all| all.contains(&"action".into()));
+        if let Some(actions) = actions
+            && is_required
+            && self.audience == Audience::BuiltIn
+            && !given.contains(&"action")
+        {
+            let Some(action) = (self.implied_action)(&given) else {
+                let names: Vec<&str> = actions.iter().filter_map(Value::as_str).collect();
+                bail!("nothing was run; send the call again with an action: {}", names.join(", "));
+            };
+            fields.insert("action".to_owned(), action.into());
+        }
+        Ok(fields.into())
     }
 
     fn is_there(&self, cx: &Context) -> bool {
@@ -135,6 +168,28 @@ impl Toolbox {
         self.0.iter().flat_map(|tool| tool.group.iter().chain([&tool.spec.name])).cloned().collect()
     }
 
+    /// What an owner's new chat is offered once everything is set up, for trying out a model.
+    pub fn first_block(&self, config: &Config) -> Vec<ToolSpec> {
+        let first =
+            self.0.iter().filter(|tool| tool.group.is_none() && !config.disables(&tool.spec.name));
+        first.map(|tool| tool.spec.clone()).collect()
+    }
+
+    /// `tools` with `skill` among them exactly if there are any `skills`.
+    pub fn for_skills(
+        &self,
+        cx: &Context,
+        mut tools: Vec<ToolSpec>,
+        skills: &[Skill],
+    ) -> Vec<ToolSpec> {
+        tools.retain(|spec| spec.name != skill::Skill::NAME);
+        if skills.is_empty() {
+            return tools;
+        }
+        tools.push(Registered::of(skill::Skill).spec);
+        self.offered(cx, &tools, &[])
+    }
+
     /// A shared chat has one list for everyone, so that its requests keep one prefix.
     pub(super) fn available(&self, cx: &Context) -> Vec<Arc<Registered>> {
         let with_owners = mcp::is_offered(cx);
@@ -155,9 +210,13 @@ impl Toolbox {
             .filter_map(load_tools::group_of)
             .chain(kept.filter_map(|tool| tool.group.clone()))
             .collect();
-        let offered = all
-            .iter()
-            .filter(|tool| tool.group.as_ref().is_none_or(|group| loaded.contains(group)));
+        let config = cx.bus.config();
+        let offered = all.iter().filter(|tool| match &tool.group {
+            Some(group) => loaded.contains(group),
+            // Skills are looked for only when a prefix is made.
+            None if tool.spec.name == skill::Skill::NAME => before.contains(&tool.spec),
+            None => (tool.is_set_up)(&config),
+        });
         let spec = |tool: &Arc<Registered>| match tool.spec.name == load_tools::LoadTools::NAME {
             true => ToolSpec { description: load_tools::describe(cx, &all), ..tool.spec.clone() },
             false => tool.spec.clone(),
@@ -191,6 +250,11 @@ impl Toolbox {
         }
     }
 
+    /// A call's arguments as its tool would be given them.
+    pub async fn arguments_of(&self, call: &Call, cx: &Context) -> Result<Value> {
+        self.find(&call.name, cx).await?.arguments(call)
+    }
+
     pub async fn run(&self, call: &Call, cx: &Context) -> Result<Output> {
         let (name, Origin { chat, person, role }) = (&call.name, &cx.origin);
         let now =
@@ -201,7 +265,7 @@ impl Toolbox {
             cx.origin.is_owner() || !tool.owners_only,
             "only an owner can use {name}, and this person is a member"
         );
-        let arguments = arguments::read(&call.arguments, &tool.spec.parameters.to_value())?;
+        let arguments = tool.arguments(call)?;
         let subject = ["command", "url", "query", "path", "pattern"]
             .iter()
             .find_map(|key| arguments[key].as_str());

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{
     Change, Context, Effect, Output, Scope, Tool,
-    job_action::{JobAction, Step, may_deliver},
+    job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
     jobs::{self, Common, WatchRequest},
@@ -15,21 +15,27 @@ pub struct Watch;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// add makes a new one; list shows all; the rest need id
     action: JobAction,
+    /// Number of an existing job
     id: Option<String>,
+    /// Short label
     name: Option<String>,
+    /// Only to notify another chat
     to: Option<String>,
+    /// When to stop watching
     until: Option<String>,
-    /// Page, feed, JSON API, tcp://host:port, or "push" for a webhook or heartbeat address
+    /// Any site, page, feed or JSON API; tcp://host:port; or "push" for a webhook or heartbeat
     url: Option<String>,
+    /// Shell command whose output is watched, only if there is no url
     command: Option<String>,
-    /// Default "5m"
+    /// How often to check, default "5m"
     every: Option<String>,
-    /// CSS selector, or JSONPath from $
+    /// The part to read: CSS selector, or JSONPath from $
     select: Option<String>,
-    /// changes (default), down, slower, contains, lacks, above, below
+    /// One word: changes (default), down (unreachable), slower, contains, lacks (a text is gone), above, below
     when: Option<String>,
-    /// For when: "2s", a text or a number
+    /// The text, number or time that when compares with
     value: Option<String>,
     /// Regex of lines to drop
     ignore: Option<String>,
@@ -41,7 +47,7 @@ pub struct Args {
     then: Option<String>,
     /// Command to run when the condition starts
     fix: Option<String>,
-    /// As for exec
+    /// Run commands outside the sandbox
     host: Option<bool>,
 }
 
@@ -77,9 +83,12 @@ impl Tool for Watch {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Monitor a url or command at no cost, and tell the user of news. Prefer it to schedule for \
-         \"tell me when…\". Adding shows what it sees and suggests selectors; refine with update."
+        r#"Keep checking a url or a command, and notify the user when something happens. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test/hours","when":"contains","value":"Closed"}"#
             .to_owned()
+    }
+
+    fn implied_action(given: &[&str]) -> Option<&'static str> {
+        job_action::implied(given, &[&["url", "command"]])
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {

@@ -20,6 +20,7 @@ pub struct WebFetch;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// Its address
     url: String,
     /// Character to start at
     offset: Option<usize>,

@@ -4,22 +4,29 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Scope, Tool};
-use crate::{text, web::Query};
+use crate::{config::Config, text, web::Query};
 
 pub struct WebSearch;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// What to search for
     query: String,
     /// 1 to 20, default 5
     count: Option<i64>,
+    /// Only these domains
     sites: Option<Vec<String>>,
+    /// Not these domains
     exclude_sites: Option<Vec<String>>,
+    /// Words to avoid
     exclude_terms: Option<Vec<String>>,
+    /// Phrases to require
     exact_phrases: Option<Vec<String>>,
+    /// Phrases to avoid
     exclude_phrases: Option<Vec<String>>,
     /// YYYY-MM-DD
     after: Option<String>,
+    /// YYYY-MM-DD
     before: Option<String>,
 }
 
@@ -82,6 +89,10 @@ impl Tool for WebSearch {
 
     fn description(&self) -> String {
         "Search the web.".to_owned()
+    }
+
+    fn is_set_up(config: &Config) -> bool {
+        config.search.api_key.is_some()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {

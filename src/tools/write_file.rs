@@ -8,7 +8,9 @@ pub struct WriteFile;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// The file
     path: String,
+    /// Its whole text
     content: String,
 }
 
