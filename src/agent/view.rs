@@ -86,10 +86,7 @@ pub fn for_model(fold: &Fold, lines: &[Line]) -> Vec<Entry> {
         .collect();
     let mut view = Vec::with_capacity(entries.len() + 1);
     if !fold.summary.is_empty() {
-        view.push(Entry::user(format!(
-            "[system]\nYour notes on the conversation so far:\n{}",
-            fold.summary
-        )));
+        view.push(Entry::user(format!("Your notes on the conversation so far:\n{}", fold.summary)));
     }
     for chunk in from_each_reply(&entries) {
         if let Some(step) = step(chunk) {

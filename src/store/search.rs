@@ -132,9 +132,9 @@ impl Tx {
             if row.try_get::<i64, _>("main")? == 1 && !said.is_empty() {
                 // A message's heading is not searched, or its date would match every number.
                 let (heading, said) = said
-                    .split_once("]\n")
+                    .split_once('\n')
                     .filter(|_| who.is_empty())
-                    .map_or((who, &*said), |(it, rest)| (format!("{it}] "), rest));
+                    .map_or((who, &*said), |(heading, rest)| (format!("{heading} "), rest));
                 self.index(
                     &chat_source(row.try_get("chat_id")?),
                     &heading,

@@ -1,6 +1,7 @@
 //! Pure functions on text. Lengths count characters, so nothing is ever cut inside one.
 
 mod decode;
+mod heading;
 mod markdown;
 mod number;
 mod render;
@@ -9,6 +10,7 @@ mod terms;
 mod thoughts;
 
 pub use decode::{decode, decode_page, detect, line_end};
+pub use heading::{may_become_heading, without_heading};
 pub use number::read_number;
 pub use render::Dialect;
 pub use split::{Piece, pieces};
