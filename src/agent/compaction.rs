@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     chat::{Entry, EntryId, Fold, Line, Prefix},
-    model::{self, FaultKind},
+    model::{self, Fault, FaultKind},
     text,
 };
 
@@ -28,99 +28,159 @@ fn room(prefix: &Prefix, window: usize) -> usize {
 }
 
 pub fn is_due(journal: &Journal<'_>, history: &[Entry], window: usize) -> bool {
-    journal.lines.len() >= MOST_LINES
-        || model::tokens_of(history) > room(&journal.prefix, window) * 9 / 10
+    journal.lines.len() >= MOST_LINES || !fits(&journal.prefix, history, window)
 }
 
-/// Aims well below the limit, since each compaction costs the provider's cache. Returns why no
-/// summary could be made, if one was needed and that is so.
+pub fn fits(prefix: &Prefix, history: &[Entry], window: usize) -> bool {
+    model::tokens_of(history) <= room(prefix, window) * 9 / 10
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// Well below the limit, since each compaction costs the provider's cache.
+    Enough,
+    Everything,
+}
+
+pub enum Outcome {
+    Compacted,
+    /// The model will never summarise this, for the reason given, so an outline stands in.
+    Outlined(String),
+    /// No summary can be had just now, for the reason given. Nothing has changed.
+    Postponed(String),
+}
+
+/// Shortens the stored view.
 pub async fn compact(
     journal: &mut Journal<'_>,
     mind: &Mind<'_>,
-    everything: bool,
-) -> Result<Option<String>> {
-    let (lines, turn) = (&journal.lines, journal.turn().id);
-    let room = room(&journal.prefix, mind.window());
-    let size = |fold: &Fold| model::tokens_of(&view::for_model(fold, lines));
-    let last = lines.last().map_or(0, |line| line.id);
-    // What the model has just been given, it has not read yet.
-    let own = lines.iter().filter(|line| line.turn == turn);
-    let latest =
-        own.clone().rfind(|line| matches!(line.entry, Entry::Reply(_))).or(own.clone().next());
-    let before_latest = latest.map_or(last, |line| line.id - 1);
-    let before_own = own.clone().next().map_or(last, |line| line.id - 1);
-    let mut fold = Fold { shrunk: (before_latest, view::OLD_RESULT_CHARS), ..journal.fold.clone() };
-    let size_after =
-        |after, fold: &Fold| size(&Fold { after, summary: String::new(), ..fold.clone() });
-    let own_steps =
-        |fold: &Fold| size_after(before_own, fold).saturating_sub(size_after(before_latest, fold));
-    if own_steps(&fold) > room / 3 {
-        fold.shrunk.1 = 20;
-    }
-    let mut problem = None;
-    if everything || lines.len() >= MOST_LINES || size(&fold) > room / 2 {
-        // Whole exchanges go first. Only a turn that is too long by itself loses its early steps.
-        let starts = lines.array_windows().filter(|[a, b]| a.turn != b.turn).map(|[a, _]| a.id);
-        let cuts: Vec<EntryId> = starts.collect();
-        let fewest = lines.iter().rev().nth(MOST_LINES / 3).map_or(0, |line| line.id);
-        let cut = cuts
-            .get(cuts.partition_point(|cut| *cut < fewest || size_after(*cut, &fold) > room / 4));
-        let after = match cut {
-            _ if everything => last,
-            Some(cut) => *cut,
-            None if own_steps(&fold) <= room * 2 / 3 => before_own,
-            None => before_latest,
-        };
-        let gone = &lines[..lines.partition_point(|line| line.id <= after)];
-        if !gone.is_empty() {
-            let summary = summarise(mind, &fold.summary, gone).await?.unwrap_or_else(|why| {
-                problem = Some(why);
-                outline(&fold.summary, gone)
-            });
-            fold.summary = text::head_and_tail(&summary, (room / 2).min(8000));
-            if after > before_own
-                || journal.fold.summary.contains(IN_THE_MIDDLE) && journal.steps() > 0
-            {
-                fold.summary += &text::head_and_tail(
-                    &format!("\n\n{IN_THE_MIDDLE}\n{}", journal.requests()),
-                    room / 2,
-                );
+    extent: Extent,
+) -> Result<Outcome> {
+    let plan = Plan::new(journal, mind.window().await, extent);
+    let earlier = &journal.fold.summary;
+    let (notes, outcome) = match plan.leaving {
+        [] => (String::new(), Outcome::Compacted),
+        leaving => match summarise(mind, earlier, leaving).await? {
+            Ok(summary) => (summary, Outcome::Compacted),
+            Err(fault) if fault.kind == FaultKind::Rejected => {
+                tracing::warn!("compacted without a summary: {fault}");
+                (outline(earlier, leaving), Outcome::Outlined(fault.sentence))
             }
-            fold.after = after;
-        }
-    }
-    let mut cap = room * 2;
-    while size(&fold) > room * 5 / 6 && cap > 100 {
-        (fold.capped, cap) = ((last, cap), cap * 2 / 3);
-    }
-    if let Some(why) = &problem {
-        tracing::warn!("compacted without a summary: {why}");
-    }
+            Err(fault) => {
+                tracing::warn!("compaction has to wait for a summary: {fault}");
+                return Ok(Outcome::Postponed(fault.sentence));
+            }
+        },
+    };
+    let fold = plan.fold_with(&notes);
     journal.renew(fold).await?;
-    Ok(problem)
+    Ok(outcome)
 }
 
-async fn summarise(
-    mind: &Mind<'_>,
-    earlier: &str,
-    gone: &[Line],
-) -> Result<Result<String, String>> {
-    let (mind, prefix) =
-        (mind.aside(), Prefix { prompt: SUMMARISE.to_owned(), tools: Vec::new(), serial: 0 });
+/// A view that fits `window` with no model's help. It is cruder than a summary, and is never stored.
+pub fn for_one_request(journal: &Journal<'_>, window: usize) -> Fold {
+    let plan = Plan::new(journal, window, Extent::Enough);
+    let notes = outline(&journal.fold.summary, plan.leaving);
+    plan.fold_with(&notes)
+}
+
+/// Which lines leave the view, and how far the old results among the rest are cut.
+struct Plan<'a> {
+    journal: &'a Journal<'a>,
+    room: usize,
+    fold: Fold,
+    leaving: &'a [Line],
+}
+
+impl<'a> Plan<'a> {
+    fn new(journal: &'a Journal<'a>, window: usize, extent: Extent) -> Self {
+        let lines = &journal.lines;
+        let room = room(&journal.prefix, window);
+        let last = lines.last().map_or(0, |line| line.id);
+        let own = || lines.iter().filter(|line| line.turn == journal.turn().id);
+        // What the model has just been given, it has not read yet.
+        let latest = own().rfind(|line| matches!(line.entry, Entry::Reply(_))).or(own().next());
+        let before_latest = latest.map_or(last, |line| line.id - 1);
+        let before_own = own().next().map_or(last, |line| line.id - 1);
+        let mut fold =
+            Fold { shrunk: (before_latest, view::OLD_RESULT_CHARS), ..journal.fold.clone() };
+        let size_after = |after, fold: &Fold| {
+            size(&Fold { after, summary: String::new(), ..fold.clone() }, lines)
+        };
+        let own_steps = |fold: &Fold| {
+            size_after(before_own, fold).saturating_sub(size_after(before_latest, fold))
+        };
+        if own_steps(&fold) > room / 3 {
+            fold.shrunk.1 = 20;
+        }
+        let after = if extent == Extent::Everything {
+            last
+        } else if lines.len() < MOST_LINES && size(&fold, lines) <= room / 2 {
+            fold.after
+        } else {
+            // Whole exchanges go first. Only a turn that is too long by itself loses its early steps.
+            let starts = lines.array_windows().filter(|[a, b]| a.turn != b.turn).map(|[a, _]| a.id);
+            let cuts: Vec<EntryId> = starts.collect();
+            let fewest = lines.iter().rev().nth(MOST_LINES / 3).map_or(0, |line| line.id);
+            let leaves_too_much =
+                |cut: &EntryId| *cut < fewest || size_after(*cut, &fold) > room / 4;
+            match cuts.get(cuts.partition_point(leaves_too_much)) {
+                Some(cut) => *cut,
+                None if own_steps(&fold) <= room * 2 / 3 => before_own,
+                None => before_latest,
+            }
+        };
+        let leaving = &lines[..lines.partition_point(|line| line.id <= after)];
+        Self { journal, room, fold, leaving }
+    }
+
+    /// `notes` stand for the lines that leave. If the rest is still too long, every entry is cut.
+    fn fold_with(self, notes: &str) -> Fold {
+        let Self { journal, room, mut fold, leaving } = self;
+        if let Some(last_to_leave) = leaving.last() {
+            fold.after = last_to_leave.id;
+            fold.summary = text::head_and_tail(notes, (room / 2).min(8000));
+            let was_in_the_middle =
+                journal.fold.summary.contains(IN_THE_MIDDLE) && journal.steps() > 0;
+            if was_in_the_middle || leaving.iter().any(|line| line.turn == journal.turn().id) {
+                let reminder = format!("\n\n{IN_THE_MIDDLE}\n{}", journal.requests());
+                fold.summary += &text::head_and_tail(&reminder, room / 2);
+            }
+        }
+        let last = journal.lines.last().map_or(0, |line| line.id);
+        let mut cap = room * 2;
+        while size(&fold, &journal.lines) > room * 5 / 6 && cap > 100 {
+            fold.capped = (last, cap);
+            cap = cap * 2 / 3;
+        }
+        fold
+    }
+}
+
+fn size(fold: &Fold, lines: &[Line]) -> usize {
+    model::tokens_of(&view::for_model(fold, lines))
+}
+
+/// The outer error is the store's, and the inner one the model's.
+async fn summarise(mind: &Mind<'_>, earlier: &str, gone: &[Line]) -> Result<Result<String, Fault>> {
+    const TRIES: usize = 3;
+    let mind = mind.aside();
+    let prefix = Prefix { prompt: SUMMARISE.to_owned(), tools: Vec::new(), serial: 0 };
     let mut tries = 0;
     loop {
-        let room = room(&prefix, mind.window()) * 3 / 4;
-        let drafts = [4000, 1000, 300].into_iter().map(|chars| transcript(earlier, gone, chars));
-        let fitting = drafts.clone().find(|draft| text::tokens(draft) <= room);
+        let room = room(&prefix, mind.request_window().await) * 3 / 4;
+        let mut drafts =
+            [4000, 1000, 300].into_iter().map(|chars| transcript(earlier, gone, chars));
+        let fitting = drafts.find(|draft| text::tokens(draft) <= room);
         let draft =
             fitting.unwrap_or_else(|| text::head_and_tail(&transcript(earlier, gone, 300), room));
         tries += 1;
         match mind.ask(&prefix, &[Entry::user(draft)]).await? {
-            Err(fault) if matches!(fault.kind, FaultKind::Overflow(_)) && tries < 3 => {}
+            Err(fault) if fault.is_about_size() && tries < TRIES => {}
             Ok(reply) if reply.text.is_empty() => {
-                return Ok(Err("The model wrote none.".to_owned()));
+                return Ok(Err(Fault::new(FaultKind::Empty, "The model wrote none.")));
             }
-            answer => return Ok(answer.map(|reply| reply.text).map_err(|fault| fault.sentence)),
+            answer => return Ok(answer.map(|reply| reply.text)),
         }
     }
 }

@@ -50,6 +50,12 @@ pub struct Image {
     pub base64: String,
 }
 
+impl Image {
+    pub fn url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
 /// What the model said in one step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
@@ -153,6 +159,9 @@ pub struct Usage {
     pub model: String,
     /// Not counting what was read from the provider's cache.
     pub input: i64,
+    /// The part of `input` that was written to that cache, which costs more. It is not stored.
+    #[serde(skip)]
+    pub cache_written: i64,
     pub cached: i64,
     pub output: i64,
     pub cost: Option<f64>,

@@ -55,7 +55,9 @@ async fn examine(home: Home, tools: &Toolbox) -> Vec<Finding> {
     let (mut all, channels, models, search, voice, embeddings) = tokio::join!(
         local,
         join_all([Platform::Telegram, Platform::Discord].map(|it| checks::channel(&config, it))),
-        join_all((0..config.models.len().max(1)).map(|number| checks::model(&config, number))),
+        join_all(
+            (0..config.models.len().max(1)).map(|number| checks::model(&config, tools, number))
+        ),
         checks::search(&config),
         checks::voice(&config),
         embeddings,

@@ -12,9 +12,11 @@ use super::{
 };
 use crate::{
     bus::{Bus, random_code},
+    channels,
     chat::{Person, Platform},
     config::{Draft, Home, Provider},
     model, time,
+    tools::Toolbox,
 };
 
 const OTHER_SERVER: &str = "another server with OpenAI's API";
@@ -51,7 +53,7 @@ pub struct Args {
     /// Default: BRAVE_API_KEY
     #[arg(long)]
     search_key: Option<String>,
-    /// The model that transcribes voice notes, such as whisper-1
+    /// The model that transcribes voice notes, such as gpt-transcribe
     #[arg(long)]
     voice_model: Option<String>,
     #[arg(long)]
@@ -75,13 +77,14 @@ enum Step {
     Voice,
 }
 
-struct Setup {
+struct Setup<'a> {
+    tools: &'a Toolbox,
     args: Args,
     draft: Draft,
     asks: bool,
 }
 
-pub async fn run(home: &Home, args: Args) -> Result<()> {
+pub async fn run(home: &Home, tools: &Toolbox, args: Args) -> Result<()> {
     let (path, asks) = (home.config(), !args.yes && io::stdin().is_terminal());
     if path.exists() && !args.force {
         let agreed = asks
@@ -95,7 +98,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
             path.display()
         );
     }
-    let mut setup = Setup { args, draft: Draft::new(home, "")?, asks };
+    let mut setup = Setup { tools, args, draft: Draft::new(home, "")?, asks };
     setup.draft.set(&["timezone"], "UTC");
     if let Some(proxy) = setup.args.proxy.clone() {
         setup.set_proxy(&proxy);
@@ -121,7 +124,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     setup.finish(home).await
 }
 
-impl Setup {
+impl Setup<'_> {
     /// The flag, or else what is typed, or else `usual`. Nothing at all is `None`.
     fn answer(
         &self,
@@ -226,7 +229,7 @@ impl Setup {
         match (self.draft.config(), step) {
             (Err(error), _) => Finding::of("config", Err(error)),
             _ if self.args.no_check => Finding::new(Grade::Off, "check", "left out"),
-            (Ok(config), Step::Model) => checks::model(&config, 0).await,
+            (Ok(config), Step::Model) => checks::model(&config, self.tools, 0).await,
             (Ok(config), Step::Bot(platform)) => checks::channel(&config, platform).await,
             (Ok(config), Step::Search) => checks::search(&config).await,
             (Ok(config), Step::Voice) => checks::voice(&config).await,
@@ -272,7 +275,7 @@ impl Setup {
                 let flag = self.args.voice_model.take();
                 let Some(name) = self.answer(
                     flag,
-                    "Model for voice notes, such as whisper-1 (Enter for none)",
+                    "Model for voice notes, such as gpt-transcribe (Enter for none)",
                     None,
                 )?
                 else {
@@ -349,7 +352,10 @@ impl Setup {
         if let (Ok(config), false) = (named.config(), self.args.no_check)
             && let Some(endpoint) = config.models.first()
         {
-            offered = model::names(&config, endpoint).await.unwrap_or_default();
+            match model::chat_models(&config, endpoint).await {
+                Ok(listed) => offered.extend(listed.into_iter().map(|model| model.name)),
+                Err(error) => print(&format!("The server did not list its models: {error:#}")),
+            }
         }
         offered.sort_by_key(|name| (Some(name) != usual.as_ref(), name.clone()));
         if !self.asks {
@@ -418,7 +424,7 @@ impl Setup {
             "http",
             "The dashboard, the API and push watches. Set public_url to reach them by a name.",
         );
-        let has_bot = !draft.config()?.platform_urls().is_empty();
+        let config = draft.config()?;
         if home.config().exists() {
             std::fs::copy(home.config(), home.config().with_added_extension("old"))?;
         }
@@ -428,10 +434,16 @@ impl Setup {
              The dashboard will be at http://127.0.0.1:8787; its token is LAPWING_HTTP_TOKEN in .env there.",
             home.config().display()
         ));
-        if has_bot && self.args.owner.is_none() {
+        if !config.platform_urls().is_empty() && self.args.owner.is_none() {
             let code = Bus::open(home.clone()).await?.invite_an_owner().await?;
+            // A failure has been reported by the token's check, and the code works without a link.
+            if !self.args.no_check
+                && let Some(Ok(bot)) = channels::identify(&config, Platform::Telegram).await
+            {
+                print(&format!("\nThen open {}?start={code} and press Start.", bot.link));
+            }
             print(&format!(
-                "\nThen send your bot this code within a day, to become its owner: {code}"
+                "\nWhoever sends your bot this code within a day becomes its owner: {code}"
             ));
         }
         Ok(())

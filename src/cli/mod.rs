@@ -180,7 +180,7 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
             Verb::Jobs { action } => print(&jobs::run(&home, action).await?),
             Verb::Outbox { action } => print(&outbox::run(&home, action).await?),
             Verb::Backup { file } => print(&backup::run(&home, &file).await?),
-            Verb::Init(args) => init::run(&home, *args).await?,
+            Verb::Init(args) => init::run(&home, &*tools()?, *args).await?,
             Verb::Doctor => return Ok(doctor::run(home, &*tools()?).await),
             Verb::Status { json } => print(&status::run(&*Bus::open(home).await?, json).await?),
             Verb::Send(args) => print(&send::run(&*Bus::open(home).await?, args).await?),

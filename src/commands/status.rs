@@ -33,6 +33,7 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
         lines.extend(
             bus.models().is_failing().then(|| "The main model has just been failing.".to_owned()),
         );
+        lines.extend(bus.models().overrides().iter().map(|what| format!("Overridden for {what}")));
         let undelivered = tx.undelivered().await?;
         let parked = undelivered.iter().filter(|row| row.state == DeliveryState::Parked).count();
         if !undelivered.is_empty() {

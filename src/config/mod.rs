@@ -12,7 +12,7 @@ pub use channel::Channel;
 pub use draft::Draft;
 pub use home::Home;
 pub use load::{Environment, read_text};
-pub use model::{Endpoint, Provider, Purpose, Service};
+pub use model::{Api, Endpoint, Provider, Purpose, Service};
 pub use secret::{Secret, redact};
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
 

@@ -1,17 +1,29 @@
 //! Language models. Only this module knows a provider's wire format.
+//!
+//! `chain` picks a model and retries, `link` adapts a request to what that model refuses, and one of
+//! `chat_completions`, `responses` and `messages` writes it and reads the answer.
 
-mod anthropic;
+mod catalog;
 mod chain;
+mod chat_completions;
+mod concessions;
 mod fault;
 mod http;
-mod openai;
+mod link;
+mod messages;
+mod ollama;
 mod quirks;
+mod refusal;
 mod reply;
+mod responses;
 mod services;
+mod text_calls;
 
-pub use chain::{Chain, Models};
+pub use catalog::chat_models;
+pub use chain::{Chain, Models, Trial};
 pub use fault::{Fault, FaultKind};
-pub use services::{embed, names, transcribe};
+pub use reply::preview_of;
+pub use services::{embed, transcribe};
 
 use std::time::Duration;
 
@@ -36,6 +48,16 @@ pub struct Request<'a> {
     pub listener: &'a dyn Listener,
 }
 
+/// One try at a request, as a wire format is to write it.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    server: &'a http::Server,
+    request: Request<'a>,
+    quirks: quirks::Quirks,
+    max_tokens: Option<usize>,
+    sampling: Option<ollama::Sampling>,
+}
+
 /// Hears of each try at a request as it happens.
 pub trait Listener: Sync {
     fn begins(&self);
@@ -52,6 +74,10 @@ impl Listener for () {
     fn writes(&self, _: &str) {}
 
     fn spends(&self, _: Usage) {}
+}
+
+pub fn tokens_of_request(prefix: &Prefix, history: &[Entry]) -> usize {
+    tokens_of_prefix(prefix) + tokens_of(history)
 }
 
 pub fn tokens_of_prefix(prefix: &Prefix) -> usize {

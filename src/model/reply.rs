@@ -4,16 +4,22 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::{Fault, FaultKind};
+use super::{Fault, FaultKind, Request, text_calls};
 use crate::{
     chat::{Call, Reply},
     text,
 };
 
-/// Takes the thoughts out, and gives each call a distinct id and a legal name, without which no
-/// later request is accepted.
-pub fn tidied(mut reply: Reply) -> Result<Reply, Fault> {
-    reply.text = text::without_thoughts(&reply.text);
+/// Takes out what is not for the user, and gives each call a distinct id and a legal name, without
+/// which no later request is accepted.
+pub fn tidied(mut reply: Reply, request: Request<'_>) -> Result<Reply, Fault> {
+    reply.text = text::without_heading(&text::without_thoughts(&reply.text)).to_owned();
+    if reply.calls.is_empty()
+        && let calls = text_calls::read(&reply.text, request)
+        && !calls.is_empty()
+    {
+        reply = Reply { text: String::new(), calls, cut_off: reply.cut_off, vendor: None };
+    }
     let mut seen = HashSet::new();
     for call in &mut reply.calls {
         if call.id.is_empty() || !seen.insert(call.id.clone()) {
@@ -39,8 +45,28 @@ pub fn tidied(mut reply: Reply) -> Result<Reply, Fault> {
     }
 }
 
+/// What may be shown of an answer that is still arriving.
+pub fn preview_of(written: &str) -> String {
+    let said = text::without_thoughts(written);
+    let said = text::without_heading(&said);
+    if text::may_become_heading(said) || text_calls::may_become_call(said) {
+        return String::new();
+    }
+    said.to_owned()
+}
+
 pub fn declined() -> Fault {
     Fault::new(FaultKind::Rejected, "The model declined to answer, so rephrase it or send /new.")
+}
+
+/// What is left of a reply that the provider's content filter stopped.
+pub fn filtered(reply: Reply) -> Result<Reply, Fault> {
+    let said = text::without_thoughts(&reply.text);
+    if said.is_empty() {
+        return Err(declined());
+    }
+    let text = format!("{said}\n\n(The provider's content filter cut this answer short.)");
+    Ok(Reply { text, ..Reply::default() })
 }
 
 /// A call's id as this provider accepts it. Another provider may have made it.

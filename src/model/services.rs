@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::{
-    RequestBuilder,
+    RequestBuilder, Response,
     multipart::{Form, Part},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    config::{Config, Endpoint, Provider, Service},
+    config::{Config, Service},
     text, web,
 };
 
@@ -20,15 +20,20 @@ fn post(config: &Config, service: &Service, path: &str) -> Result<RequestBuilder
     let base = service.base_url.as_ref().context("it has no base_url")?;
     let request =
         web::service_client(config, &base.0)?.timeout(DEADLINE).build()?.post(base.join(path));
-    Ok(match &service.api_key {
+    let request = match &service.api_key {
         Some(key) => request.bearer_auth(key.expose()),
         None => request,
-    })
+    };
+    Ok(request.headers(service.headers.0.clone()))
 }
 
-async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+pub(super) async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     let response =
         request.send().await.map_err(|error| anyhow!("no answer ({})", web::cause(&error)))?;
+    read_answer(response).await
+}
+
+pub(super) async fn read_answer<T: DeserializeOwned>(response: Response) -> Result<T> {
     let status = response.status();
     let body = web::read_body(response, 32 << 20).await?;
     match status.as_u16() {
@@ -80,28 +85,4 @@ pub async fn embed(config: &Config, service: &Service, texts: &[&str]) -> Result
         }));
     }
     Ok(vectors)
-}
-
-/// The models that a server offers.
-pub async fn names(config: &Config, endpoint: &Endpoint) -> Result<Vec<String>> {
-    #[derive(Deserialize)]
-    struct List {
-        data: Vec<Listed>,
-    }
-    #[derive(Deserialize)]
-    struct Listed {
-        id: String,
-    }
-    let (base, is_anthropic) = (&endpoint.base_url, endpoint.provider == Provider::Anthropic);
-    let client = web::service_client(config, &base.0)?.timeout(Duration::from_secs(15)).build()?;
-    let request = match is_anthropic {
-        true => client.get(base.join("v1/models")).query(&[("limit", 1000)]),
-        false => client.get(base.join("models")),
-    };
-    let list: List = answer(super::http::authorised(request, endpoint)).await?;
-    Ok(list
-        .data
-        .into_iter()
-        .map(|model| model.id.trim_start_matches("models/").to_owned())
-        .collect())
 }

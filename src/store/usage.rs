@@ -59,6 +59,7 @@ impl Db {
                 cached: row.try_get("cached")?,
                 output: row.try_get("output")?,
                 cost: row.try_get("cost")?,
+                ..Usage::default()
             };
             Ok(Spent {
                 day: row.try_get("day")?,

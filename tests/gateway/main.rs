@@ -29,6 +29,7 @@ mod sandbox;
 mod schedules;
 mod setup;
 mod skills;
+mod small_models;
 mod soak;
 mod subagents;
 mod telegram;

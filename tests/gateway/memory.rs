@@ -1,5 +1,7 @@
 //! Compaction and memory.
 
+mod isolation;
+
 use crate::support::*;
 
 fn essay(number: usize) -> String {

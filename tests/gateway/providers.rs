@@ -1,5 +1,8 @@
 //! Each provider's ways, and what a turn costs.
 
+mod refusals;
+mod responses;
+
 use crate::support::{
     model::{delta, finish},
     *,

@@ -2,6 +2,7 @@
 
 pub mod discord;
 pub mod model;
+pub mod responses;
 pub mod site;
 pub mod telegram;
 mod wire;

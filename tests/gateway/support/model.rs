@@ -1,15 +1,19 @@
-//! A scripted model behind the Chat Completions and Messages APIs.
+//! A scripted model behind the Chat Completions, Responses and Messages APIs.
 //!
 //! A script belongs to a cue, a word in the newest user message. Each step of the turn plays its
 //! next act, and without one the model echoes. It keeps no state, so a resumed turn gets the same.
 
-use std::{collections::VecDeque, sync::Arc, time::Instant};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Json, Router,
     body::Body,
     extract::State,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, Uri},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -61,6 +65,8 @@ pub struct Act {
     /// The stream stops here, before its end, until this opens.
     pause: Option<Gate>,
     gate: Option<Gate>,
+    /// The stream has only comments for this long.
+    queued: Duration,
     refusal: Option<(u16, Value)>,
     headers: Vec<(&'static str, String)>,
     /// The stream's exact writes, in place of `text` and `calls`.
@@ -90,6 +96,10 @@ impl Act {
 
     pub fn pausing_at(self, gate: &Gate) -> Self {
         Self { pause: Some(gate.clone()), ..self }
+    }
+
+    pub fn kept_alive_for(self, queued: Duration) -> Self {
+        Self { queued, ..self }
     }
 
     pub fn thinking(self, text: &'static str) -> Self {
@@ -137,6 +147,7 @@ pub fn finish(reason: &str) -> Value {
 #[derive(Clone)]
 pub struct Seen {
     pub body: Value,
+    pub headers: HeaderMap,
     pub at: Instant,
 }
 
@@ -206,13 +217,12 @@ impl Model {
     pub async fn start() -> Self {
         let routes = Router::new()
             .route("/v1/chat/completions", post(complete))
+            .route("/v1/responses", post(complete))
             .route("/v1/messages", post(complete))
             .route("/v1/audio/transcriptions", post(transcribe))
             .route("/v1/embeddings", post(embed))
-            .route(
-                "/v1/models",
-                get(async || Json(json!({ "data": [{ "id": "stand-in" }, { "id": "other" }] }))),
-            );
+            .route("/v1/models", get(list))
+            .merge(ollamas_own_routes());
         Self::serve(routes).await
     }
 
@@ -258,22 +268,46 @@ impl Model {
     }
 }
 
+async fn list() -> Json<Value> {
+    Json(json!({ "data": [
+        { "id": "stand-in", "shutdown_date": null },
+        { "id": "other", "shutdown_date": "2099-02-26" },
+        { "id": "an-old-one", "shutdown_date": "2020-01-01" },
+        { "id": "an-embedding-model" },
+    ]}))
+}
+
+fn ollamas_own_routes() -> Router<Model> {
+    let shown = json!({ "parameters": "stop      \"<end>\"\ntemperature      0.6" });
+    let running = json!({ "models": [{ "name": "stand-in:latest", "context_length": 32768 }] });
+    Router::new()
+        .route("/api/show", post(Json(shown)))
+        .route("/api/generate", post(Json(json!({ "done_reason": "load" }))))
+        .route("/api/ps", get(Json(running)))
+}
+
 async fn complete(
     State(model): State<Model>,
+    uri: Uri,
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Response {
-    let is_anthropic = headers.contains_key("anthropic-version");
-    let seen = Seen {
-        body: if is_anthropic { wire::as_chat_completions(&body) } else { body },
-        at: Instant::now(),
+    let is_anthropic = uri.path().ends_with("messages");
+    assert_eq!(is_anthropic, headers.contains_key("anthropic-version"));
+    let (shaped, flaw, stream): (_, _, fn(&Act) -> _) = match uri.path() {
+        "/v1/messages" => (wire::as_chat_completions(&body), None, wire::anthropic),
+        "/v1/responses" => {
+            (responses::as_chat_completions(&body), responses::flaw(&body), responses::stream)
+        }
+        _ => (body, None, wire::openai),
     };
+    let seen = Seen { body: shaped, headers: headers.clone(), at: Instant::now() };
     let (header, key) = if is_anthropic {
         ("x-api-key", KEY.to_owned())
     } else {
         ("authorization", format!("Bearer {KEY}"))
     };
-    let act = match seen.flaw() {
+    let act = match flaw.as_deref().or(seen.flaw()) {
         _ if headers.get(header).is_none_or(|given| *given != *key) => {
             Act::refuses(401, json!({ "message": "Incorrect API key provided" }))
         }
@@ -287,10 +321,7 @@ async fn complete(
         let headers = axum::response::AppendHeaders(act.headers);
         return (StatusCode::from_u16(status).unwrap(), headers, Json(body)).into_response();
     }
-    let writes = act
-        .writes
-        .clone()
-        .unwrap_or_else(|| if is_anthropic { wire::anthropic(&act) } else { wire::openai(&act) });
+    let writes = act.writes.clone().unwrap_or_else(|| stream(&act));
     let (pause_at, pause) = (writes.len().saturating_sub(3), act.pause);
     let writes = futures_util::stream::iter(writes).enumerate().then(move |(at, write)| {
         let pause = pause.clone().filter(|_| at == pause_at);
@@ -302,7 +333,12 @@ async fn complete(
             Ok::<_, std::io::Error>(write)
         }
     });
-    ([("content-type", "text/event-stream")], Body::from_stream(writes)).into_response()
+    let comments = futures_util::stream::iter(0..act.queued.as_millis() / 100).then(async |_| {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Ok(b": queued\n\n".to_vec())
+    });
+    ([("content-type", "text/event-stream")], Body::from_stream(comments.chain(writes)))
+        .into_response()
 }
 
 /// A recording's bytes are its words.

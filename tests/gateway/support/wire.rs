@@ -59,6 +59,10 @@ pub fn anthropic(act: &Act) -> Vec<Vec<u8>> {
     events
         .push(json!({ "type": "message_delta", "delta": stop, "usage": { "output_tokens": 10 } }));
     events.push(json!({ "type": "message_stop" }));
+    named_events(&events)
+}
+
+pub fn named_events(events: &[Value]) -> Vec<Vec<u8>> {
     events
         .iter()
         .map(|event| {

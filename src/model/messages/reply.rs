@@ -93,10 +93,10 @@ impl Assembly {
 
     fn usage(&self) -> Option<Usage> {
         let of = |key| self.usage.get(key).and_then(count);
+        let written = of("cache_creation_input_tokens").unwrap_or(0);
         Some(Usage {
-            input: self.earlier.input
-                + of("input_tokens")?
-                + of("cache_creation_input_tokens").unwrap_or(0),
+            input: self.earlier.input + of("input_tokens")? + written,
+            cache_written: self.earlier.cache_written + written,
             cached: self.earlier.cached + of("cache_read_input_tokens").unwrap_or(0),
             output: self.earlier.output + of("output_tokens").unwrap_or(0),
             ..Usage::default()

@@ -1,89 +1,16 @@
 //! The `[model]` section, and what each provider needs filled in.
 
+mod provider;
+
+pub use provider::{Api, Provider};
+
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Length, Secret, WebUrl, load::Environment};
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Provider {
-    OpenAi,
-    Anthropic,
-    OpenRouter,
-    DeepSeek,
-    Gemini,
-    Groq,
-    Mistral,
-    Ollama,
-}
-
-struct Preset {
-    base_url: &'static str,
-    key_variable: Option<&'static str>,
-    /// Used when no name is configured, so that a key alone is enough to start.
-    model: Option<&'static str>,
-}
-
-impl Provider {
-    /// In the order in which their keys are looked for in the environment.
-    const HOSTED: [Self; 7] = [
-        Self::OpenAi,
-        Self::Anthropic,
-        Self::OpenRouter,
-        Self::DeepSeek,
-        Self::Gemini,
-        Self::Groq,
-        Self::Mistral,
-    ];
-
-    pub fn all() -> impl Iterator<Item = Self> {
-        Self::HOSTED.into_iter().chain([Self::Ollama])
-    }
-
-    /// As the config spells it.
-    pub fn key(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-
-    pub fn key_variable(self) -> Option<&'static str> {
-        self.preset().key_variable
-    }
-
-    fn preset(self) -> Preset {
-        let hosted =
-            |base_url, key, model| Preset { base_url, key_variable: Some(key), model: Some(model) };
-        match self {
-            Self::OpenAi => hosted("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5-mini"),
-            Self::Anthropic => {
-                hosted("https://api.anthropic.com", "ANTHROPIC_API_KEY", "claude-sonnet-5")
-            }
-            Self::OpenRouter => {
-                hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto")
-            }
-            Self::DeepSeek => {
-                hosted("https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-v4-flash")
-            }
-            Self::Gemini => hosted(
-                "https://generativelanguage.googleapis.com/v1beta/openai",
-                "GEMINI_API_KEY",
-                "gemini-flash-latest",
-            ),
-            Self::Groq => {
-                hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b")
-            }
-            Self::Mistral => {
-                hosted("https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral-small-latest")
-            }
-            Self::Ollama => {
-                Preset { base_url: "http://localhost:11434/v1", key_variable: None, model: None }
-            }
-        }
-    }
-}
+use super::{Headers, Length, Secret, WebUrl, load::Environment};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -92,6 +19,8 @@ pub struct Section {
     name: Option<String>,
     base_url: Option<WebUrl>,
     api_key: Option<Secret>,
+    api: Option<Api>,
+    headers: Headers,
     stall_timeout: Option<Length>,
     context_tokens: Option<NonZeroUsize>,
     max_tokens: Option<NonZeroUsize>,
@@ -129,6 +58,9 @@ pub struct Service {
     pub model: String,
     pub base_url: Option<WebUrl>,
     pub api_key: Option<Secret>,
+    /// The main model's, if this is on its server.
+    #[serde(skip)]
+    pub headers: Headers,
 }
 
 impl Service {
@@ -139,6 +71,7 @@ impl Service {
         let url = url.context("add `base_url`, the address of a server with OpenAI's API")?;
         let main = main.filter(|main| main.base_url.0.origin() == url.0.origin());
         self.api_key = self.api_key.take().or(main.and_then(|main| main.api_key.clone()));
+        self.headers = main.map(|main| main.headers.clone()).unwrap_or_default();
         self.base_url = Some(url);
         Ok(())
     }
@@ -151,14 +84,35 @@ pub struct Endpoint {
     pub name: String,
     pub base_url: WebUrl,
     pub api_key: Option<Secret>,
+    /// Without one, the format follows from the provider and its refusals.
+    pub chosen_api: Option<Api>,
+    pub headers: Headers,
     pub stall_timeout: Option<Length>,
-    pub context_tokens: usize,
-    pub max_tokens: Option<NonZeroUsize>,
+    pub context_tokens: Option<usize>,
+    pub max_tokens: Option<usize>,
     pub reasoning_effort: Option<String>,
     /// Laid over every request's body.
     pub extra: Map<String, Value>,
     pub prices: Option<Prices>,
     pub purpose: Purpose,
+}
+
+impl Endpoint {
+    /// The wire format to try first.
+    pub fn api(&self) -> Api {
+        match self.chosen_api {
+            Some(api) => api,
+            None if self.provider == Provider::Anthropic => Api::Messages,
+            None if self.is_on("api.openai.com") => Api::Responses,
+            None => Api::Chat,
+        }
+    }
+
+    /// Whether its server is `domain` or a host below it.
+    pub fn is_on(&self, domain: &str) -> bool {
+        let below = self.base_url.0.host_str().and_then(|host| host.strip_suffix(domain));
+        below.is_some_and(|labels| labels.is_empty() || labels.ends_with('.'))
+    }
 }
 
 /// The main model and then the others; none if neither the config nor the environment names one.
@@ -193,6 +147,9 @@ pub fn endpoints(section: Option<&Section>, env: &Environment) -> Result<Vec<End
             spare.provider = Some(provider);
             spare.base_url = Some(first.base_url.clone());
             spare.api_key = spare.api_key.or(first.api_key.clone());
+            spare.api = spare.api.or(first.chosen_api);
+            let own_headers = std::mem::replace(&mut spare.headers, first.headers.clone());
+            spare.headers.0.extend(own_headers.0);
         }
         let provider = spare.provider.unwrap_or(Provider::OpenAi);
         all.push(Endpoint { purpose, ..endpoint(&spare, provider, env).context(key)? });
@@ -215,6 +172,10 @@ fn endpoint(section: &Section, provider: Provider, env: &Environment) -> Result<
     if let Some(variable) = preset.key_variable.filter(|_| same_server(&official)) {
         ensure!(api_key.is_some(), "there is no API key; set {variable}, or add `api_key`");
     }
+    ensure!(
+        provider != Provider::Anthropic || section.api.is_none(),
+        "the provider anthropic has one API of its own; remove `api`"
+    );
     let name = section.name.clone().or(preset.model.map(str::to_owned));
     Ok(Endpoint {
         provider,
@@ -222,14 +183,31 @@ fn endpoint(section: &Section, provider: Provider, env: &Environment) -> Result<
         base_url,
         api_key,
         stall_timeout: section.stall_timeout,
-        // Ollama silently cuts off what does not fit, so its default has to be assumed.
-        context_tokens: section
-            .context_tokens
-            .map_or(if provider == Provider::Ollama { 4096 } else { 128_000 }, usize::from),
-        max_tokens: section.max_tokens,
+        chosen_api: section.api,
+        headers: section.headers.clone(),
+        context_tokens: section.context_tokens.map(usize::from),
+        max_tokens: section.max_tokens.map(usize::from),
         reasoning_effort: section.reasoning_effort.clone(),
         extra: section.extra.clone(),
         prices: section.prices,
         purpose: Purpose::Main,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_openais_own_hosts_default_to_responses() {
+        let api = |settings: &str| {
+            let section = toml::from_str(&format!("api_key = 'k'\n{settings}")).unwrap();
+            endpoints(Some(&section), &Environment::default()).unwrap()[0].api()
+        };
+        assert_eq!(api("provider = 'openai'"), Api::Responses);
+        assert_eq!(api("base_url = 'https://eu.api.openai.com/v1'"), Api::Responses);
+        assert_eq!(api("provider = 'openai'\napi = 'chat'"), Api::Chat);
+        assert_eq!(api("base_url = 'https://notapi.openai.com/v1'"), Api::Chat);
+        assert_eq!(api("provider = 'anthropic'"), Api::Messages);
+    }
 }

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use crate::{
     chat::{Call, Reply, Usage, Vendor},
     model::{
-        Fault, Listener,
-        reply::{count, declined},
+        Fault, FaultKind, Listener,
+        reply::{count, filtered},
     },
 };
 
@@ -84,6 +84,9 @@ impl Assembly {
         if chunk.error.is_some() {
             return Err(Fault::refusal(None, &HeaderMap::new(), data));
         }
+        if let Some(why) = chunk.x_groq.as_ref().and_then(|groq| groq["error"].as_str()) {
+            return Err(Fault::broken_off(why));
+        }
         let reported =
             chunk.usage.as_ref().or(chunk.x_groq.as_ref().and_then(|it| it.get("usage")));
         self.usage = reported.and_then(usage).or(self.usage.take());
@@ -152,19 +155,29 @@ impl Assembly {
     }
 
     pub fn finish(self, source: String, serial: u32) -> Result<(Reply, Option<Usage>), Fault> {
-        match self.finish_reason.as_deref() {
-            None if !self.done => return Err(Fault::broken_off("the connection closed")),
-            Some("error") => return Err(Fault::broken_off("the provider reported an error")),
-            Some("content_filter") if self.text.trim().is_empty() => return Err(declined()),
-            _ => {}
-        }
         let (calls, extras): (Vec<_>, Vec<_>) =
             self.calls.into_iter().map(|partial| (partial.call, partial.extras)).unzip();
         let has_fields = !self.extras.is_empty() || extras.iter().any(|fields| !fields.is_empty());
         let vendor =
             has_fields.then_some(Vendor { source, message: self.extras, calls: extras, serial });
-        let cut_off = self.finish_reason.as_deref() == Some("length");
-        Ok((Reply { text: self.text, calls, cut_off, vendor }, self.usage))
+        let mut reply = Reply { text: self.text, calls, cut_off: false, vendor };
+        // Gemini adds the particular cause after a colon.
+        let reason = self.finish_reason.as_deref().and_then(|reason| reason.split(':').next());
+        match reason.map(str::trim) {
+            None if !self.done => return Err(Fault::broken_off("the connection closed")),
+            Some("error") => return Err(Fault::broken_off("the provider reported an error")),
+            Some(why @ ("insufficient_system_resource" | "aborted" | "abort")) => {
+                return Err(Fault::broken_off(why));
+            }
+            Some("function_call_filter" | "malformed_function_call") => {
+                let sentence = "The model garbled a tool call, so please try again.";
+                return Err(Fault::new(FaultKind::Passing(None), sentence));
+            }
+            Some("content_filter") => reply = filtered(reply)?,
+            Some("length" | "model_length") => reply.cut_off = true,
+            _ => {}
+        }
+        Ok((reply, self.usage))
     }
 }
 
@@ -192,11 +205,13 @@ fn usage(reported: &Value) -> Option<Usage> {
     let prompt = count(&reported["prompt_tokens"])?;
     let cached = count(&reported["prompt_tokens_details"]["cached_tokens"]);
     let cached = cached.or(count(&reported["prompt_cache_hit_tokens"])).unwrap_or(0).min(prompt);
+    let written = count(&reported["prompt_tokens_details"]["cache_write_tokens"]);
     // Gemini counts its thinking only in the total.
     let beyond_prompt = count(&reported["total_tokens"]).map(|total| total - prompt);
     let output = count(&reported["completion_tokens"]).max(beyond_prompt).unwrap_or(0).max(0);
     Some(Usage {
         input: prompt - cached,
+        cache_written: written.unwrap_or(0).min(prompt - cached),
         cached,
         output,
         cost: reported["cost"].as_f64(),

@@ -3,32 +3,36 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::gemini;
 use crate::{
-    chat::{Entry, Image, Reply, Schema},
+    chat::{Entry, Image, Reply, Schema, Vendor},
     config::Provider,
     model::{
-        Request,
-        http::Server,
-        quirks::{Quirks, unseen},
+        Attempt,
         reply::{arguments, wire_id},
     },
 };
 
-pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
-    let endpoint = &server.endpoint;
-    let mut body = json!({ "model": endpoint.name, "stream": true });
-    body["messages"] = messages(server, request, quirks).into();
+pub fn body(attempt: Attempt<'_>) -> Value {
+    let Attempt { server, quirks, .. } = attempt;
+    let mut body = json!({ "model": server.endpoint.name, "stream": true });
+    body["messages"] = messages(attempt).into();
     if !quirks.no_stream_options {
         body["stream_options"] = json!({ "include_usage": true });
     }
-    if let Some(effort) =
-        (quirks.no_reasoning.then_some("none")).or(endpoint.reasoning_effort.as_deref())
-    {
+    if quirks.needs_cache_control {
+        body["cache_control"] = json!({ "type": "ephemeral" });
+    }
+    if let Some(effort) = quirks.effort(&server.endpoint) {
         body["reasoning_effort"] = effort.into();
     }
-    if let Some(most) = endpoint.max_tokens {
-        let is_openai = endpoint.base_url.0.host_str() == Some("api.openai.com");
-        body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = most.get().into();
+    if let Some(most) = attempt.max_tokens {
+        let key =
+            if quirks.needs_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+        body[key] = most.into();
+    }
+    if let Some(sampling) = attempt.sampling {
+        sampling.add_to(&mut body);
     }
     body
 }
@@ -44,17 +48,13 @@ pub enum Tool<'a> {
     },
 }
 
-pub fn tools<'a>(server: &Server, request: Request<'a>) -> Vec<Tool<'a>> {
-    let adapted = |schema: &Schema| {
-        if server.endpoint.provider != Provider::Gemini {
-            return Some(schema.clone());
-        }
-        let mut schema = schema.to_value();
-        for_gemini(&mut schema);
-        // Gemini refuses an object with no properties, and OpenAI one without the key.
-        (schema["properties"] != json!({})).then(|| schema.into())
-    };
-    let tools = request.prefix.tools.iter();
+pub fn tools(attempt: Attempt<'_>) -> Vec<Tool<'_>> {
+    let endpoint = &attempt.server.endpoint;
+    // Gemini is also reached through routers, which pass a schema on as it is.
+    let is_gemini = endpoint.provider == Provider::Gemini || endpoint.name.contains("gemini");
+    let adapted =
+        |schema: &Schema| if is_gemini { gemini::parameters(schema) } else { Some(schema.clone()) };
+    let tools = attempt.request.prefix.tools.iter();
     tools
         .map(|it| Tool::Function {
             name: &it.name,
@@ -64,31 +64,14 @@ pub fn tools<'a>(server: &Server, request: Request<'a>) -> Vec<Tool<'a>> {
         .collect()
 }
 
-/// It wants one type for everything, and only strings in an `enum`.
-fn for_gemini(schema: &mut Value) {
-    let Some(fields) = schema.as_object_mut() else { return };
-    while let Some(Value::Object(first)) = fields.remove("anyOf").map(|all| all[0].clone()) {
-        fields.extend(first);
-    }
-    if *fields.entry("type").or_insert("string".into()) != "string" {
-        fields.remove("enum");
-    }
-    fields.get_mut("items").into_iter().for_each(for_gemini);
-    fields
-        .get_mut("properties")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(|it| it.values_mut())
-        .for_each(for_gemini);
-}
-
-fn messages(server: &Server, request: Request<'_>, quirks: Quirks) -> Vec<Value> {
+fn messages(attempt: Attempt<'_>) -> Vec<Value> {
+    let Attempt { request, quirks, .. } = attempt;
     let mut all = vec![json!({ "role": "system", "content": request.prefix.prompt })];
     let say = |all: &mut Vec<Value>, text: &str, images: &[Image]| {
         if quirks.strict_turns && all.last().is_some_and(|last| last["role"] == "tool") {
             all.push(json!({ "role": "assistant", "content": "…" }));
         }
-        all.push(json!({ "role": "user", "content": content(text, images, quirks) }));
+        all.push(json!({ "role": "user", "content": content(text, images) }));
     };
     let is_result = |entry: &Entry| matches!(entry, Entry::Result { .. });
     for run in request.history.chunk_by(|a, b| is_result(a) && is_result(b)) {
@@ -96,14 +79,11 @@ fn messages(server: &Server, request: Request<'_>, quirks: Quirks) -> Vec<Value>
         for entry in run {
             match entry {
                 Entry::User { text, images } => say(&mut all, text, images),
-                Entry::Reply(reply) => {
-                    all.push(assistant(reply, server, request.prefix.serial, quirks))
-                }
+                Entry::Reply(reply) => all.push(assistant(reply, attempt)),
                 Entry::Result { call, text, images, .. } => {
-                    let text = unseen(text, if quirks.no_images { images.len() } else { 0 });
                     let id = wire_id(call, quirks.strict_turns);
                     all.push(json!({ "role": "tool", "tool_call_id": id, "content": text }));
-                    pictures.extend(images.iter().filter(|_| !quirks.no_images).cloned());
+                    pictures.extend(images.iter().cloned());
                 }
                 _ => {}
             }
@@ -116,22 +96,30 @@ fn messages(server: &Server, request: Request<'_>, quirks: Quirks) -> Vec<Value>
     all
 }
 
-fn content(text: &str, images: &[Image], quirks: Quirks) -> Value {
-    if images.is_empty() || quirks.no_images {
-        return unseen(text, images.len()).into();
+fn content(text: &str, images: &[Image]) -> Value {
+    if images.is_empty() {
+        return text.into();
     }
-    let pictures = images.iter().map(|image| {
-        let url = format!("data:{};base64,{}", image.media_type, image.base64);
-        json!({ "type": "image_url", "image_url": { "url": url } })
-    });
+    let pictures = images
+        .iter()
+        .map(|image| json!({ "type": "image_url", "image_url": { "url": image.url() } }));
     [json!({ "type": "text", "text": text })].into_iter().chain(pictures).collect()
 }
 
-fn assistant(reply: &Reply, server: &Server, serial: u32, quirks: Quirks) -> Value {
-    // Claude's reasoning is bound to its prefix, also behind another provider's API.
-    let is_valid = |made_under| made_under == serial || !server.endpoint.name.contains("claude");
-    let vendor = reply.vendor.as_ref().filter(|it| {
-        !quirks.no_vendor_fields && it.source == server.source() && is_valid(it.serial)
+/// Claude's reasoning is valid only under its own prefix, and a router may have picked Claude under
+/// any name. Gemini's signatures are the one kind of detail that is known to outlive a prefix.
+fn is_bound_to_prefix(vendor: &Vendor, model: &str) -> bool {
+    let details = vendor.message.get("reasoning_details").and_then(Value::as_array);
+    let is_geminis = |it: &Value| it["format"].as_str().is_some_and(|it| it.starts_with("google"));
+    model.contains("claude") || details.is_some_and(|details| !details.iter().all(is_geminis))
+}
+
+fn assistant(reply: &Reply, attempt: Attempt<'_>) -> Value {
+    let Attempt { server, request, quirks, .. } = attempt;
+    let vendor = reply.vendor.as_ref().filter(|vendor| {
+        let is_stale = vendor.serial != request.prefix.serial
+            && is_bound_to_prefix(vendor, &server.endpoint.name);
+        !quirks.no_vendor_fields && vendor.source == server.source() && !is_stale
     });
     let mut message = Value::from(vendor.map(|vendor| vendor.message.clone()).unwrap_or_default());
     message["role"] = "assistant".into();

@@ -6,24 +6,27 @@ use serde_json::{Value, json};
 use crate::{
     chat::{Entry, Image, Reply, Schema},
     model::{
-        Request,
-        http::Server,
-        quirks::{Quirks, unseen},
+        Attempt, Request,
+        quirks::Effort,
         reply::{arguments, wire_id},
     },
 };
 
 const MAX_TOKENS: usize = 16_000;
+/// The API refuses a smaller thinking budget.
+const LEAST_BUDGET: usize = 1024;
 
-pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
-    let (endpoint, prefix) = (&server.endpoint, request.prefix);
+pub fn body(attempt: Attempt<'_>) -> Value {
+    let Attempt { server, request, quirks, .. } = attempt;
+    let prefix = request.prefix;
+    let max_tokens = attempt.max_tokens.unwrap_or(MAX_TOKENS);
     let mut turns: Vec<(&str, Vec<Value>)> = Vec::new();
     for entry in request.history {
         let (role, blocks) = match entry {
-            Entry::User { text, images } => ("user", content(text, images, quirks)),
+            Entry::User { text, images } => ("user", content(text, images)),
             Entry::Reply(reply) => ("assistant", assistant(reply, &server.source(), prefix.serial)),
             Entry::Result { call, text, failed, images } => {
-                let (id, content) = (wire_id(call, false), content(text, images, quirks));
+                let (id, content) = (wire_id(call, false), content(text, images));
                 (
                     "user",
                     vec![
@@ -46,8 +49,8 @@ pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
     ends.filter_map(|(_, blocks)| blocks.last_mut())
         .for_each(|block| block["cache_control"] = cached.clone());
     let mut body = json!({
-        "model": endpoint.name,
-        "max_tokens": endpoint.max_tokens.map_or(MAX_TOKENS, usize::from),
+        "model": server.endpoint.name,
+        "max_tokens": max_tokens,
         "stream": true,
         "system": [{ "type": "text", "text": prefix.prompt, "cache_control": cached }],
     });
@@ -55,11 +58,30 @@ pub fn body(server: &Server, request: Request<'_>, quirks: Quirks) -> Value {
         .into_iter()
         .map(|(role, content)| json!({ "role": role, "content": content }))
         .collect();
-    if let Some(effort) = endpoint.reasoning_effort.as_ref().filter(|effort| *effort != "none") {
-        (body["thinking"], body["output_config"]) =
-            (json!({ "type": "adaptive" }), json!({ "effort": effort }));
+    match quirks.effort(&server.endpoint) {
+        None => {}
+        // The newer models think unless they are told not to.
+        Some("none") => body["thinking"] = json!({ "type": "disabled" }),
+        Some(level) if quirks.effort == Effort::AsBudget => {
+            body["thinking"] =
+                json!({ "type": "enabled", "budget_tokens": budget(level, max_tokens) });
+        }
+        Some(level) => {
+            body["thinking"] = json!({ "type": "adaptive" });
+            body["output_config"] = json!({ "effort": level });
+        }
     }
     body
+}
+
+/// Thinking counts towards `max_tokens`, so a budget is a share of that.
+fn budget(level: &str, max_tokens: usize) -> usize {
+    let eighths = match level {
+        "minimal" | "low" => 1,
+        "medium" => 3,
+        _ => 6,
+    };
+    (max_tokens / 8 * eighths).max(LEAST_BUDGET)
 }
 
 #[derive(Serialize)]
@@ -85,10 +107,7 @@ fn words(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
 }
 
-fn content(text: &str, images: &[Image], quirks: Quirks) -> Vec<Value> {
-    if quirks.no_images {
-        return words(&unseen(text, images.len())).into_iter().collect();
-    }
+fn content(text: &str, images: &[Image]) -> Vec<Value> {
     let pictures = images.iter().map(|image| {
         json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })
     });
