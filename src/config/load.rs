@@ -123,10 +123,12 @@ impl Config {
             named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok())
         });
         let either_case = |name: &str| env.get(name).or_else(|| env.get(&name.to_lowercase()));
-        if self.proxy.is_none() {
-            let usual =
-                ["HTTPS_PROXY", "ALL_PROXY", "HTTP_PROXY"].into_iter().find_map(either_case);
-            self.proxy = usual.map(str::parse).transpose().context("the proxy variable")?;
+        let mut usual = ["HTTPS_PROXY", "ALL_PROXY", "HTTP_PROXY"].into_iter();
+        if self.proxy.is_none()
+            && let Some((name, value)) = usual.find_map(|name| Some((name, either_case(name)?)))
+        {
+            let source = || format!("it sets no `proxy`, and the variable {name} is not one");
+            self.proxy = Some(value.parse().with_context(source)?);
         }
         self.no_proxy = either_case("NO_PROXY").unwrap_or_default().to_owned();
         self.models = model::endpoints(self.model.as_ref(), env)?;
