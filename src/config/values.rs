@@ -180,10 +180,17 @@ impl FromStr for Proxy {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        // The proxy looks names up, since those who need one often cannot trust their own DNS.
-        let url = Url::parse(&text.replacen("socks5://", "socks5h://", 1)).ok();
-        let url = url.filter(|url| ["http", "https", "socks5h", "socks4"].contains(&url.scheme()));
+        let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
+        let scheme = scheme.to_lowercase();
+        let scheme = match scheme.as_str() {
+            // The proxy looks names up, since those who need one often cannot trust their own DNS.
+            // Plain `socks` is how GNOME writes it.
+            "socks" | "socks5" => "socks5h",
+            other => other,
+        };
+        let url = Url::parse(&format!("{scheme}://{rest}")).ok().filter(|url| {
+            url.has_host() && ["http", "https", "socks5h", "socks4", "socks4a"].contains(&scheme)
+        });
         let url = url.ok_or_else(|| anyhow!("write http://HOST:PORT or socks5://HOST:PORT"))?;
         // Reading it as a secret keeps it out of errors and logs.
         url.password().and_then(super::Secret::new);
