@@ -5,6 +5,7 @@ mod draft;
 mod home;
 mod load;
 mod model;
+mod search;
 mod secret;
 mod values;
 
@@ -13,6 +14,7 @@ pub use draft::Draft;
 pub use home::Home;
 pub use load::{Environment, read_text};
 pub use model::{Api, Endpoint, Provider, Purpose, Service};
+pub use search::Search;
 pub use secret::{Secret, redact};
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
 
@@ -53,13 +55,6 @@ pub struct Config {
     pub http: Http,
     pub voice: Option<Service>,
     pub embeddings: Option<Service>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Search {
-    pub api_key: Option<Secret>,
-    pub api_url: Option<WebUrl>,
 }
 
 #[derive(Debug, Default, Deserialize)]

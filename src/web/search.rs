@@ -82,6 +82,8 @@ impl Search {
                 .query(&[("q", &query.text), ("count", &query.count.to_string())])
                 .query(&[("text_decorations", "false"), ("result_filter", "web")])
                 .query(&[("freshness", &query.freshness)])
+                .query(&[("country", &config.search.country)])
+                .query(&[("search_lang", &config.search.language)])
                 .timeout(Duration::from_secs(20))
                 .send()
                 .await
