@@ -9,10 +9,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use sqlx::{
     AnyPool, Executor, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{Migration, MigrationType, Migrator},
+    postgres::{PgConnectOptions, PgSslMode},
 };
 
 use super::{Cluster, Readers, Store, Writer, readers, sqlite};
@@ -45,6 +47,8 @@ impl Store {
         sqlite::tune();
         sqlx::any::install_default_drivers();
         let path = home.database();
+        let server = server.map(with_system_authorities);
+        let server = server.as_ref();
         let (url, settings, most) = match server {
             Some(server) => (server.0.to_string(), POSTGRES_SETTINGS, 4),
             None => {
@@ -163,6 +167,34 @@ impl Store {
         };
         copy.await.inspect_err(|_| drop(fs::remove_file(&partial)))
     }
+}
+
+/// sqlx trusts its bundled roots and one file more. Unless the user has named that file, it is the
+/// system's.
+fn with_system_authorities(server: &Database) -> Database {
+    let mut url = server.0.clone();
+    let verifies = url.as_str().parse::<PgConnectOptions>().is_ok_and(|options| {
+        matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull)
+    });
+    let names_a_file = std::env::var_os("PGSSLROOTCERT").is_some()
+        || (url.query_pairs())
+            .any(|(key, _)| ["sslrootcert", "ssl-root-cert", "ssl-ca"].contains(&&*key));
+    if verifies
+        && !names_a_file
+        && let Some(file) = openssl_probe::probe().cert_file
+    {
+        // sqlx would refuse to connect at all because of one malformed certificate.
+        match check_certificates(&file) {
+            Ok(()) => _ = url.query_pairs_mut().append_pair("sslrootcert", &file.to_string_lossy()),
+            Err(error) => tracing::warn!("PostgreSQL cannot use {}: {error}", file.display()),
+        }
+    }
+    Database(url)
+}
+
+fn check_certificates(file: &Path) -> Result<()> {
+    let mut roots = rustls::RootCertStore::empty();
+    CertificateDer::pem_file_iter(file)?.try_for_each(|certificate| Ok(roots.add(certificate?)?))
 }
 
 fn is_behind(version: i64, all: Migrations) -> Result<bool> {

@@ -20,10 +20,13 @@ pub struct HttpRequest;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// The full address
     url: String,
-    /// Default GET
+    /// Default GET, or POST with a body
     method: Option<String>,
+    /// Header names and their values
     headers: Option<BTreeMap<String, Value>>,
+    /// Text to send, such as JSON
     body: Option<String>,
     /// Workspace path for the response's body
     save_to: Option<String>,
@@ -64,6 +67,10 @@ impl Tool for HttpRequest {
             .iter()
             .filter_map(|name| Some(format!("\n{name}: {}", text::clip(page.header(name)?, 300))));
         let mut result = format!("HTTP {}{}", page.status, telling.collect::<String>());
+        for hop in &page.redirects {
+            let target = text::clip(hop.url.as_str(), 300);
+            result += &format!("\nRedirected ({}) to {} {target}", hop.status, hop.method);
+        }
         // An error page is not the download, and must not replace a file.
         let wanted = args.save_to.filter(|_| page.status.is_success());
         let words = (wanted.is_none() && !page.is_binary()).then(|| page.text());

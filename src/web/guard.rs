@@ -12,17 +12,17 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{
-    Client, ClientBuilder, Method, Response,
+    Client, ClientBuilder, Method, Response, StatusCode,
     dns::{Addrs, Name, Resolve, Resolving},
-    header::{ACCEPT, HeaderMap, LOCATION},
+    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION},
     tls::TlsInfo,
 };
 use url::{Origin, Url};
 
 use super::{
-    Page,
+    Page, Trust,
     address::{is_local, is_proxy_placeholder, is_public},
-    pin,
+    page::Redirect,
 };
 use crate::{
     config::{Config, Headers, HostRule},
@@ -106,15 +106,15 @@ impl Web {
         url: &Url,
         reach: &Reach,
     ) -> Option<String> {
-        let ask = async |accept_any| {
+        let ask = async |trust: Trust| {
             let builder = route(config, url, reach).await.ok()?.builder(config).ok()?;
-            let client =
-                builder.danger_accept_invalid_certs(accept_any).tls_info(true).build().ok()?;
+            let builder = builder.use_preconfigured_tls(trust.client_config().ok()?);
+            let client = builder.tls_info(true).build().ok()?;
             client.head(url.clone()).timeout(Duration::from_secs(3)).send().await.ok()
         };
-        let response = ask(true).await?;
+        let response = ask(Trust::Anything).await?;
         let certificate = response.extensions().get::<TlsInfo>()?.peer_certificate()?;
-        Some(crate::text::long_digest(certificate)).xor(ask(false).await.map(|_| String::new()))
+        ask(Trust::Authorities).await.is_none().then(|| crate::text::long_digest(certificate))
     }
 
     /// Opens a TCP connection and closes it again.
@@ -134,6 +134,7 @@ impl Web {
 
     async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page> {
         let mut url = fetch.url.clone();
+        let mut redirects = Vec::new();
         for _ in 0..=MOST_REDIRECTS {
             let route = route(config, &url, fetch.reach).await?;
             // A token never crosses the internet in the clear.
@@ -165,14 +166,18 @@ impl Web {
             let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
                 let certified_until = expiry(&response);
                 let body = super::read_body(response, fetch.most_bytes).await?;
-                return Ok(Page { url, status, headers, body, certified_until });
+                return Ok(Page { url, redirects, status, headers, body, certified_until });
             };
             let target = url.join(&String::from_utf8_lossy(target.as_bytes()));
             url = target.context("it redirects to an invalid address")?;
             ensure!(matches!(url.scheme(), "http" | "https"), "it redirects away from the web");
-            if !matches!(status.as_u16(), 307 | 308) && fetch.method != Method::HEAD {
-                (fetch.method, fetch.body) = (Method::GET, None);
+            if continues_as_get(status, &fetch.method) {
+                fetch.method = Method::GET;
+                fetch.body = None;
+                fetch.headers.remove(CONTENT_TYPE);
+                fetch.headers.remove(CONTENT_LENGTH);
             }
+            redirects.push(Redirect { status, method: fetch.method.clone(), url: url.clone() });
         }
         bail!("it redirects more than {MOST_REDIRECTS} times")
     }
@@ -185,7 +190,7 @@ impl Web {
         }
         let mut builder = key.0.builder(config)?;
         if let Some(pin) = &key.1 {
-            builder = builder.use_preconfigured_tls(pin::trusting_only(pin)?);
+            builder = builder.use_preconfigured_tls(Trust::Pinned(pin.clone()).client_config()?);
         }
         if clients.len() >= CLIENTS_KEPT {
             clients.clear();
@@ -198,8 +203,17 @@ impl Route {
     fn builder(&self, config: &Config) -> Result<ClientBuilder> {
         match self {
             Self::Proxy => super::proxied(config),
-            _ => Ok(super::direct().dns_resolver(Arc::new(self.clone()))),
+            _ => Ok(super::direct()?.dns_resolver(Arc::new(self.clone()))),
         }
+    }
+}
+
+/// As in browsers, a 301 or 302 changes only a POST, so a DELETE stays a DELETE.
+fn continues_as_get(status: StatusCode, method: &Method) -> bool {
+    match status {
+        StatusCode::SEE_OTHER => method != Method::HEAD,
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => method == Method::POST,
+        _ => false,
     }
 }
 

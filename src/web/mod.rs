@@ -4,16 +4,17 @@ mod address;
 mod article;
 mod guard;
 mod page;
-mod pin;
 mod search;
+mod tls;
 
 pub use address::is_local;
 pub use article::{Article, ArticleOf};
 pub use guard::{Fetch, Reach, Refused, Web, is_private, parse_url, tokens_for};
 pub use page::Page;
 pub use search::{Query, Search};
+pub use tls::Trust;
 
-use std::time::Duration;
+use std::{error::Error, time::Duration};
 
 use anyhow::{Result, anyhow, ensure};
 use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
@@ -22,25 +23,26 @@ use url::Url;
 use crate::config::Config;
 
 /// A client that follows no redirect, so that it talks only to where it was pointed.
-fn direct() -> ClientBuilder {
-    ClientBuilder::new()
+fn direct() -> Result<ClientBuilder> {
+    Ok(ClientBuilder::new()
+        .use_preconfigured_tls(Trust::Authorities.client_config()?)
         .no_proxy()
         .redirect(redirect::Policy::none())
         // Each idle connection keeps its buffers, so those of a burst are not all kept.
         .pool_max_idle_per_host(32)
         .connect_timeout(Duration::from_secs(10))
-        .user_agent(concat!("Mozilla/5.0 (compatible; Lapwing/", env!("CARGO_PKG_VERSION"), ")"))
+        .user_agent(concat!("Mozilla/5.0 (compatible; Lapwing/", env!("CARGO_PKG_VERSION"), ")")))
 }
 
 fn proxied(config: &Config) -> Result<ClientBuilder> {
-    let Some(proxy) = &config.proxy else { return Ok(direct()) };
-    Ok(direct()
+    let Some(proxy) = &config.proxy else { return direct() };
+    Ok(direct()?
         .proxy(Proxy::all(proxy.0.clone())?.no_proxy(NoProxy::from_string(&config.no_proxy))))
 }
 
 /// A client for a service that the config names. One on this network is reached directly.
 pub fn service_client(config: &Config, url: &Url) -> Result<ClientBuilder> {
-    if is_local(url) { Ok(direct()) } else { proxied(config) }
+    if is_local(url) { direct() } else { proxied(config) }
 }
 
 /// The whole body, or an error once it passes `limit` bytes after decompression.
@@ -62,6 +64,17 @@ pub fn cause(error: &reqwest::Error) -> String {
     if error.is_timeout() {
         return "no answer in time".to_owned();
     }
-    let causes = std::iter::successors(std::error::Error::source(error), |error| error.source());
-    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+    error.source().map_or_else(|| "the request failed".to_owned(), root_cause)
+}
+
+/// The innermost error, with the remedy if it is a certificate that nobody vouches for.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    let cause = causes.last().unwrap_or(error).to_string();
+    if cause.contains("UnknownIssuer") {
+        return "its certificate is from an unknown authority; to trust that one, add it to the \
+            system's or name it in SSL_CERT_FILE, and restart Lapwing"
+            .to_owned();
+    }
+    cause
 }

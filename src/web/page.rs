@@ -1,7 +1,7 @@
 //! A response, and what kind of thing it holds.
 
 use reqwest::{
-    StatusCode,
+    Method, StatusCode,
     header::{CONTENT_TYPE, HeaderMap},
 };
 use url::Url;
@@ -11,11 +11,19 @@ use crate::{text, time::Millis};
 pub struct Page {
     /// After redirects.
     pub url: Url,
+    pub redirects: Vec<Redirect>,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
     /// When the server's certificate runs out.
     pub certified_until: Option<Millis>,
+}
+
+/// A redirect that was followed, and the request that it led to.
+pub struct Redirect {
+    pub status: StatusCode,
+    pub method: Method,
+    pub url: Url,
 }
 
 impl Page {
