@@ -9,12 +9,9 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use rmcp::{
     ClientHandler, RoleClient,
-    model::ProtocolVersion,
+    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
     service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService},
-    transport::{
-        StreamableHttpClientTransport, TokioChildProcess,
-        streamable_http_client::StreamableHttpClientTransportConfig,
-    },
+    transport::TokioChildProcess,
 };
 use tokio::{
     io::AsyncReadExt,
@@ -22,43 +19,52 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{START_DEADLINE, Server, schema};
-use crate::{
-    config::{Proxy, redact},
-    text, time, web,
+use super::{
+    START_DEADLINE, Server, errors,
+    http::{self, ProxySettings},
+    requests::or_empty,
+    schema,
 };
+use crate::{config::redact, text, time};
 
-const INHERITED: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR"];
+const INHERITED: [&str; 8] =
+    ["PATH", "HOME", "USER", "LANG", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 /// Newer servers do not announce changes to their tools unasked.
 const LIST_AGAIN: Duration = Duration::from_secs(600);
 const MOST_TOOLS: usize = 500;
 /// After this many failures in a row, only a call or a reload starts it again.
 const TRIES: u32 = 8;
 
-type Session = RunningService<RoleClient, Changes>;
+pub type Session = RunningService<RoleClient, Handler>;
 
 #[derive(Clone, Default)]
-struct Changes(Arc<Notify>);
+pub struct Handler {
+    tools_changed: Arc<Notify>,
+}
 
-impl ClientHandler for Changes {
+impl ClientHandler for Handler {
+    fn get_info(&self) -> ClientConfig {
+        let name = Implementation::new("lapwing", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(ClientCapabilities::default(), name)
+    }
+
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.notify_one();
+        self.tools_changed.notify_one();
     }
 }
 
-pub async fn supervise(server: Arc<Server>, proxy: Option<Proxy>) {
+pub async fn supervise(server: Arc<Server>, proxy: ProxySettings) {
     let mut failures = 0;
     while !server.stop.is_cancelled() {
         let (began, last_words) = (Instant::now(), watch::Sender::new(String::new()));
-        let ended =
-            crate::crash::caught(serve(&server, proxy.as_ref(), &last_words)).await.flatten();
+        let ended = crate::crash::caught(serve(&server, &proxy, &last_words)).await.flatten();
         failures = if began.elapsed() > START_DEADLINE { 1 } else { failures + 1 };
         let Err(error) = ended else { continue };
         let problem = redact(&text::one_line(&format!("{error:#} {}", *last_words.borrow()), 500));
         tracing::warn!("MCP server {}: {problem}", server.name);
         server.state.send_modify(|state| {
             // A session that was up has been counted already.
-            state.attempts += u64::from(state.peer.take().is_none());
+            state.attempts += u64::from(state.session.take().is_none());
             state.problem = Some(problem);
         });
         tokio::select! {
@@ -72,19 +78,19 @@ pub async fn supervise(server: Arc<Server>, proxy: Option<Proxy>) {
 /// One session. It ends well if it was asked to.
 async fn serve(
     server: &Server,
-    proxy: Option<&Proxy>,
+    proxy: &ProxySettings,
     last_words: &watch::Sender<String>,
 ) -> Result<()> {
-    let changes = Changes::default();
+    let handler = Handler::default();
     let modern = ClientLifecycleMode::Auto {
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
     let opening = async {
-        match open(server, proxy, changes.clone(), modern, last_words).await {
+        match open(server, proxy, handler.clone(), modern, last_words).await {
             // Some older servers exit on a request that they do not know.
             Err(_) => {
-                open(server, proxy, changes.clone(), ClientLifecycleMode::Initialize, last_words)
+                open(server, proxy, handler.clone(), ClientLifecycleMode::Initialize, last_words)
                     .await
             }
             session => session,
@@ -94,38 +100,53 @@ async fn serve(
     else {
         return Ok(());
     };
-    let mut session = opened.context("it did not start within a minute")??;
-    let ended = server.stop.run_until_cancelled(keep_listed(server, &session, &changes)).await;
-    let _ = session.close_with_timeout(Duration::from_secs(3)).await;
+    let session = Arc::new(opened.context("it did not start within a minute")??);
+    let ended = server.stop.run_until_cancelled(keep_listed(server, &session, &handler)).await;
+    // A call that still holds the session fails now, and the session closes without being awaited.
+    session.cancellation_token().cancel();
+    if let Some(mut session) = Arc::into_inner(session) {
+        let _ = session.close_with_timeout(Duration::from_secs(3)).await;
+    }
     ended.unwrap_or(Ok(()))
 }
 
-async fn keep_listed(server: &Server, session: &Session, changes: &Changes) -> Result<()> {
+async fn keep_listed(server: &Server, session: &Arc<Session>, handler: &Handler) -> Result<()> {
     loop {
-        let listed = timeout(START_DEADLINE, session.list_all_tools())
-            .await
-            .context("it does not list its tools")??;
-        let (mut tools, mut set_aside) = (Vec::new(), Vec::new());
+        let listed = timeout(START_DEADLINE, session.list_all_tools()).await;
+        let listed = or_empty(listed.context("it does not list its tools")?).map_err(|error| {
+            anyhow!("it does not list its tools: {}", errors::of_request(&error))
+        })?;
+        let mut tools = Vec::new();
+        let mut set_aside = Vec::new();
         for tool in listed.iter().take(MOST_TOOLS) {
             match schema::offered(&server.name, tool) {
                 Ok(remote) => tools.push(remote),
                 Err(why) => set_aside.push(format!("{}: {why}", text::one_line(&tool.name, 80))),
             }
         }
+        if listed.len() > MOST_TOOLS {
+            set_aside.push(format!("all tools after the first {MOST_TOOLS}"));
+        }
         tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
         tools.dedup_by(|a, b| a.spec.name == b.spec.name);
+        let info = session.peer_info();
         server.state.send_modify(|state| {
-            (state.tools, state.set_aside, state.problem) = (tools, set_aside, None);
-            (state.peer, state.attempts) = (Some(session.peer().clone()), state.attempts + 1);
+            state.tools = tools;
+            state.set_aside = set_aside;
+            state.instructions = info.as_ref().and_then(|info| info.instructions.clone());
+            state.has_resources = info.is_some_and(|info| info.capabilities.resources.is_some());
+            state.problem = None;
+            state.session = Some(Arc::downgrade(session));
+            state.attempts += 1;
         });
         let listed_at = Instant::now();
         while listed_at.elapsed() < LIST_AGAIN {
             tokio::select! {
-                () = changes.0.notified() => break,
+                () = handler.tools_changed.notified() => break,
                 () = server.nudge.notified() => {}
                 () = sleep(Duration::from_secs(2)) => {}
             }
-            if server.state.borrow().peer.is_none() {
+            if server.state.borrow().session.is_none() {
                 return Ok(());
             }
             if session.is_transport_closed() {
@@ -137,25 +158,16 @@ async fn keep_listed(server: &Server, session: &Session, changes: &Changes) -> R
 
 async fn open(
     server: &Server,
-    proxy: Option<&Proxy>,
-    changes: Changes,
+    proxy: &ProxySettings,
+    handler: Handler,
     lifecycle: ClientLifecycleMode,
     last_words: &watch::Sender<String>,
 ) -> Result<Session> {
     let settings = &server.settings;
+    let explain = |error| anyhow!(errors::of_start(&error));
     if let Some(url) = &settings.url {
-        let headers = settings.headers.0.iter().map(|(name, value)| (name.clone(), value.clone()));
-        let config = StreamableHttpClientTransportConfig::with_uri(url.0.as_str())
-            .custom_headers(headers.collect());
-        let client = client(&url.0, proxy)?;
-        let transport = StreamableHttpClientTransport::with_client(
-            client,
-            config.reinit_on_expired_session(true),
-        );
-        return changes
-            .serve_with_lifecycle(transport, lifecycle)
-            .await
-            .map_err(|error| anyhow!("{error}"));
+        let transport = http::transport(&url.0, &settings.headers, proxy)?;
+        return handler.serve_with_lifecycle(transport, lifecycle).await.map_err(explain);
     }
     let program = settings.command.as_deref().unwrap_or_default();
     let mut command = tokio::process::Command::new(program);
@@ -177,23 +189,5 @@ async fn open(
                 .map(|line| last_words.send_replace(format!("({line})")));
         }
     });
-    changes.serve_with_lifecycle(transport, lifecycle).await.map_err(|error| anyhow!("{error}"))
-}
-
-/// rmcp is built on a newer reqwest than the chat libraries are.
-fn client(url: &url::Url, proxy: Option<&Proxy>) -> Result<reqwest_for_mcp::Client> {
-    #[allow(deprecated, reason = "it is the provider that every other client here uses")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = reqwest_for_mcp::Client::builder()
-        .no_proxy()
-        .redirect(reqwest_for_mcp::redirect::Policy::none())
-        .pool_max_idle_per_host(0)
-        .connect_timeout(Duration::from_secs(10));
-    if url.scheme() == "http" {
-        builder = builder.tls_certs_only([]);
-    }
-    if let Some(proxy) = proxy.filter(|_| !web::is_local(url)) {
-        builder = builder.proxy(reqwest_for_mcp::Proxy::all(proxy.0.as_str())?);
-    }
-    Ok(builder.build()?)
+    handler.serve_with_lifecycle(transport, lifecycle).await.map_err(explain)
 }

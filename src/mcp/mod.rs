@@ -1,18 +1,19 @@
 //! MCP servers. Each is supervised on its own, so that one's failure is only a tool's error.
 
 mod connection;
+mod errors;
+mod http;
+mod requests;
 mod schema;
 
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard},
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, MutexGuard, Weak, atomic::AtomicBool},
     time::Duration,
 };
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
-use rmcp::{Peer, RoleClient, ServiceError, model::CallToolRequestParams};
-use serde_json::{Map, Value};
 use tokio::{
     sync::{Notify, watch},
     time::timeout,
@@ -23,11 +24,11 @@ use crate::{
     chat::ToolSpec,
     config::{Config, McpServer},
     sync::lock,
-    time,
 };
+use connection::Session;
 
-const CALL_DEADLINE: Duration = Duration::from_secs(120);
 const START_DEADLINE: Duration = Duration::from_secs(60);
+const NEEDS_TASKS: &str = "it runs only as an MCP task, and those are not supported";
 
 #[derive(Default)]
 pub struct Servers {
@@ -35,6 +36,7 @@ pub struct Servers {
     tasks: TaskTracker,
 }
 
+#[derive(Default)]
 pub struct Server {
     pub name: String,
     settings: McpServer,
@@ -42,14 +44,21 @@ pub struct Server {
     /// Asks for a new connection now.
     nudge: Notify,
     stop: CancellationToken,
+    /// A call went unanswered, so the server may be stuck.
+    has_timed_out: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
-    peer: Option<Peer<RoleClient>>,
+    /// The supervisor owns it, so that it can close it.
+    session: Option<Weak<Session>>,
     /// Kept while the server is down, so that conversations keep their prefix.
     tools: Vec<Remote>,
     set_aside: Vec<String>,
+    /// The own names of tools that turned out to need tasks.
+    task_tools: BTreeSet<String>,
+    instructions: Option<String>,
+    has_resources: bool,
     problem: Option<String>,
     attempts: u64,
 }
@@ -68,9 +77,8 @@ impl Servers {
 
     fn launch(&self, config: &Config, name: &str) -> Option<Arc<Server>> {
         let settings = config.mcp.get(name).filter(|_| !config.disables(name))?.clone();
-        let (state, nudge, stop) = <_>::default();
-        let server = Arc::new(Server { name: name.to_owned(), settings, state, nudge, stop });
-        self.tasks.spawn(connection::supervise(server.clone(), config.proxy.clone()));
+        let server = Arc::new(Server { name: name.to_owned(), settings, ..Server::default() });
+        self.tasks.spawn(connection::supervise(server.clone(), config.into()));
         Some(server)
     }
 
@@ -93,7 +101,7 @@ impl Servers {
             is_wanted
         });
         let renew = async |name: &String| {
-            let old = self.get(name).filter(|old| old.state.borrow().peer.is_some());
+            let old = self.get(name).filter(|old| old.state.borrow().session.is_some());
             if old.as_ref().is_some_and(|old| Some(&old.settings) == config.mcp.get(name)) {
                 return None;
             }
@@ -134,21 +142,41 @@ impl Servers {
 
 impl Server {
     pub fn tools(&self) -> Vec<Remote> {
-        self.state.borrow().tools.clone()
+        let state = self.state.borrow();
+        state.tools.iter().filter(|it| !state.task_tools.contains(&it.own_name)).cloned().collect()
     }
 
     /// The tools that could not be offered, each with the reason.
     pub fn set_aside(&self) -> Vec<String> {
-        self.state.borrow().set_aside.clone()
+        let state = self.state.borrow();
+        let task_tools = state.task_tools.iter().map(|name| format!("{name}: {NEEDS_TASKS}"));
+        state.set_aside.iter().cloned().chain(task_tools).collect()
+    }
+
+    /// What the server wants a model to know about its tools.
+    pub fn instructions(&self) -> Option<String> {
+        self.state.borrow().instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
+    /// The name of the tool that reads its resources, if it has any.
+    pub fn resource_tool(&self) -> Option<String> {
+        let state = self.state.borrow();
+        let mut name = format!("{}read_resource", schema::prefix(&self.name));
+        while state.tools.iter().any(|tool| tool.spec.name == name) {
+            name.push('_');
+        }
+        state.has_resources.then_some(name)
     }
 
     /// If it is down, waits for one more try.
-    pub async fn connected(&self) -> Result<Peer<RoleClient>> {
+    pub async fn connected(&self) -> Result<Arc<Session>> {
         let mut state = self.state.subscribe();
-        let live = |state: &State| state.peer.clone().filter(|peer| !peer.is_transport_closed());
-        let (peer, before) = { (live(&state.borrow()), state.borrow().attempts) };
-        if let Some(peer) = peer {
-            return Ok(peer);
+        let live = |state: &State| {
+            state.session.as_ref()?.upgrade().filter(|it| !it.is_transport_closed())
+        };
+        let before = state.borrow().attempts;
+        if let Some(session) = live(&state.borrow()) {
+            return Ok(session);
         }
         if before > 0 {
             self.nudge.notify_one();
@@ -162,25 +190,5 @@ impl Server {
                 state.problem.as_deref().unwrap_or("it does not answer")
             )
         })
-    }
-
-    /// Returns the protocol's result. A call is never made twice, since it may have had its effect.
-    pub async fn call(&self, tool: &Remote, arguments: Map<String, Value>) -> Result<Value> {
-        let (peer, name) = (self.connected().await?, &self.name);
-        let deadline = self.settings.timeout.map_or(CALL_DEADLINE, |length| time::to_std(length.0));
-        let request = CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments);
-        let why = match timeout(deadline, peer.call_tool(request)).await {
-            Ok(Ok(result)) => return Ok(serde_json::to_value(result)?),
-            Ok(Err(ServiceError::McpError(refusal))) => {
-                bail!("{name} refused the call: {}", refusal.message)
-            }
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer in {} s", deadline.as_secs()),
-        };
-        self.state.send_modify(|state| state.peer = None);
-        self.nudge.notify_one();
-        bail!(
-            "the MCP server {name} failed ({why}) and is being restarted; the call may or may not have happened"
-        )
     }
 }

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 use super::Remote;
 use crate::{chat::ToolSpec, text};
 
-const KEPT: [&str; 6] = ["type", "description", "enum", "required", "minimum", "maximum"];
+const KEPT: [&str; 8] =
+    ["type", "description", "enum", "required", "minimum", "maximum", "default", "format"];
 const DEEPEST: usize = 8;
 const MOST_NODES: usize = 600;
 
@@ -57,7 +58,7 @@ pub fn offered(server: &str, tool: &rmcp::model::Tool) -> Result<Remote> {
     Ok(Remote { spec, own_name: tool.name.to_string() })
 }
 
-/// With references written out, and only keywords that all providers know.
+/// With references written out, and only the keywords that tell a model what to write.
 fn plain(schema: &Value, root: &Value, depth: usize, nodes: &mut usize) -> Map<String, Value> {
     *nodes += 1;
     let mut out = Map::new();
@@ -87,6 +88,13 @@ fn plain(schema: &Value, root: &Value, depth: usize, nodes: &mut usize) -> Map<S
             Map::from_iter([("properties".to_owned(), Value::Object(properties.collect()))]),
         );
     }
+    if let Some(values) = schema.get("additionalProperties") {
+        let values = if values.is_boolean() { values.clone() } else { inner(values).into() };
+        out.insert("additionalProperties".to_owned(), values);
+    }
+    if let Some(pattern) = schema["pattern"].as_str() {
+        add_pattern(&mut out, pattern);
+    }
     match out.get("type").and_then(Value::as_str) {
         Some("array") if !out.contains_key("items") || schema.get("items").is_some() => {
             out.insert("items".to_owned(), inner(&schema["items"]).into());
@@ -102,6 +110,21 @@ fn plain(schema: &Value, root: &Value, depth: usize, nodes: &mut usize) -> Map<S
         _ => drop(out.remove("required")),
     }
     out
+}
+
+/// Some servers compile patterns, and refuse the request over one that is unanchored or in another
+/// dialect. Those are only described.
+fn add_pattern(schema: &mut Map<String, Value>, pattern: &str) {
+    let is_portable = pattern.starts_with('^')
+        && pattern.ends_with('$')
+        && !["(?", r"\p", r"\P"].iter().any(|syntax| pattern.contains(syntax));
+    if is_portable {
+        schema.insert("pattern".to_owned(), pattern.into());
+        return;
+    }
+    let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+    let description = format!("{description} (must match {pattern})");
+    schema.insert("description".to_owned(), description.trim().into());
 }
 
 fn merge(into: &mut Map<String, Value>, more: Map<String, Value>) {

@@ -5,12 +5,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Registered, Tool, mcp};
-use crate::chat::Call;
+use crate::{chat::Call, text};
+
+const INSTRUCTION_CHARS: usize = 8000;
 
 pub struct LoadTools;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// The name of one group
     group: String,
 }
 
@@ -29,6 +32,11 @@ impl Tool for LoadTools {
         if let Some(server) = cx.bus.mcp.get(group).filter(|_| cx.origin.is_owner()) {
             server.connected().await?;
             notes.extend(server.set_aside().iter().map(|why| format!("\nLeft out {why}")));
+            notes.extend(server.instructions().map(|instructions| {
+                let instructions =
+                    text::as_data(&text::head_and_tail(&instructions, INSTRUCTION_CHARS));
+                format!("\nThe server says this about using them:\n{instructions}")
+            }));
         }
         let all = cx.tools.available(cx);
         let names = members(&all, group);

@@ -1,5 +1,8 @@
 //! MCP servers: an older one on stdio, and both eras on HTTP.
 
+mod remote;
+pub mod server;
+
 use std::sync::{
     Arc,
     atomic::{AtomicU32, Ordering::Relaxed},
@@ -22,6 +25,9 @@ while read -r line; do
     *tools/list*) result="{\"tools\":$TOOLS}" ;;
     *crash*) exit 1 ;;
     *hang*) continue ;;
+    *freeze*) exec sleep 600 ;;
+    *'"ping"'*) result='{}' ;;
+    *tally*) tally=$((tally+1)); result="{\"content\":[{\"type\":\"text\",\"text\":\"tally $tally\"}]}" ;;
     *refuse*) result='{"content":[{"type":"text","text":"no such disk"}],"isError":true}' ;;
     *tools/call*) result="{\"content\":[{\"type\":\"text\",\"text\":\"61% full, key [$PRIVATE]\"}]}" ;;
     *discover*) exit 1 ;;
@@ -87,7 +93,18 @@ async fn a_failing_server_is_a_tool_error_and_comes_back_and_outlives_a_bad_relo
     has(&w.tool("disks__plain", json!({})).await, &["61% full"]);
 }
 
-/// Returns its address. Raising `session` expires the older protocol's session.
+#[tokio::test]
+async fn a_server_keeps_its_state_after_a_slow_call_and_is_restarted_only_when_stuck() {
+    let w = with_stdio_server("").await;
+    let steps = ["tally", "hang", "tally", "freeze", "tally"].map(|what| json!({ "do": what }));
+    let [first, _, second, _, afresh] = w.tools("disks__plain", steps).await;
+    has(&first, &["tally 1"]);
+    has(&second, &["tally 2"]);
+    has(&afresh, &["tally 1"]);
+}
+
+/// Returns its address. Raising `session` expires the older protocol's session. In the newer
+/// protocol it asks for each call to be made again.
 async fn http_server(is_modern: bool, session: Arc<AtomicU32>) -> String {
     let answer = async move |headers: HeaderMap, Json(request): Json<Value>| {
         assert_eq!(headers["authorization"], "Bearer mcp-token");
@@ -107,6 +124,11 @@ async fn http_server(is_modern: bool, session: Arc<AtomicU32>) -> String {
             }
             ("tools/list", _) => {
                 json!({ "tools": [{ "name": "count", "inputSchema": { "type": "object" } }] })
+            }
+            ("tools/call", true) if request["params"]["requestState"] != "warmed up" => {
+                let result = json!({ "resultType": "input_required", "requestState": "warmed up" });
+                return Json(json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))
+                    .into_response();
             }
             ("tools/call", _) => {
                 json!({ "content": [], "structuredContent": { "version": headers["mcp-protocol-version"].to_str().unwrap() } })
