@@ -1,5 +1,7 @@
 //! The file, shell and web tools.
 
+mod tls;
+
 use crate::support::{site::Page, *};
 
 #[tokio::test]
@@ -161,4 +163,38 @@ async fn web_search_cleans_results_and_waits_out_a_rate_limit() {
 
     w.site.state().search_faults.push_back((429, "QUOTA_LIMITED"));
     has(&w.tool("web_search", json!({ "query": "a" })).await, &["quota is used up"]);
+}
+
+#[tokio::test]
+async fn a_search_is_for_the_configured_country_and_language() {
+    let mut w = World::started_with("search = { country = 'jp', language = 'JA' }").await;
+    has(&w.tool("web_search", json!({ "query": "a" })).await, &["No results"]);
+    let search = w.site.state().searches.remove(0);
+    assert_eq!([&search["country"], &search["search_lang"]], ["JP", "jp"]);
+    w.kill().await;
+    w.set("search.country = 'UK'");
+    has(&w.cli(&["run"]).await.1, &["search.country", "no `UK`", "GB"]);
+    w.set("search = { country = 'GB', language = 'english' }");
+    has(&w.cli(&["run"]).await.1, &["search.language", "no `english`", "en-gb"]);
+}
+
+#[tokio::test]
+async fn a_redirect_changes_the_method_only_as_in_a_browser_and_is_reported() {
+    let w = World::started().await;
+    let target = w.site.put("/new", Page::status(200));
+    for (status, method, expected) in [
+        (301, "DELETE", "DELETE"),
+        (302, "PUT", "PUT"),
+        (302, "POST", "GET"),
+        (303, "PATCH", "GET"),
+        (307, "POST", "POST"),
+    ] {
+        let url = w.site.put("/old", Page::status(status).header("location", "/new"));
+        let arguments = json!({ "url": url, "method": method, "body": "{}" });
+        let result = w.tool("http_request", arguments).await;
+        has(&result, &[&format!("Redirected ({status}"), &format!("to {expected} {target}")]);
+        assert_eq!(w.site.state().requests.pop().unwrap(), format!("{expected} /new"));
+        let bodies = std::mem::take(&mut w.site.state().bodies);
+        assert_eq!(bodies.len(), if expected == "GET" { 1 } else { 2 });
+    }
 }

@@ -20,6 +20,8 @@ pub type Site = Server<Pages>;
 pub struct Pages {
     pages: HashMap<String, Page>,
     visits: Vec<(String, HeaderMap)>,
+    /// Each request, as its method and path.
+    pub requests: Vec<String>,
     /// The method and body of each request that had one.
     pub bodies: Vec<(String, Vec<u8>)>,
     pub searches: Vec<HashMap<String, String>>,
@@ -91,6 +93,7 @@ async fn page(State(site): State<Site>, request: Request) -> Response {
     let page = {
         let mut state = site.state();
         state.visits.push((path.clone(), headers.clone()));
+        state.requests.push(format!("{method} {path}"));
         state.bodies.extend((!body.is_empty()).then(|| (method, body.to_vec())));
         state.pages.get(&path).cloned()
     };
@@ -114,9 +117,16 @@ async fn search(
     headers: HeaderMap,
 ) -> Response {
     let mut state = site.state();
+    let is_unknown =
+        |key: &str, known: &[&str]| query.get(key).is_some_and(|code| !known.contains(&&**code));
     let fault = match query["count"].parse() {
         _ if headers["x-subscription-token"] != BRAVE_KEY => {
             Some((422, "SUBSCRIPTION_TOKEN_INVALID"))
+        }
+        _ if is_unknown("country", &["ALL", "DE", "GB", "JP", "US"])
+            || is_unknown("search_lang", &["de", "en", "en-gb", "jp"]) =>
+        {
+            Some((422, "VALIDATION"))
         }
         Ok(1..=20) => state.search_faults.pop_front(),
         _ => Some((422, "VALIDATION")),
