@@ -30,7 +30,7 @@ const SOCKET_PATHS: i64 = 9;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 /// The kernel's version of Landlock; not positive if it has none.
-fn landlock_version() -> i64 {
+pub fn landlock_version() -> i64 {
     // SAFETY: with no attributes and the version flag, this only returns a number.
     unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) }
 }

@@ -1,16 +1,16 @@
-//! Which sandbox works here, and what a command inside it can see.
+//! The kinds of sandbox, and what a command inside one can see.
 
 use std::{
     ffi::OsString,
     fmt,
+    fs::File,
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Home, Sandbox};
+use crate::config::Home;
 
 const SYSTEM: &str = "/bin /sbin /usr /lib /lib32 /lib64 /opt /snap /nix/store /run/current-system/sw \
     /sys/block /sys/class /sys/devices /sys/fs/cgroup";
@@ -18,8 +18,9 @@ const SYSTEM: &str = "/bin /sbin /usr /lib /lib32 /lib64 /opt /snap /nix/store /
 const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_version fonts gai.conf \
     host.conf hostname hosts ImageMagick java ld.so locale localtime machine-id magic mime.types \
     nsswitch.conf os-release perl protocols python resolv.conf services terminfo timezone";
+/// On NixOS the certificates are links that lead through `static`.
 const EXACT_SETTINGS: &str = "passwd group ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust \
-    pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf";
+    pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf static/ssl/certs static/pki/tls/certs";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Jail {
@@ -47,53 +48,13 @@ impl fmt::Display for Jail {
             Self::Off | Self::Host => {
                 f.write_str("off: commands can read and change all that this user can")
             }
-            _ => {
-                f.write_str("none works here, so every command needs approval; install bubblewrap")
-            }
+            _ => write!(
+                f,
+                "none works here, so every command needs approval: {}",
+                super::probe::why_none_works()
+            ),
         }
     }
-}
-
-/// Remembers which sandbox a setting came to.
-#[derive(Default)]
-pub struct Jails(tokio::sync::Mutex<Option<(Sandbox, Jail)>>);
-
-impl Jails {
-    pub async fn find(&self, home: &Home, setting: Sandbox) -> Jail {
-        let mut known = self.0.lock().await;
-        if let Some((_, jail)) = known.filter(|(of, _)| *of == setting) {
-            return jail;
-        }
-        let candidates: &[Jail] = match setting {
-            Sandbox::Off => return Jail::Off,
-            Sandbox::Container => return Jail::Container,
-            Sandbox::Auto => &[Jail::Bubblewrap, Jail::Landlock],
-            Sandbox::Bubblewrap => &[Jail::Bubblewrap],
-            Sandbox::Landlock => &[Jail::Landlock],
-        };
-        for jail in candidates {
-            if works(*jail, home).await {
-                tracing::info!("commands run in {jail}");
-                return known.insert((setting, *jail)).1;
-            }
-        }
-        tracing::warn!("sandbox: {}", Jail::Missing);
-        known.insert((setting, Jail::Missing)).1
-    }
-}
-
-/// Installed is not enough: containers and some distributions forbid what bubblewrap needs.
-async fn works(jail: Jail, home: &Home) -> bool {
-    let scratch = home.path().join("tmp");
-    let walls = Walls::new(jail, home, &scratch, scratch.clone(), []);
-    let attempt = async {
-        std::fs::create_dir_all(&scratch).ok()?;
-        let mut command = walls.supervised(["/bin/sh", "-c", "true"]).ok()?;
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
-        let _lifeline = child.stdin.take();
-        tokio::time::timeout(Duration::from_secs(20), child.wait()).await.ok()?.ok()
-    };
-    attempt.await.is_some_and(|status| status.success())
 }
 
 /// All that the supervisor needs to know to confine a command.
@@ -140,7 +101,21 @@ impl Walls {
         let mut command = super::helper("supervise")?;
         command.arg(serde_json::to_string(self)?).arg("--").args(arguments);
         command.env("PATH", self.search_path()).stdin(Stdio::piped());
+        if self.jail == Jail::Landlock {
+            self.skip_system_settings(&mut command);
+        }
         Ok(command)
+    }
+
+    /// Under Landlock the rest of `/etc` exists but cannot be read, which git and wget take for an
+    /// error. Their files there may hold passwords, so they are told not to look.
+    fn skip_system_settings(&self, command: &mut tokio::process::Command) {
+        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1");
+        // wget accepts only a regular file. `create_new` follows no link that a command has left,
+        // and if it fails, either the file is there already or wget merely complains.
+        let empty = self.temporary.join(".wgetrc");
+        let _ = File::create_new(&empty);
+        command.env("SYSTEM_WGETRC", empty);
     }
 
     /// Landlock lets a shell find a program that it then may not run, hiding one that it may.

@@ -6,14 +6,16 @@ mod container;
 mod isolate;
 mod jail;
 mod picture;
+mod probe;
 mod shell;
 mod supervisor;
 mod walk;
 mod workspace;
 
 pub use isolate::{Isolated, isolated, serve};
-pub use jail::{Jail, Jails, Walls};
+pub use jail::{Jail, Walls};
 pub use picture::Picture;
+pub use probe::Jails;
 pub use shell::{Exit, Ran, Shell};
 pub use supervisor::supervise;
 pub use workspace::{PROMPT_FILES, SKILL_FOLDERS, Workspace};

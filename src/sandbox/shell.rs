@@ -30,6 +30,11 @@ const INHERITED: [&str; 4] = ["LANG", "LC_ALL", "TZ", "USER"];
 const INHERITED_ON_HOST: [&str; 3] = ["HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
 const MOST_SCRIPT_BYTES: usize = 100_000;
 const MOST_STATE_BYTES: usize = 64 << 10;
+/// Landlock cannot give a command its own `/dev/shm` or `/dev/pts`, and the machine's hold other
+/// programs' memory and terminals. The errors that result do not say what to do.
+const SIGNS_OF_CLOSED_DEVICES: [&str; 4] = ["SemLock", "/dev/shm", "openpty", "pseudo-terminal"];
+const CLOSED_DEVICES: &str = "\n[The Landlock sandbox has no shared memory and no terminals. In \
+    Python, use ThreadPoolExecutor or subprocess in place of a multiprocessing pool.]";
 
 /// Restores the state in `$1` and runs `$2`. On the way out it prints the new state between two
 /// marks (`$3`), so that no process has to stay alive to keep it.
@@ -130,10 +135,16 @@ impl Shell {
             }
         };
         let stderr = stderr.into_text();
-        let (stderr, state) = match stderr.split(&mark).collect::<Vec<_>>()[..] {
+        let (mut stderr, state) = match stderr.split(&mark).collect::<Vec<_>>()[..] {
             [before, state, after] => (format!("{before}{after}"), Some(state.to_owned())),
             _ => (stderr, None),
         };
+        if self.jail == Jail::Landlock
+            && exit != Exit::Code(0)
+            && SIGNS_OF_CLOSED_DEVICES.iter().any(|sign| stderr.contains(sign))
+        {
+            stderr += CLOSED_DEVICES;
+        }
         let state = state.filter(|state| state.len() <= MOST_STATE_BYTES);
         Ok(Ran { stdout: stdout.into_text(), stderr, exit, state })
     }

@@ -79,6 +79,51 @@ async fn landlocks_walls_hold() {
     walls_hold("landlock").await;
 }
 
+#[tokio::test]
+async fn git_python_and_wget_work_in_each_sandbox() {
+    for sandbox in ["bubblewrap", "landlock"] {
+        let Some(w) = under(sandbox).await else { continue };
+        if !run(&w, "hash git python3 wget").await.contains("[exit code 0]") {
+            return left_out("one of git, python3 and wget");
+        }
+        let url = w.site.put("/", Page::of("text/plain", "fetched\n"));
+        let script = format!(
+            "git init -qb main repo && cd repo && echo a > a && git add a &&
+             git -c user.name=Ada -c user.email=ada@example.org commit -qm first &&
+             git clone -q . ../copy && git -C ../copy log --format=%s && wget -qO- {url} &&
+             python3 -c 'import concurrent.futures as f, ssl, tempfile
+tempfile.TemporaryFile(); print(sum(f.ThreadPoolExecutor().map(abs, [-1, -2])))'"
+        );
+        assert_eq!(run(&w, &script).await, "first\nfetched\n3\n[exit code 0]");
+        let pool = "python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-7]))'";
+        let expected = if sandbox == "landlock" { "use ThreadPoolExecutor" } else { "[7]" };
+        has(&run(&w, pool).await, &[expected]);
+    }
+}
+
+/// Docker itself is not needed: a script of that name notes how the container would be started.
+#[tokio::test]
+async fn docker_runs_as_this_user_unless_it_is_rootless() {
+    for (security, has_user) in [("[name=seccomp]", true), ("[name=seccomp name=rootless]", false)]
+    {
+        let mut w = World::new().await;
+        let docker = w.root.path().join("docker");
+        let script = format!(
+            "#!/bin/sh\ncase $1 in info) echo '{security}' ;; run) echo \"$@\" > \"$0.run\" ;; esac"
+        );
+        std::fs::write(&docker, script).unwrap();
+        std::fs::set_permissions(&docker, std::fs::Permissions::from_mode(0o755)).unwrap();
+        w.set("exec.sandbox = 'container'");
+        w.env.push(("PATH", w.root.path().display().to_string()));
+        w.start().await;
+        run(&w, "true").await;
+        let arguments = std::fs::read_to_string(docker.with_extension("run")).unwrap();
+        has(&arguments, &["--pids-limit 512", "label=disable", "--cap-drop ALL"]);
+        lacks(&arguments, &["nproc"]);
+        assert_eq!(arguments.contains("--user="), has_user);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn other_programs_sockets_are_out_of_reach_and_processes_are_capped() {
@@ -109,10 +154,13 @@ async fn with_no_sandbox_every_command_needs_approval() {
     let mut w = World::new().await;
     w.set("exec.sandbox = 'bubblewrap'");
     let broken = w.root.path().join("bwrap");
-    std::fs::write(&broken, "#!/bin/sh\nexit 1").unwrap();
+    std::fs::write(&broken, "#!/bin/sh\necho 'bwrap: no user namespaces' >&2; exit 1").unwrap();
     std::fs::set_permissions(&broken, std::fs::Permissions::from_mode(0o755)).unwrap();
     w.env.push(("PATH", format!("{}:/usr/bin:/bin", w.root.path().display())));
     w.start().await;
+    let status = w.ask(OWNER, "/status").await;
+    has(&status, &["none works here", "bwrap: no user namespaces"]);
+    lacks(&status, &["install bubblewrap"]);
     w.model.on("go", [calls("exec", json!({ "command": "touch made" })), says("finished")]);
     w.telegram.say(OWNER, "go");
     let question = w.telegram.shows(OWNER, "This machine has no sandbox").await;

@@ -1,0 +1,103 @@
+//! Finding out which sandbox works here, or why none does.
+
+use std::{path::Path, process::Stdio, sync::Mutex, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Jail, Walls};
+use crate::{
+    config::{Home, Sandbox},
+    sync::lock,
+    text,
+};
+
+/// It is a fact about the machine, which every description of [`Jail::Missing`] includes.
+static WHY_NONE_WORKS: Mutex<String> = Mutex::new(String::new());
+
+pub fn why_none_works() -> String {
+    lock(&WHY_NONE_WORKS).clone()
+}
+
+/// Remembers which sandbox a setting came to.
+#[derive(Default)]
+pub struct Jails(tokio::sync::Mutex<Option<(Sandbox, Jail)>>);
+
+impl Jails {
+    pub async fn find(&self, home: &Home, setting: Sandbox) -> Jail {
+        let mut known = self.0.lock().await;
+        if let Some((_, jail)) = known.filter(|(of, _)| *of == setting) {
+            return jail;
+        }
+        let candidates: &[Jail] = match setting {
+            Sandbox::Off => return Jail::Off,
+            Sandbox::Container => return Jail::Container,
+            Sandbox::Auto => &[Jail::Bubblewrap, Jail::Landlock],
+            Sandbox::Bubblewrap => &[Jail::Bubblewrap],
+            Sandbox::Landlock => &[Jail::Landlock],
+        };
+        let mut problems = Vec::new();
+        for jail in candidates {
+            match try_out(*jail, home).await {
+                Ok(()) => {
+                    tracing::info!("commands run in {jail}");
+                    return known.insert((setting, *jail)).1;
+                }
+                Err(error) => problems.push(format!("{error:#}")),
+            }
+        }
+        *lock(&WHY_NONE_WORKS) = format!("{}; {}", problems.join(", and "), remedy(setting));
+        tracing::warn!("sandbox: {}", Jail::Missing);
+        known.insert((setting, Jail::Missing)).1
+    }
+}
+
+/// Installed is not enough: containers and some distributions forbid what bubblewrap needs.
+async fn try_out(jail: Jail, home: &Home) -> Result<()> {
+    let name = if jail == Jail::Bubblewrap {
+        ensure!(super::program("bwrap").is_some(), "bubblewrap is not installed");
+        "bubblewrap"
+    } else {
+        ensure!(has_landlock(), "this kernel has no Landlock");
+        "Landlock"
+    };
+    run_nothing(jail, home).await.with_context(|| format!("{name} failed"))
+}
+
+async fn run_nothing(jail: Jail, home: &Home) -> Result<()> {
+    let scratch = home.path().join("tmp");
+    std::fs::create_dir_all(&scratch).context("cannot make a temporary folder")?;
+    let walls = Walls::new(jail, home, &scratch, scratch.clone(), []);
+    let mut command = walls.supervised(["/bin/sh", "-c", "true"])?;
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let _lifeline = child.stdin.take();
+    let ran = tokio::time::timeout(Duration::from_secs(20), child.wait_with_output()).await;
+    let ran = ran.context("it took 20 s")??;
+    let complaint = text::one_line(&text::decode(&ran.stderr), 200);
+    ensure!(ran.status.success(), "{}", format!("{complaint} ({})", ran.status).trim());
+    Ok(())
+}
+
+fn has_landlock() -> bool {
+    #[cfg(target_os = "linux")]
+    return super::confine::landlock_version() > 0;
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+fn remedy(setting: Sandbox) -> &'static str {
+    let is_in_container =
+        ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists());
+    if !cfg!(target_os = "linux") {
+        "install Podman and set exec.sandbox to \"container\""
+    } else if setting == Sandbox::Bubblewrap && has_landlock() {
+        "set exec.sandbox to \"auto\", which falls back on Landlock"
+    } else if is_in_container {
+        "a container needs a kernel with Landlock, so run Lapwing outside it, with bubblewrap"
+    } else if setting == Sandbox::Landlock {
+        "install bubblewrap and set exec.sandbox to \"auto\""
+    } else if super::program("bwrap").is_none() {
+        "install bubblewrap, and restart Lapwing"
+    } else {
+        "let bubblewrap make user namespaces, or set exec.sandbox to \"container\""
+    }
+}
