@@ -4,12 +4,14 @@ COPY . .
 RUN cargo build --release --locked
 
 FROM docker.io/library/debian:bookworm-slim
-# What is installed here is what the model's commands can use.
+# What is installed here is what the model's commands and MCP servers can use.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl jq python3 tini \
+    && apt-get install -y --no-install-recommends ca-certificates curl git jq python3 tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 lapwing \
     && install -d -o lapwing -g lapwing -m 700 /data
+COPY --from=docker.io/library/node:24-bookworm-slim /usr/local /usr/local
+COPY --from=ghcr.io/astral-sh/uv:0.9 /uv /uvx /usr/local/bin/
 COPY --from=build /source/target/release/lapwing /usr/local/bin/lapwing
 USER lapwing
 ENV LAPWING_HOME=/data

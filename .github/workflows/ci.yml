@@ -26,12 +26,13 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          # The older Ubuntu, so that the binary runs on an older glibc too.
-          - { runner: ubuntu-22.04, name: linux-x86_64 }
-          - { runner: ubuntu-22.04-arm, name: linux-aarch64 }
+          # Built in an older Debian, so that the binary runs on an older glibc too.
+          - { runner: ubuntu-24.04, name: linux-x86_64, container: "rust:1.95-bullseye" }
+          - { runner: ubuntu-24.04-arm, name: linux-aarch64, container: "rust:1.95-bullseye" }
           - { runner: macos-15-intel, name: macos-x86_64 }
           - { runner: macos-15, name: macos-aarch64 }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
@@ -42,3 +43,20 @@ jobs:
         with:
           name: lapwing-${{ matrix.name }}
           path: lapwing-${{ matrix.name }}.tar.gz
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: [check, binary]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - run: sha256sum lapwing-*.tar.gz > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes lapwing-*.tar.gz SHA256SUMS
