@@ -154,7 +154,11 @@ impl Reader {
 
     fn start_link(&mut self, target: &str) {
         let web = url::Url::parse(target).ok().filter(|url| {
-            matches!(url.scheme(), "http" | "https") && url.as_str().len() <= LONGEST_LINK
+            // Telegram silently drops a link to a host with no dot, such as `localhost`.
+            let has_dot = url.host_str().is_some_and(|host| host.trim_matches('.').contains('.'));
+            matches!(url.scheme(), "http" | "https")
+                && has_dot
+                && url.as_str().len() <= LONGEST_LINK
         });
         // Links cannot nest, and a table is drawn as code, which cannot hold one.
         match web.filter(|_| self.links.is_empty() && self.table.is_none()) {

@@ -17,6 +17,8 @@ fn telegram_gets_html_in_which_text_stays_text() {
         ("Vec<u8> & my_var_name, 2 * 3", "Vec&lt;u8&gt; &amp; my_var_name, 2 * 3"),
         ("# Title\n*a* ~~b~~ `c<d`", "<b>Title</b>\n\n<i>a</i> <s>b</s> <code>c&lt;d</code>"),
         ("[a](https://e.org/?a=1&b=2)", "<a href=\"https://e.org/?a=1&amp;b=2\">a</a>"),
+        ("[dashboard](http://localhost:8787)", "dashboard (http://localhost:8787)"),
+        ("<http://nas:5000> [a](http://[::1]/)", "http://nas:5000 a (http://[::1]/)"),
         ("[Ann](tg://user?id=7)", "Ann (tg://user?id=7)"),
         ("- a\n  - b\n- c\n\n3. d", "• a\n  • b\n• c\n\n3. d"),
         ("> a\n>\n> > b", "<blockquote>a\n\nb</blockquote>"),
