@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Bus, Incoming};
 use crate::{
-    chat::{ChatId, Person, Place, Platform, Speech},
+    chat::{ChatId, Origin, Person, Place, Platform, Speech},
     store::{Access, Db, GrantKind, Outgoing, Pairing, Tx},
     text,
     time::{self, HOUR},
@@ -12,6 +12,8 @@ use crate::{
 
 /// With one reply for each code, this is also the most that strangers can be sent in an hour.
 const MOST_PENDING: usize = 20;
+
+const SPENT_INVITATION: &str = "The code in that link is wrong, used up or more than a day old.";
 
 /// `length` characters that cannot be guessed, nor mistaken for each other.
 pub fn random_code(length: usize) -> Result<String> {
@@ -58,9 +60,40 @@ impl Bus {
         tx.commit().await.map(|()| code)
     }
 
+    /// Takes `/start CODE` from someone who is admitted already, and returns any news for them.
+    pub async fn accept_invitation(
+        &self,
+        tx: &mut Tx,
+        by: &Origin,
+        code: &str,
+    ) -> Result<Option<&'static str>> {
+        let is_on_a_platform = matches!(by.person, Person::Telegram(_) | Person::Discord(_));
+        if code.is_empty() || !is_on_a_platform || by.chat.place.is_shared() {
+            return Ok(None);
+        }
+        // An owner uses the code up too, so that it is not left open to others.
+        let is_valid = tx.take_invitation(&bare(code)).await?;
+        if by.is_owner() {
+            return Ok(None);
+        }
+        if !is_valid {
+            return Ok(Some(SPENT_INVITATION));
+        }
+        tx.set_access(by.person, Some(Access::Owner)).await?;
+        Ok(Some("You are now an owner."))
+    }
+
+    async fn has_owner(&self, db: &mut Db) -> Result<bool> {
+        let config = self.config();
+        Ok(!(config.telegram.owners.0.is_empty() && config.discord.owners.0.is_empty())
+            || db.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner)))
+    }
+
     pub(super) async fn offer_pairing(&self, tx: &mut Tx, message: &Incoming) -> Result<()> {
         let (person, pending) = (message.person, tx.pairings().await?);
-        if tx.take_invitation(&bare(message.text.trim().trim_start_matches("/start"))).await? {
+        // Telegram sends the code in a `t.me/BOT?start=CODE` link as `/start CODE`.
+        let linked = message.text.trim().strip_prefix("/start ");
+        if tx.take_invitation(&bare(linked.unwrap_or(&message.text))).await? {
             let chat = tx.known_chat(&message.place).await?.id;
             return admit(tx, person, &message.name, chat, true).await.map(drop);
         }
@@ -74,10 +107,23 @@ impl Bus {
         let place = Place { name: message.place.address.to_string(), ..message.place.clone() };
         let chat = tx.known_chat(&place).await?.id;
         let code = format!("{}-{}", random_code(4)?, random_code(4)?);
-        let text = format!(
-            "I answer only people whom my owner has let in. Your pairing code is {code}, good for \
-             an hour.\nThe owner can send me /pair {code} or run: lapwing pair {code}"
-        );
+        let offer = if self.has_owner(tx).await? {
+            format!(
+                "I answer only people whom my owner has let in. Your pairing code is {code}, good \
+                 for an hour.\nThe owner can send me /pair {code} or run: lapwing pair {code}"
+            )
+        } else {
+            // Telegram has everyone press Start first, so this is most likely the owner-to-be.
+            format!(
+                "Hello! I have no owner yet. To become it, send me the code that `lapwing init` \
+                 printed, or open its link.\nOr use your pairing code, good for an hour, by \
+                 running: lapwing pair {code}"
+            )
+        };
+        let text = match linked {
+            Some(_) => format!("{offer}\n\n{SPENT_INVITATION}"),
+            None => offer,
+        };
         let (name, expires_at) = (text::one_line(&message.name, 60), time::now() + HOUR);
         tx.add_pairing(&Pairing { code, person, name, chat, expires_at }).await?;
         tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, Speech::plain(text)) }).await
@@ -89,10 +135,7 @@ impl Bus {
         let Pairing { person, name, chat, .. } = pairing.with_context(|| {
             format!("no one is waiting with the code {code}; a code lasts an hour, after which a new message gets a new one")
         })?;
-        let config = self.config();
-        let has_owner = !(config.telegram.owners.0.is_empty()
-            && config.discord.owners.0.is_empty())
-            || tx.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner));
+        let has_owner = self.has_owner(tx).await?;
         admit(tx, person, &name, chat, as_owner || !has_owner).await
     }
 

@@ -154,7 +154,7 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
     ensure!(origin.is_owner() || !is_owners, "only an owner can do this");
     let call = Invocation { bus, id: row.id, origin, rest };
     match name.as_str() {
-        "start" => call.says(start(bus)).await,
+        "start" => start(&call).await,
         "help" => call.says(help(&call)).await,
         "listen" => listen(&call).await,
         "tasks" => stop::tasks(&call).await,
@@ -194,12 +194,16 @@ fn introduction(bus: &Bus) -> &'static str {
     }
 }
 
-fn start(bus: &Bus) -> String {
-    format!(
-        "{}\n\nTry:\n/remind in 20m take the bread out\n/watch example.org when down\n\n/help lists \
-         the commands.",
-        introduction(bus)
-    )
+async fn start(call: &Invocation<'_>) -> Result<Answer> {
+    let mut tx = call.bus.store.write().await?;
+    let news = call.bus.accept_invitation(&mut tx, &call.origin, call.rest).await?;
+    let text = format!(
+        "{}{}\n\nTry:\n/remind in 20m take the bread out\n/watch example.org when down\n\n/help \
+         lists the commands.",
+        news.map(|news| format!("{news}\n\n")).unwrap_or_default(),
+        introduction(call.bus)
+    );
+    Ok(Answer::new(tx, text))
 }
 
 fn help(call: &Invocation<'_>) -> String {

@@ -33,6 +33,41 @@ async fn a_stranger_gets_one_code_and_the_first_to_pair_owns_the_gateway() {
     .await;
 }
 
+/// Opens an invitation, as `lapwing init` does, and returns what pressing Start on its link sends.
+async fn invitation(w: &World) -> &'static str {
+    w.sql(
+        "INSERT INTO pairings (code, person, name, chat_id, expires_at)
+         VALUES ('ABCDEFGH', 'terminal', '', 0, 9000000000000)",
+    )
+    .await;
+    "/start ABCD-EFGH"
+}
+
+#[tokio::test]
+async fn the_owner_to_be_is_greeted_at_every_press_of_start_and_the_link_works_once() {
+    let w = World::started_with("telegram.owners = []").await;
+    let link = invitation(&w).await;
+    has(&w.ask(STRANGER, "/start").await, &["Hello!", "lapwing init", "lapwing pair"]);
+    has(&w.ask(STRANGER, link).await, &["You are in, as an owner"]);
+    for press in [link, "/start"] {
+        assert!(w.ask(STRANGER, press).await.starts_with("I am Lapwing"));
+    }
+    has(&w.ask(7007, link).await, &["used up", "pairing code"]);
+    has(&w.ask(MEMBER, link).await, &["used up", "I am Lapwing"]);
+    has(&w.ask(MEMBER, "/pair").await, &["only an owner"]);
+}
+
+#[tokio::test]
+async fn the_link_promotes_a_member_and_an_owner_uses_it_up() {
+    let w = World::started().await;
+    let link = invitation(&w).await;
+    assert!(w.ask(OWNER, link).await.starts_with("I am Lapwing"));
+    has(&w.ask(MEMBER, link).await, &["used up"]);
+    invitation(&w).await;
+    has(&w.ask(MEMBER, link).await, &["You are now an owner"]);
+    has(&w.ask(MEMBER, "/pair").await, &["User2002 (telegram:2002): paired owner"]);
+}
+
 #[tokio::test]
 async fn pending_codes_are_bounded_and_leave_nothing_behind() {
     let mut w = World::started().await;
