@@ -1,8 +1,9 @@
 //! The `[telegram]` and `[discord]` sections.
 
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Ids, Secret, WebUrl};
+use super::{Folder, Ids, Secret, WebUrl};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -13,4 +14,22 @@ pub struct Channel {
     pub members: Ids,
     pub groups: Ids,
     pub messages_per_second: Option<std::num::NonZeroUsize>,
+    /// `false` streams into an edited message in direct chats too.
+    pub drafts: Option<bool>,
+    /// Where a Bot API server of one's own keeps the files that people send.
+    pub files_dir: Option<Folder>,
+}
+
+impl Channel {
+    /// Fails if this section, which is `[discord]`, has a key that only `[telegram]` has.
+    pub(super) fn refuse_telegrams_keys(&self) -> Result<()> {
+        for (key, is_set) in [
+            ("messages_per_second", self.messages_per_second.is_some()),
+            ("drafts", self.drafts.is_some()),
+            ("files_dir", self.files_dir.is_some()),
+        ] {
+            ensure!(!is_set, "discord.{key}: only [telegram] has this key; remove it");
+        }
+        Ok(())
+    }
 }

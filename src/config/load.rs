@@ -84,10 +84,7 @@ impl Config {
                 let (line, why) = explain(error.inner());
                 anyhow!("line {line}: {}: {why}", error.path())
             })?;
-        ensure!(
-            config.discord.messages_per_second.is_none(),
-            "discord.messages_per_second: only [telegram] has this key; remove it"
-        );
+        config.discord.refuse_telegrams_keys()?;
         for (name, server) in &config.mcp {
             ensure!(
                 server.command.is_some() != server.url.is_some(),
@@ -224,6 +221,9 @@ mod tests {
             ("[model]\nprovider = 'groq'", &["GROQ_API_KEY"]),
             ("[model]\nprovider = 'antropic'", &["did you mean `anthropic`"]),
             ("[web]\nallow_private = ['10.0.0.0/99']", &["192.168.1.0/24"]),
+            ("[discord]\ndrafts = false", &["discord.drafts", "only [telegram]"]),
+            ("[discord]\nfiles_dir = '/srv'", &["discord.files_dir", "only [telegram]"]),
+            ("[telegram]\nfiles_dir = 'srv'", &["telegram.files_dir", "must start with /"]),
             ("a = ", &["line 1"]),
         ] {
             let error = format!("{:#}", parse(source, &[]).unwrap_err());

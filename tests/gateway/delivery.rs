@@ -4,10 +4,6 @@ use std::time::Duration;
 
 use crate::support::{telegram::*, *};
 
-fn rate_limit(seconds: u64) -> Fault {
-    Fault::Refuse(429, "Too Many Requests: retry after N", json!({ "retry_after": seconds }))
-}
-
 #[tokio::test]
 async fn retry_after_holds_its_chat_across_a_restart_and_no_other() {
     let mut w = World::started().await;

@@ -104,3 +104,51 @@ async fn a_very_long_reply_goes_as_its_opening_and_a_file() {
     let sent = w.telegram.sent(OWNER);
     assert!(sent.len() == 2 && sent[1].file.as_ref().unwrap().1 == long.trim().as_bytes());
 }
+
+#[tokio::test]
+async fn a_gif_keeps_moving_and_an_empty_file_holds_nothing_up() {
+    let w = World::started().await;
+    w.put("wave.gif", b"GIF89a");
+    w.put("none.txt", "");
+    w.tool("message", json!({ "content": "Here", "files": ["none.txt", "wave.gif"] })).await;
+    let sent = w.telegram.sent(OWNER);
+    has(&sent[1].text, &["none.txt is empty"]);
+    assert_eq!(sent[2].file.as_ref().unwrap().0, "wave.gif");
+    assert!(w.telegram.calls("sendphoto").is_empty());
+}
+
+#[tokio::test]
+async fn a_bot_api_server_of_ones_own_has_its_files_read_from_the_named_folder_only() {
+    let mut w = World::started().await;
+    let folder = w.root.path().join("server");
+    let documents = folder.join(telegram::TOKEN).join("documents");
+    std::fs::create_dir_all(&documents).unwrap();
+    std::fs::write(documents.join("file_0"), "tide table").unwrap();
+    let outside = w.root.path().join("private");
+    std::fs::write(&outside, "not for the chat").unwrap();
+    std::os::unix::fs::symlink(&outside, documents.join("link")).unwrap();
+    let answer = async |w: &World, path: std::path::PathBuf| {
+        w.telegram.take_sent();
+        w.telegram.state().path_on_disk = Some(path);
+        let mut file = w.telegram.upload("tides.txt", b"");
+        file["file_size"] = 1.into();
+        send(w, json!({ "document": file }));
+        w.settle().await;
+        let text = w.telegram.texts(OWNER).concat();
+        lacks(&text, &["TestToken"]);
+        text
+    };
+    has(&answer(&w, "documents/file_0".into()).await, &["HTTP 404", "--local"]);
+    let told = answer(&w, documents.join("file_0")).await;
+    has(&told, &["HTTP 404", "telegram.files_dir", folder.to_str().unwrap()]);
+
+    w.set(&format!("telegram.files_dir = '{}'", folder.display()));
+    w.restart().await;
+    has(&answer(&w, outside).await, &["outside telegram.files_dir"]);
+    for escape in [folder.join("../private"), documents.join("link")] {
+        has(&answer(&w, escape).await, &["cannot read it from telegram.files_dir"]);
+    }
+    assert!(w.model.seen().is_empty());
+    has(&answer(&w, documents.join("file_0")).await, &["saved as inbox/6-tides.txt"]);
+    assert_eq!(w.file("inbox/6-tides.txt"), "tide table");
+}

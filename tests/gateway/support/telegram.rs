@@ -33,6 +33,11 @@ pub struct Api {
     /// The method in lower case, its parameters, and when it came.
     pub calls: Vec<(String, Value, Instant)>,
     faults: Vec<(&'static str, Fault)>,
+    lasting_faults: HashMap<&'static str, Fault>,
+    /// What the last poll subscribed to.
+    allowed_updates: Value,
+    /// Makes this a server of one's own, which says where a file is and does not serve it.
+    pub path_on_disk: Option<std::path::PathBuf>,
     /// Chats in which every send is refused like this.
     pub refusing: HashMap<i64, Fault>,
     /// Every connection breaks.
@@ -52,6 +57,10 @@ pub enum Fault {
 
 pub fn refusal(status: u16, description: &'static str) -> Fault {
     Fault::Refuse(status, description, Value::Null)
+}
+
+pub fn rate_limit(seconds: u64) -> Fault {
+    Fault::Refuse(429, "Too Many Requests: retry after N", json!({ "retry_after": seconds }))
 }
 
 pub fn user(id: i64) -> Value {
@@ -76,7 +85,7 @@ impl Telegram {
         Self::serve(
             Router::new()
                 .route("/{token}/{method}", post(call))
-                .route("/file/{token}/{id}", get(download))
+                .route("/file/{token}/{*path}", get(download))
                 .fallback(ping),
         )
         .await
@@ -129,6 +138,14 @@ impl Telegram {
         }}));
     }
 
+    /// Presses Stop on a draft. The update names no sender, and need not name the topic.
+    pub fn press_stop(&self, draft: &Value, draft_id: Value) {
+        assert_eq!(draft["can_stop"], true, "the draft has no Stop button");
+        has(&self.state().allowed_updates.to_string(), &["stopped_message_generation"]);
+        let chat = chat(draft["chat_id"].as_i64().unwrap());
+        self.push(json!({ "stopped_message_generation": { "chat": chat, "draft_id": draft_id } }));
+    }
+
     fn change(&self, method: &str, params: &Value) -> Result<Value, Fault> {
         let mut api = self.state();
         let at = api.sent.iter().position(|sent| params["message_id"] == sent.id);
@@ -176,6 +193,16 @@ impl Telegram {
         self.state().faults.push((method, fault));
     }
 
+    /// Every call of `method` from now on meets this fault.
+    pub fn keep_failing(&self, method: &'static str, fault: Fault) {
+        self.state().lasting_faults.insert(method, fault);
+    }
+
+    /// Waits for call number `count` of `method`, and returns its parameters.
+    pub async fn called(&self, method: &str, count: usize) -> Value {
+        until(method, async || self.calls(method).into_iter().nth(count - 1)).await.0
+    }
+
     pub fn calls(&self, method: &str) -> Vec<(Value, Instant)> {
         let api = self.state();
         api.calls
@@ -196,6 +223,7 @@ impl Telegram {
             let offset = params["offset"].as_i64().unwrap_or(0);
             api.updates.retain(|update| update["update_id"].as_i64().unwrap() >= offset);
             api.polls += 1;
+            api.allowed_updates = params["allowed_updates"].clone();
             api.news.send_replace(());
             (api.polls, api.news.subscribe())
         };
@@ -217,6 +245,9 @@ impl Telegram {
         }
         if params["message_thread_id"] == 1 {
             return Err(refusal(400, "Bad Request: message thread not found"));
+        }
+        if file.as_ref().is_some_and(|(_, content)| content.is_empty()) {
+            return Err(refusal(400, "Bad Request: file must be non-empty"));
         }
         let (id, text) =
             (self.next_id(), if file.is_some() { String::new() } else { visible(params)? });
@@ -244,11 +275,18 @@ impl Telegram {
             "editmessagetext" | "editmessagereplymarkup" | "deletemessage" => {
                 self.change(method, params)
             }
+            "sendmessagedraft" if params["chat_id"].as_i64() < Some(0) => {
+                Err(refusal(400, "Bad Request: TEXTDRAFT_PEER_INVALID"))
+            }
             "sendmessagedraft" => visible(params).map(|_| true.into()),
             "sendchataction" | "setmycommands" | "answercallbackquery" => Ok(true.into()),
-            "getfile" => Ok(json!({
-                "file_id": params["file_id"], "file_unique_id": "1", "file_size": 1, "file_path": params["file_id"],
-            })),
+            "getfile" => {
+                let on_disk = self.state().path_on_disk.clone();
+                let path = on_disk.map_or(params["file_id"].clone(), |path| json!(path));
+                Ok(json!({
+                    "file_id": params["file_id"], "file_unique_id": "1", "file_size": 1, "file_path": path,
+                }))
+            }
             "deletewebhook" => {
                 self.state().has_webhook = false;
                 Ok(true.into())
@@ -292,7 +330,7 @@ async fn call(
             return broken_response();
         }
         let at = api.faults.iter().position(|(name, _)| *name == method);
-        at.map(|at| api.faults.remove(at).1)
+        at.map(|at| api.faults.remove(at).1).or_else(|| api.lasting_faults.get(&*method).cloned())
     };
     let answer = match fault {
         _ if token != format!("bot{TOKEN}") => Err(refusal(401, "Unauthorized")),
@@ -325,7 +363,9 @@ async fn ping(State(telegram): State<Telegram>) -> StatusCode {
 
 async fn download(
     State(telegram): State<Telegram>,
-    Path((_, id)): Path<(String, usize)>,
-) -> Vec<u8> {
-    telegram.state().files[id].clone()
+    Path((_, path)): Path<(String, String)>,
+) -> Result<Vec<u8>, StatusCode> {
+    let api = telegram.state();
+    let file = path.parse().ok().and_then(|id: usize| api.files.get(id));
+    file.filter(|_| api.path_on_disk.is_none()).cloned().ok_or(StatusCode::NOT_FOUND)
 }
