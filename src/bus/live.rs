@@ -20,6 +20,8 @@ const TICK: Duration = Duration::from_secs(1);
 const TERMINAL_TICK: Duration = Duration::from_millis(100);
 /// Fits every platform, and one notification between nodes.
 const PREVIEW_CHARS: usize = 1700;
+/// Opens a preview's last line while a tool runs.
+const TOOL_MARK: &str = "⚙️ `";
 
 #[async_trait]
 pub trait Downloads: Send + Sync {
@@ -38,6 +40,13 @@ pub struct Live {
     pub preview: String,
     /// It came from another node.
     pub is_relayed: bool,
+}
+
+impl Live {
+    /// Whether a tool is running. It is read from the preview, which is all that nodes pass on.
+    pub fn is_at_a_tool(&self) -> bool {
+        self.preview.lines().last().is_some_and(|line| line.starts_with(TOOL_MARK))
+    }
 }
 
 #[derive(Default)]
@@ -79,8 +88,10 @@ impl Progress {
             0 => words,
             extra => format!("…{}", words.chars().skip(extra).collect::<String>()),
         };
-        let tool =
-            activity.tool.as_ref().map(|tool| format!("⚙️ `{}`", redact(tool).replace('`', "'")));
+        let tool = activity
+            .tool
+            .as_ref()
+            .map(|tool| format!("{TOOL_MARK}{}`", redact(tool).replace('`', "'")));
         let preview = format!("{words}\n\n{}", tool.unwrap_or_default());
         (!activity.is_waiting).then(|| preview.trim().to_owned())
     }

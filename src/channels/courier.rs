@@ -88,9 +88,7 @@ impl Courier {
         for number in row.pieces_sent..parts.len() {
             // Shutdown may cut a wait short, but never a send.
             let ready = async {
-                if let wait @ 1.. =
-                    row.not_before.max(self.previews.muted_until(chat.id)) - time::now()
-                {
+                if let wait @ 1.. = row.not_before - time::now() {
                     tokio::time::sleep(time::to_std(wait)).await;
                 }
                 channel.pace(to).await;
@@ -150,13 +148,20 @@ impl Courier {
             && let Some(preview) = self.preview_of(channel, turn, (row.chat, to)).await?
         {
             // A question comes as a new message, since an edit notifies no one.
-            if let Part::Text(piece, []) = part {
+            if let Part::Text(piece, []) = part
+                && !self.previews.is_limited(turn)
+            {
                 match channel.change(to, &preview, Some(piece)).await {
                     Err(SendError::Permanent(_)) => {}
+                    // A limit on edits need not be one on new messages.
+                    Err(SendError::Wait(_)) if self.previews.is_streaming(turn) => {}
                     changed => return Ok(changed.map(|()| (preview, true))?),
                 }
             }
-            self.remove_preview(channel, turn, (row.chat, to)).await?;
+            // A preview that cannot be removed now is swept up after the turn.
+            if let Err(error) = self.remove_preview(channel, turn, (row.chat, to)).await {
+                tracing::debug!("the preview of turn {turn} stays for now: {error:#}");
+            }
         }
         // The time tells this database's rows from those of an earlier one with the same ids.
         let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id);

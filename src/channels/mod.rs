@@ -55,6 +55,11 @@ pub trait Channel: Send + Sync {
     async fn draft(&self, _to: Address, _turn: TurnId, _piece: &Piece) -> Result<bool, SendError> {
         Ok(false)
     }
+
+    /// Whether a draft here may keep the person from writing. If so, none is shown for a tool.
+    fn drafts_block_input(&self, _to: Address) -> bool {
+        false
+    }
 }
 
 /// What one request to a platform carries.

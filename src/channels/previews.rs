@@ -12,8 +12,8 @@ use tokio::{task::JoinSet, time::timeout};
 
 use super::{Channel, Courier, Part, SendError};
 use crate::{
-    bus::Lines,
-    chat::{Address, ChatId, TurnId},
+    bus::{Lines, Live},
+    chat::{Address, ChatId, Platform, TurnId},
     sync::lock,
     text::{self, Piece},
     time::{self, MINUTE, Millis, SECOND},
@@ -29,15 +29,35 @@ pub struct Previews {
     /// Held while a turn's preview is written or replaced.
     pub lines: Lines<TurnId>,
     shown: Mutex<HashMap<TurnId, Shown>>,
-    /// Chats for which a preview met a rate limit, and until when.
-    muted: Mutex<HashMap<ChatId, Millis>>,
+    /// The calls that met a rate limit in a chat, whichever its topic, and until when.
+    muted: Mutex<HashMap<(Platform, i64, Call), Millis>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Call {
+    Show,
+    Remove,
+}
+
+/// How a turn's words are shown. A refusal moves the turn down this list for good.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Medium {
+    #[default]
+    Draft,
+    Message,
+    Nothing,
 }
 
 #[derive(Clone, Default)]
 struct Shown {
+    medium: Medium,
     text: String,
     at: Millis,
     typed_at: Millis,
+    is_typing_refused: bool,
+    edits_limited_until: Millis,
+    /// When the turn last gave a sign of life.
+    heard_at: Millis,
 }
 
 impl Previews {
@@ -45,9 +65,31 @@ impl Previews {
         Self { lines: Lines::new(1), shown: <_>::default(), muted: <_>::default() }
     }
 
-    pub fn muted_until(&self, chat: ChatId) -> Millis {
-        lock(&self.muted).get(&chat).copied().unwrap_or(0)
+    /// Whether the turn's preview was told to wait before its next edit, and still must.
+    pub fn is_limited(&self, turn: TurnId) -> bool {
+        lock(&self.shown).get(&turn).is_some_and(|shown| shown.edits_limited_until > time::now())
     }
+
+    /// Whether the turn streams. A command does not, and its placeholder is the place to answer.
+    pub fn is_streaming(&self, turn: TurnId) -> bool {
+        lock(&self.shown).contains_key(&turn)
+    }
+
+    fn note(&self, turn: TurnId, change: impl FnOnce(&mut Shown)) -> Shown {
+        let mut all = lock(&self.shown);
+        let shown = all.entry(turn).or_default();
+        change(shown);
+        shown.clone()
+    }
+}
+
+fn after(wait: Duration) -> Millis {
+    time::now().saturating_add(time::from_std(wait))
+}
+
+/// Whether the same call would only be refused again.
+fn is_refusal(error: &SendError) -> bool {
+    matches!(error, SendError::Permanent(_) | SendError::Moved(_) | SendError::BadToken(_))
 }
 
 impl Courier {
@@ -58,7 +100,8 @@ impl Courier {
         loop {
             tokio::select! {
                 sign = signs.recv() => if let Ok(live) = sign {
-                    calls.spawn(self.clone().courteously(live.turn, live.chat, Some(live.preview)));
+                    self.previews.note(live.turn, |shown| shown.heard_at = time::now());
+                    calls.spawn(self.clone().courteously(live.turn, live.chat, Some(live)));
                 },
                 _ = sweep.tick() => for (turn, chat) in self.stale().await.unwrap_or_default() {
                     calls.spawn(self.clone().courteously(turn, chat, None));
@@ -73,84 +116,146 @@ impl Courier {
 
     async fn stale(&self) -> Result<Vec<(TurnId, ChatId)>> {
         let now = time::now();
-        lock(&self.previews.shown).retain(|_, shown| now - shown.at.max(shown.typed_at) < MINUTE);
+        lock(&self.previews.shown).retain(|_, shown| now - shown.heard_at < MINUTE);
         lock(&self.previews.muted).retain(|_, until| *until > now);
         self.bus.store.read().await?.stale_previews().await
     }
 
     /// Shows a preview, or with `None` removes the turn's.
-    async fn courteously(self: Arc<Self>, turn: TurnId, chat: ChatId, preview: Option<String>) {
+    async fn courteously(self: Arc<Self>, turn: TurnId, chat: ChatId, live: Option<Live>) {
         let Ok(_alone) = self.previews.lines.of(turn).try_acquire_owned() else { return };
         let attempt = async {
             let to = self.bus.store.read().await?.chat(chat).await?.place.address;
-            let may_call =
-                self.previews.muted_until(chat) <= time::now() && self.bus.store.has_lease();
-            let channel = self.channel(to).filter(|_| may_call);
+            let call = if live.is_some() { Call::Show } else { Call::Remove };
+            let key = (to.platform(), to.id(), call);
+            let is_muted = lock(&self.previews.muted).get(&key).is_some_and(|it| *it > time::now());
+            let channel = self.channel(to).filter(|_| !is_muted && self.bus.store.has_lease());
             let Some(channel) = channel else { return Ok(()) };
-            match preview {
-                Some(preview) => self.show(&*channel, turn, (chat, to), preview).await,
+            let called = match &live {
+                Some(live) => self.show(&*channel, live, to).await,
                 None => self.remove_preview(&*channel, turn, (chat, to)).await,
+            };
+            if let Err(error) = &called
+                && let Some(SendError::Wait(wait)) = error.downcast_ref()
+            {
+                lock(&self.previews.muted).insert(key, after(*wait));
             }
+            called
         };
         if let Err(error) = attempt.await {
             tracing::debug!("no preview for turn {turn}: {error:#}");
-            if let Some(SendError::Wait(wait)) = error.downcast_ref() {
-                lock(&self.previews.muted)
-                    .insert(chat, time::now().saturating_add(time::from_std(*wait)));
-            }
         }
     }
 
-    async fn show(
-        &self,
-        channel: &dyn Channel,
-        turn: TurnId,
-        at: (ChatId, Address),
-        preview: String,
-    ) -> Result<()> {
-        let (now, last) =
-            (time::now(), lock(&self.previews.shown).entry(turn).or_default().clone());
-        let note = |change: &dyn Fn(&mut Shown)| {
-            change(lock(&self.previews.shown).entry(turn).or_default())
+    async fn show(&self, channel: &dyn Channel, live: &Live, to: Address) -> Result<()> {
+        let now = time::now();
+        let last = self.previews.note(live.turn, |_| {});
+        let shows_words = match last.medium {
+            Medium::Draft => !(live.is_at_a_tool() && channel.drafts_block_input(to)),
+            Medium::Message => true,
+            Medium::Nothing => false,
         };
-        let is_news = preview != last.text || now - last.at > REFRESH;
-        let piece = text::pieces(&preview, true, channel.dialect()).pop().filter(|_| is_news);
-        if (piece.is_none() && now - last.typed_at < TYPING_LASTS)
-            || !self.bus.store.read().await?.may_preview(turn).await?
+        let is_news = shows_words && (live.preview != last.text || now - last.at > REFRESH);
+        let piece = is_news.then(|| text::pieces(&live.preview, true, channel.dialect()).pop());
+        let piece = piece.flatten();
+        let is_typing_due = !last.is_typing_refused && now - last.typed_at >= TYPING_LASTS;
+        if (piece.is_none() && !is_typing_due)
+            || !self.bus.store.read().await?.may_preview(live.turn).await?
         {
             return Ok(());
         }
-        let Some(piece) = piece else {
-            note(&|shown| shown.typed_at = now);
-            return Ok(timeout(BRIEF, channel.typing(at.1)).await??);
-        };
-        if timeout(BRIEF, channel.draft(at.1, turn, &piece)).await??
-            || self.write(channel, turn, at, &piece).await?
+        let Some(piece) = piece else { return self.show_typing(channel, live.turn, to).await };
+        if (last.medium == Medium::Draft && self.draft(channel, live.turn, to, &piece).await?)
+            || self.write(channel, live, to, &piece).await?
         {
-            note(&|shown| (shown.text, shown.at) = (preview.clone(), now));
+            self.previews.note(live.turn, |shown| {
+                shown.text.clone_from(&live.preview);
+                shown.at = now;
+            });
         }
         Ok(())
+    }
+
+    async fn show_typing(&self, channel: &dyn Channel, turn: TurnId, to: Address) -> Result<()> {
+        self.previews.note(turn, |shown| shown.typed_at = time::now());
+        let typed = timeout(BRIEF, channel.typing(to)).await?;
+        if typed.as_ref().is_err_and(is_refusal) {
+            self.previews.note(turn, |shown| shown.is_typing_refused = true);
+        }
+        Ok(typed?)
+    }
+
+    /// Returns false if the turn must do without drafts.
+    async fn draft(
+        &self,
+        channel: &dyn Channel,
+        turn: TurnId,
+        to: Address,
+        piece: &Piece,
+    ) -> Result<bool> {
+        match timeout(BRIEF, channel.draft(to, turn, piece)).await? {
+            Ok(true) => return Ok(true),
+            Ok(false) => {}
+            Err(error) if is_refusal(&error) => tracing::debug!("no draft for {to}: {error}"),
+            Err(error) => return Err(error.into()),
+        }
+        self.previews.note(turn, |shown| shown.medium = Medium::Message);
+        Ok(false)
     }
 
     /// Puts a preview in a real message. Returns false if the platform's limits had no room.
     async fn write(
         &self,
         channel: &dyn Channel,
-        turn: TurnId,
-        (chat, to): (ChatId, Address),
+        &Live { turn, chat, .. }: &Live,
+        to: Address,
         piece: &Piece,
     ) -> Result<bool> {
         if !channel.spare_room(to) {
             return Ok(false);
         }
-        if let Some(id) = self.preview_of(channel, turn, (chat, to)).await? {
-            return Ok(channel.change(to, &id, Some(piece)).await.map(|()| true)?);
+        let written = match self.preview_of(channel, turn, (chat, to)).await? {
+            Some(id) => channel.change(to, &id, Some(piece)).await.map_err(Into::into),
+            None => self.send_preview(channel, turn, (chat, to), piece).await,
+        };
+        match written.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+            Some(SendError::Wait(wait)) => {
+                self.previews.note(turn, |shown| shown.edits_limited_until = after(*wait));
+            }
+            Some(error) if is_refusal(error) => {
+                self.previews.note(turn, |shown| shown.medium = Medium::Nothing);
+            }
+            _ => {}
         }
+        written.map(|()| true)
+    }
+
+    async fn send_preview(
+        &self,
+        channel: &dyn Channel,
+        turn: TurnId,
+        (chat, to): (ChatId, Address),
+        piece: &Piece,
+    ) -> Result<()> {
         // The nonce is recorded first. After a crash, sending with it again finds the message.
         let nonce = format!("{:x}", fastrand::u64(..));
         self.record_preview(turn, chat, &format!("?{nonce}")).await?;
-        let id = channel.send(to, Part::Text(piece, &[]), &nonce).await?;
-        self.record_preview(turn, chat, &id).await.map(|()| true)
+        match channel.send(to, Part::Text(piece, &[]), &nonce).await {
+            Ok(id) => self.record_preview(turn, chat, &id).await,
+            Err(error) => {
+                // Nothing was sent, so the answer need not look for it.
+                if is_refusal(&error) || matches!(error, SendError::Wait(_)) {
+                    self.forget_preview(turn).await?;
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    async fn forget_preview(&self, turn: TurnId) -> Result<()> {
+        let mut tx = self.bus.store.write().await?;
+        tx.forget_preview(turn).await?;
+        tx.commit().await
     }
 
     async fn record_preview(&self, turn: TurnId, chat: ChatId, id: &str) -> Result<()> {
@@ -193,8 +298,6 @@ impl Courier {
         {
             return Err(error.into());
         }
-        let mut tx = self.bus.store.write().await?;
-        tx.forget_preview(turn).await?;
-        tx.commit().await
+        self.forget_preview(turn).await
     }
 }
