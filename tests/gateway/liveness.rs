@@ -1,5 +1,7 @@
 //! Typing, streaming, steering, stopping and buttons.
 
+mod previews;
+
 use crate::support::{discord::dm, *};
 
 async fn on_discord() -> World {

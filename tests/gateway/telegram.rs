@@ -1,5 +1,7 @@
 //! Receiving from Telegram, and its faults.
 
+mod reading;
+
 use crate::support::{telegram::*, *};
 
 #[tokio::test]

@@ -1,16 +1,16 @@
 //! Telegram, on teloxide's `Bot` but not its dispatcher, which confirms updates before they are
 //! handled and so loses them in a crash.
 
+mod drafts;
 mod errors;
 mod media;
 mod poll;
+mod reading;
 mod updates;
+mod wire;
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -19,7 +19,7 @@ use async_trait::async_trait;
 use teloxide::{
     ApiError, Bot, RequestError,
     payloads::{EditMessageTextSetters, SendMessageSetters},
-    requests::{JsonRequest, Payload, Requester},
+    requests::Requester,
     types::{
         ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions,
         MessageId, ParseMode, ThreadId,
@@ -43,6 +43,8 @@ const DIRECT: &[Limit] = &[Limit(5, 5)];
 const GROUP: &[Limit] = &[Limit(5, 5), Limit(20, 60)];
 /// Previews leave room for the answer.
 const GROUP_PREVIEWS: &[Limit] = &[Limit(4, 5), Limit(8, 20), Limit(15, 60)];
+/// Drafts and typing, for all of a chat's topics together.
+const SIGNS: &[Limit] = &[Limit(10, 5)];
 
 /// A preview makes Telegram fetch the link, which would hand it whatever a misled model put there.
 const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
@@ -58,32 +60,29 @@ pub struct Telegram {
     token: Secret,
     bot: Bot,
     pacer: Pacer,
+    /// Drafts and typing are counted apart from messages, so that they take no room from one.
+    signs: Pacer,
     /// An older Bot API server has none.
     has_drafts: AtomicBool,
-}
-
-/// Newer than teloxide. A draft leaves nothing to clean up, and the answer still notifies.
-#[derive(serde::Serialize)]
-struct SendMessageDraft {
-    chat_id: i64,
-    draft_id: TurnId,
-    text: String,
-    parse_mode: ParseMode,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message_thread_id: Option<ThreadId>,
-}
-
-impl Payload for SendMessageDraft {
-    type Output = bool;
-    const NAME: &str = "SendMessageDraft";
 }
 
 impl Telegram {
     pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
         let config = bus.config();
-        let pacer = Pacer::new(config.telegram.messages_per_second.map_or(30, usize::from));
-        let bot = connect(&config, token, SEND_DEADLINE)?;
-        Ok(Self { bot, bus, token: token.clone(), pacer, has_drafts: true.into() })
+        let per_second = config.telegram.messages_per_second.map_or(30, usize::from);
+        Ok(Self {
+            bot: connect(&config, token, SEND_DEADLINE)?,
+            bus,
+            token: token.clone(),
+            pacer: Pacer::new(per_second),
+            signs: Pacer::new(per_second),
+            has_drafts: true.into(),
+        })
+    }
+
+    fn take_room_for_a_sign(&self, to: Address) -> Result<(), SendError> {
+        let has_room = self.signs.try_take(to.id(), SIGNS);
+        has_room.then_some(()).ok_or(SendError::Wait(Duration::from_millis(500)))
     }
 
     async fn post(
@@ -206,34 +205,22 @@ impl Channel for Telegram {
     }
 
     async fn typing(&self, to: Address) -> Result<(), SendError> {
+        self.take_room_for_a_sign(to)?;
         let mut request = self.bot.send_chat_action(ChatId(to.id()), ChatAction::Typing);
         request.message_thread_id = thread(to);
         request.await.map(drop).map_err(|error| errors::sort(&error))
     }
 
     async fn draft(&self, to: Address, turn: TurnId, piece: &Piece) -> Result<bool, SendError> {
-        if to.id() < 0 || !self.has_drafts.load(Relaxed) {
+        if !self.uses_drafts(to) {
             return Ok(false);
         }
-        let (text, parse_mode) = (piece.markup.clone(), ParseMode::Html);
-        let draft = SendMessageDraft {
-            chat_id: to.id(),
-            draft_id: turn,
-            text,
-            parse_mode,
-            message_thread_id: thread(to),
-        };
-        match JsonRequest::new(self.bot.clone(), draft).await {
-            // teloxide reads a bare "Not Found" as a bad token.
-            Err(RequestError::Api(refusal))
-                if refusal == ApiError::InvalidToken
-                    || refusal.to_string().contains("Not Found") =>
-            {
-                self.has_drafts.store(false, Relaxed);
-                Ok(false)
-            }
-            drafted => drafted.map_err(|error| errors::sort(&error)),
-        }
+        self.take_room_for_a_sign(to)?;
+        self.send_draft(to, turn, piece).await
+    }
+
+    fn drafts_block_input(&self, to: Address) -> bool {
+        self.uses_drafts(to)
     }
 }
 

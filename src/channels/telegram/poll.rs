@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use teloxide::{
     Bot, RequestError,
-    payloads::{GetUpdates, GetUpdatesSetters},
     requests::{JsonRequest, Payload, Requester},
-    types::{AllowedUpdate, BotCommand, CallbackQueryId, ChatId, Me, MessageId},
+    types::{BotCommand, CallbackQueryId, ChatId, Me, MessageId},
 };
 use tokio::time::Instant;
 
-use super::{errors, updates};
+use super::{errors, updates, wire};
 use crate::{
-    bus::{Bus, Status},
+    bus::{Bus, Incoming, Status},
     channels::{SendError, is_an_answer},
     chat::{Platform, Role},
     commands::COMMANDS,
@@ -26,11 +27,15 @@ const HOLD_SECONDS: u32 = 20;
 const DEADLINE: Duration = Duration::from_secs(HOLD_SECONDS as u64 + 8);
 
 #[derive(serde::Serialize)]
-struct Unparsed(GetUpdates);
+struct GetUpdates {
+    offset: i32,
+    timeout: u32,
+    allowed_updates: &'static [&'static str],
+}
 
-impl Payload for Unparsed {
-    type Output = Vec<updates::Update>;
-    const NAME: &str = GetUpdates::NAME;
+impl Payload for GetUpdates {
+    type Output = Vec<wire::Update>;
+    const NAME: &str = "GetUpdates";
 }
 
 /// Fills the menu. Commands work without it, so a failure only means another try.
@@ -101,11 +106,9 @@ async fn take_batch(
     offset: &mut i32,
     hold: u32,
 ) -> Result<Vec<Pressed>> {
-    let request = GetUpdates::new()
-        .offset(*offset)
-        .timeout(hold)
-        .allowed_updates([AllowedUpdate::Message, AllowedUpdate::CallbackQuery]);
-    let batch = match JsonRequest::new(bot.clone(), Unparsed(request)).await {
+    let allowed_updates = &["message", "callback_query", "stopped_message_generation"];
+    let request = GetUpdates { offset: *offset, timeout: hold, allowed_updates };
+    let batch = match JsonRequest::new(bot.clone(), request).await {
         Err(RequestError::Api(refusal)) if refusal.to_string().contains("webhook is active") => {
             tracing::warn!("removing the Telegram bot's webhook, which blocks polling (409)");
             bot.delete_webhook().await?;
@@ -116,26 +119,57 @@ async fn take_batch(
     let Some(next) = batch.last().map(|update| update.update_id.saturating_add(1)) else {
         return Ok(Vec::new());
     };
-    let (mut incoming, mut pressed) = (Vec::new(), Vec::new());
+    let mut incoming = Vec::new();
+    let mut pressed = Vec::new();
     for update in batch {
-        if let Some(raw) = update.message
-            && let Some(message) = updates::message(&raw)
-        {
+        let id = update.update_id;
+        if let Some(message) = parse(id, update.message) {
             if let Some((from, to)) = updates::migration(&message) {
                 bus.follow(from, to).await?;
             }
-            incoming.extend(updates::incoming(&message, &raw, me));
+            incoming.extend(updates::incoming(&message, me));
         }
-        if let Some((press, id, on)) = update.callback_query.as_ref().and_then(updates::press) {
+        if let Some(query) = parse(id, update.callback_query) {
+            let press = updates::press(&query);
             let is_final =
                 is_an_answer(&press.text) && bus.role_of(&press).await? == Some(Role::Owner);
-            pressed.push(Pressed { id, spent: is_final.then_some(on) });
+            let on = (ChatId(query.message.chat.id), MessageId(query.message.message_id));
+            pressed.push(Pressed { id: CallbackQueryId(query.id), spent: is_final.then_some(on) });
             incoming.push(press);
+        }
+        if let Some(stopped) = parse(id, update.stopped_message_generation) {
+            incoming.extend(stop(bus, &stopped, id).await?);
         }
     }
     bus.accept(&incoming).await?;
     *offset = next;
     Ok(pressed)
+}
+
+/// A part that does not even say who wrote where cannot be answered, so the log is told.
+fn parse<T: DeserializeOwned>(update_id: i32, part: Option<Value>) -> Option<T> {
+    serde_path_to_error::deserialize(part?)
+        .inspect_err(|error| tracing::warn!("cannot read Telegram's update {update_id}: {error}"))
+        .ok()
+}
+
+/// The press may not name its topic, so it goes to where the draft's turn is running.
+async fn stop(
+    bus: &Bus,
+    stopped: &wire::GenerationStopped,
+    update_id: i32,
+) -> Result<Option<Incoming>> {
+    let Some(mut press) = updates::stop(stopped, update_id) else { return Ok(None) };
+    let mut db = bus.store.read().await?;
+    if let Some(turn) = stopped.turn()
+        && let Some(row) = db.queued(turn).await?
+    {
+        let place = db.chat(row.chat).await?.place;
+        if place.direct == Some(press.person) {
+            press.place = place;
+        }
+    }
+    Ok(Some(press))
 }
 
 struct Pressed {
