@@ -1,9 +1,12 @@
 //! One turn's record. Each entry is committed before the turn goes on.
 
+mod followers;
+
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
+use self::followers::Followers;
 use super::{
     opening::{self, Opening},
     prompt,
@@ -38,6 +41,7 @@ pub struct Journal<'a> {
     pub lines: Vec<Line>,
     /// This turn's entries, even where compaction has taken them out of view.
     own: Vec<Entry>,
+    followers: Followers<'a>,
 }
 
 /// What one commit adds.
@@ -69,7 +73,8 @@ impl<'a> Journal<'a> {
             (_, tools) => (true, prompt::fresh(cx, tools).await?),
         };
         let own = own.into_iter().map(|line| line.entry).collect();
-        let mut journal = Self { cx, row, epoch: 0, prefix, fold, lines, own };
+        let followers = Followers::of(cx, row);
+        let mut journal = Self { cx, row, epoch: 0, prefix, fold, lines, own, followers };
         let opening = if row.started { None } else { Some(opening::prepare(cx, row).await) };
         let begin = || journal.begin(opening.as_ref(), is_new);
         let (epoch, line) = cx.bus.until_stored(begin).await?;
@@ -107,13 +112,34 @@ impl<'a> Journal<'a> {
         Ok(opening.entry.clone())
     }
 
-    /// Takes in what the person has added since the last step.
+    /// Takes in the rest of the question and, after the first step, whatever else the person has
+    /// written since.
     pub async fn listen(&mut self) -> Result<()> {
-        for follower in opening::followers(self.cx, self.row, self.steps() == 0).await? {
-            let opening = opening::prepare(self.cx, &follower).await;
-            self.add(Addition::Follower(&follower, &opening)).await?;
+        if self.steps() > 0 {
+            self.take_in(self.followers.queued().await?).await?;
+        }
+        let deadline = time::now() + followers::LONGEST_WAIT;
+        while time::now() < deadline
+            && let parts = self.followers.next_parts().await?
+            && !parts.is_empty()
+        {
+            self.take_in(parts).await?;
         }
         Ok(())
+    }
+
+    async fn take_in(&mut self, messages: Vec<Queued>) -> Result<()> {
+        for message in messages {
+            let opening = opening::prepare(self.cx, &message).await;
+            self.add(Addition::Follower(&message, &opening)).await?;
+            self.followers.note(&message);
+        }
+        Ok(())
+    }
+
+    /// For the next model call, which a further part of the question may supersede.
+    pub fn followers(&self) -> Followers<'a> {
+        self.followers.clone()
     }
 
     pub fn turn(&self) -> &Queued {
@@ -148,6 +174,8 @@ impl<'a> Journal<'a> {
 
     /// Starts a new prefix, over a view that may have been shortened.
     pub async fn renew(&mut self, fold: Fold) -> Result<()> {
+        // Dropped halfway, this would leave the stored view ahead of the one in memory.
+        let _uninterrupted = self.followers.hold_off().await;
         let prefix = prompt::fresh(self.cx, self.tools()).await?;
         let write = || async {
             let mut tx = self.transaction().await?;

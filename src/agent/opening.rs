@@ -1,7 +1,5 @@
 //! From an inbox row to the message that the model reads, attachments and all.
 
-use std::time::Duration;
-
 use anyhow::{Context as _, Result, ensure};
 
 use super::heading::heading;
@@ -11,12 +9,10 @@ use crate::{
     model,
     sandbox::{self, Picture},
     store::Queued,
-    time::{self, Millis},
+    text, time,
     tools::Context,
 };
 
-/// An album has no end marker, so it has ended when nothing has joined it for this long.
-const ALBUM_GAP: Millis = 1200;
 const DOWNLOAD_TRIES: u32 = 3;
 
 pub struct Opening {
@@ -56,7 +52,10 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
                 images.extend(image);
             }
             Err(error) => {
-                let what = if file.kind == Media::Voice { "the voice note" } else { &name };
+                let what = match file.kind {
+                    Media::Voice | Media::QuotedVoice => "the voice note",
+                    Media::Picture | Media::File => &name,
+                };
                 problems.push(redact(&format!("I could not take in {what}: {error:#}.")));
                 words += &format!("\n[{what} did not arrive; the user has been told why]");
             }
@@ -70,10 +69,14 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
 /// Returns what to tell the model about the file, and the picture if it is one.
 async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, Option<Image>)> {
     let (config, content) = (cx.bus.config(), download(cx, file).await?);
-    if file.kind == Media::Voice {
+    if let Media::Voice | Media::QuotedVoice = file.kind {
         let heard = model::transcribe(&config, &safe_name(&file.name), content).await?;
         ensure!(!heard.trim().is_empty(), "I heard no words in it");
-        return Ok((format!("[voice note] {}", heard.trim()), None));
+        let told = match file.kind {
+            Media::QuotedVoice => format!("[quoted voice note]\n{}", text::as_data(heard.trim())),
+            _ => format!("[voice note] {}", heard.trim()),
+        };
+        return Ok((told, None));
     }
     let image = match file.kind {
         Media::Picture => sandbox::isolated(&Picture, &content).await.ok(),
@@ -113,29 +116,4 @@ fn safe_name(name: &str) -> String {
         .collect();
     let name = String::from_iter(kept.iter().skip(kept.len().saturating_sub(50)));
     Some(name.trim_matches('.')).filter(|name| !name.is_empty()).unwrap_or("file").to_owned()
-}
-
-/// The messages that join a turn under way: at its start the rest of its album, and at later
-/// steps all that the same person has written since.
-pub async fn followers(cx: &Context, row: &Queued, is_first_step: bool) -> Result<Vec<Queued>> {
-    let Work::Message { album, .. } = &row.work else { return Ok(Vec::new()) };
-    if is_first_step && album.is_none() {
-        return Ok(Vec::new());
-    }
-    loop {
-        let open = cx.bus.store.read().await?.queued_in(row.chat).await?;
-        // What follows a command waits for it, since that may be `/new`.
-        let later =
-            open.into_iter().filter(|it| it.id > row.id).take_while(|it| it.conversation != 0);
-        let joins = |it: &Queued| {
-            it.person == row.person
-                && matches!(&it.work, Work::Message { album: theirs, .. } if !is_first_step || theirs == album)
-        };
-        let found: Vec<Queued> = later.filter(joins).collect();
-        let wait = found.last().unwrap_or(row).created_at + ALBUM_GAP - time::now();
-        if !is_first_step || wait <= 0 {
-            return Ok(found);
-        }
-        tokio::time::sleep(time::to_std(wait).min(Duration::from_secs(2))).await;
-    }
 }

@@ -45,7 +45,9 @@ pub async fn run(journal: &mut Journal<'_>, mind: &Mind<'_>, cx: &Context) -> Re
             )));
         }
         journal.listen().await?;
-        match mind.next(journal).await? {
+        let answer = journal.followers().unless_superseded(mind.next(journal)).await?;
+        let Some(answer) = answer else { continue };
+        match answer {
             Ok(reply) if reply.calls.is_empty() => return Ok(End::Answered(reply)),
             Ok(reply) => journal.record(Entry::Reply(reply)).await?,
             Err(fault) if fault.kind == FaultKind::Empty => return Ok(End::Empty(fault.sentence)),

@@ -1,16 +1,20 @@
 //! The one way in for a platform's messages: admit, then store.
 
+mod parts;
+
 use anyhow::{Context, Result};
 
 use super::Bus;
 use crate::{
-    chat::{Address, Attachment, Chat, Person, Place, Role, Speech, Work},
-    store::{NewWork, Outgoing, Tx},
+    chat::{Address, Attachment, Chat, Part, Person, Place, Role, Speech, Work},
+    store::{NewWork, Outgoing, Overheard, Tx, Unaddressed},
     text,
     time::{self, MINUTE, Millis},
 };
 
 const MEMBER_MESSAGES: i64 = 30;
+/// More than the longest ordinary message on any platform, embeds included.
+const QUOTED_CHARS: usize = 12_000;
 
 #[derive(Clone, Debug)]
 pub struct Incoming {
@@ -25,6 +29,8 @@ pub struct Incoming {
     pub quote: Option<Quote>,
     pub files: Vec<Attachment>,
     pub album: Option<String>,
+    /// It passes on another message, and has no words of the sender's own.
+    pub is_forward: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +66,7 @@ impl Incoming {
             quote,
             files,
             album,
+            is_forward: false,
         }
     }
 
@@ -69,6 +76,25 @@ impl Incoming {
             Via::Message(id) => format!("{chat}:{id}"),
             Via::Gesture { id, .. } => format!("{chat}:gesture:{id}"),
         }
+    }
+
+    fn work(&self) -> Work {
+        let mut work = read_work(&self.name, &self.text);
+        match &mut work {
+            Work::Message { context, files, part, .. } => {
+                if let Some(Quote { name, text, .. }) = &self.quote {
+                    let quoted = text::as_data(&text::head_and_tail(text, QUOTED_CHARS));
+                    *context = format!("In reply to {:?}:\n{quoted}\n", text::one_line(name, 60));
+                }
+                files.clone_from(&self.files);
+                *part = parts::of(self);
+            }
+            Work::Command { name, rest } if name == "ban" && rest.is_empty() => {
+                rest.extend(self.quote.as_ref().and_then(|quote| Some(quote.person?.to_string())));
+            }
+            _ => {}
+        }
+        work
     }
 }
 
@@ -110,7 +136,7 @@ impl Bus {
     async fn take(&self, tx: &mut Tx, message: &Incoming) -> Result<()> {
         let Incoming { place, person, .. } = message;
         let mut known = tx.chat_at(place.address).await?;
-        let work = read_work(&message.name, &message.text);
+        let work = message.work();
         let is_command = matches!(work, Work::Command { .. });
         let is_for_us = message.addressed || is_command || !place.is_shared();
         match (self.role(tx, *person, place, known.as_ref()).await?, &message.via) {
@@ -126,8 +152,12 @@ impl Bus {
                 }
                 tx.meet(*person, &message.name).await?;
                 match via {
-                    Via::Message(id) if !is_for_us && !chat.listens => {
-                        tx.overhear(chat.id, *id, &overheard(message)).await?;
+                    Via::Message(id)
+                        if !is_for_us
+                            && !chat.listens
+                            && parts::previous(tx, &chat, *person, &work).await?.is_none() =>
+                    {
+                        tx.overhear(chat.id, *id, &overheard(message, work)).await?;
                     }
                     _ => queue(tx, &chat, role, message, work).await?,
                 }
@@ -163,13 +193,7 @@ impl Bus {
     }
 }
 
-async fn queue(
-    tx: &mut Tx,
-    chat: &Chat,
-    role: Role,
-    message: &Incoming,
-    mut work: Work,
-) -> Result<()> {
+async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: Work) -> Result<()> {
     let (key, now) = (message.key(), time::now());
     // What piled up while the gateway was down is no flood, and `/stop` must always get through.
     if role == Role::Member
@@ -191,29 +215,8 @@ async fn queue(
             })
             .await;
     }
-    match (&mut work, &message.via) {
-        (Work::Message { context, files, album, .. }, Via::Message(id)) => {
-            let before = if chat.place.is_shared() {
-                tx.take_chatter(chat.id, *id).await?
-            } else {
-                Vec::new()
-            };
-            if !before.is_empty() {
-                *context = format!(
-                    "Said in the group before this:\n{}\n",
-                    text::as_data(&before.join("\n"))
-                );
-            }
-            if let Some(Quote { name, text, .. }) = &message.quote {
-                let quoted = text::as_data(&text::head_and_tail(text, 2000));
-                *context += &format!("In reply to {:?}:\n{quoted}\n", text::one_line(name, 60));
-            }
-            (*files, *album) = (message.files.clone(), message.album.clone());
-        }
-        (Work::Command { name, rest }, _) if name == "ban" && rest.is_empty() => {
-            rest.extend(message.quote.as_ref().and_then(|quote| Some(quote.person?.to_string())));
-        }
-        _ => {}
+    if let (Work::Message { .. }, Via::Message(id)) = (&work, &message.via) {
+        return parts::queue(tx, chat, message, *id, work).await;
     }
     let turn =
         tx.ask(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) }).await?;
@@ -224,10 +227,17 @@ async fn queue(
     Ok(())
 }
 
-fn overheard(message: &Incoming) -> String {
+fn overheard(message: &Incoming, work: Work) -> Overheard {
     let files =
         message.files.iter().map(|file| format!(" [sent {}]", text::one_line(&file.name, 60)));
-    format!("{}: {}{}", message.name, text::one_line(&message.text, 600), files.collect::<String>())
+    let words = text::one_line(&message.text, 600);
+    let line = format!("{}: {words}{}", message.name, files.collect::<String>());
+    let whole = work.part().is_some_and(Part::expects_more).then(|| Unaddressed {
+        key: message.key(),
+        person: message.person.to_string(),
+        work,
+    });
+    Overheard { line, whole }
 }
 
 /// A command if it looks like one, which a path such as `/etc/hosts` does not.
@@ -239,8 +249,8 @@ pub fn read_work(from: &str, text: &str) -> Work {
             Work::Command { name: name.to_lowercase(), rest: rest.trim().to_owned() }
         }
         _ => {
-            let (context, files, album) = <_>::default();
-            Work::Message { from: from.to_owned(), text: text.to_owned(), context, files, album }
+            let (context, files, part) = <_>::default();
+            Work::Message { from: from.to_owned(), text: text.to_owned(), context, files, part }
         }
     }
 }

@@ -12,7 +12,7 @@ pub use history::{
 };
 pub use job::{Action, Job, JobId, JobState};
 pub use watch::{Rule, Source, Watch};
-pub use work::{Attachment, Media, Work};
+pub use work::{Attachment, Form, Media, Part, Work};
 
 use serde::{Deserialize, Serialize};
 

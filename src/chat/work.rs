@@ -2,6 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::TurnId;
+use crate::time::{Millis, SECOND};
+
+/// A client sends the parts of one question at once, but Telegram dates them in whole seconds.
+const SENT_TOGETHER: Millis = 2 * SECOND;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Work {
@@ -14,9 +20,8 @@ pub enum Work {
         context: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         files: Vec<Attachment>,
-        /// Messages with the same one were sent together.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        album: Option<String>,
+        #[serde(flatten)]
+        part: Part,
     },
     /// A slash command, which needs no model and waits for no turn.
     Command {
@@ -53,6 +58,70 @@ pub enum Work {
     },
 }
 
+impl Work {
+    /// `None` unless it is a person's message.
+    pub fn part(&self) -> Option<&Part> {
+        match self {
+            Self::Message { part, .. } => Some(part),
+            _ => None,
+        }
+    }
+}
+
+/// How a message relates to its neighbours. An album, a forward with a comment and a long paste are
+/// each one question to the person who sends them, but arrive as several messages.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Part {
+    /// By the platform's clock, which still shows the gaps between messages that waited for us.
+    pub sent_at: Millis,
+    pub form: Form,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub album: Option<String>,
+    /// The row of the question's first part, unless this is the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first: Option<TurnId>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    #[default]
+    Ordinary,
+    /// So long that the client may have cut it from a longer text.
+    Long,
+    Forward,
+    /// A forward whose comment came before it, so that later words are a new question.
+    CommentedForward,
+}
+
+impl Part {
+    /// Whether it shows by itself that more parts may be on their way.
+    pub fn expects_more(&self) -> bool {
+        self.album.is_some() || self.form != Form::Ordinary
+    }
+
+    pub fn shares_album_with(&self, other: &Self) -> bool {
+        self.album.is_some() && self.album == other.album
+    }
+
+    /// Whether it belongs to the same question as the same person's message before it.
+    pub fn continues(&self, previous: &Self) -> bool {
+        let is_prompt = (0..=SENT_TOGETHER).contains(&(self.sent_at - previous.sent_at));
+        let fits =
+            self.form == Form::Forward || matches!(previous.form, Form::Long | Form::Forward);
+        self.shares_album_with(previous) || (is_prompt && fits)
+    }
+
+    /// Makes it a further part of the question that `previous`, stored as `row`, belongs to.
+    pub fn join(&mut self, row: TurnId, previous: &Self) {
+        self.first = previous.first.or(Some(row));
+        if self.form == Form::Forward && previous.form != Form::Forward {
+            self.form = Form::CommentedForward;
+        }
+    }
+}
+
 /// A file that is still with its platform.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
@@ -68,6 +137,8 @@ pub struct Attachment {
 pub enum Media {
     Picture,
     Voice,
+    /// A voice note that is forwarded or replied to, whose words are not the sender's own.
+    QuotedVoice,
     File,
 }
 
@@ -79,5 +150,36 @@ impl Media {
             true => Self::Picture,
             false => Self::File,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_was_sent_as_one_thing_continues() {
+        let part = |form, sent_at| Part { form, sent_at, ..Part::default() };
+        for (previous, next, gap, expected) in [
+            (Form::Ordinary, Form::Ordinary, 0, false),
+            (Form::Ordinary, Form::Long, 0, false),
+            (Form::Ordinary, Form::Forward, 1000, true),
+            (Form::Ordinary, Form::Forward, 3000, false),
+            (Form::Forward, Form::Ordinary, 1000, true),
+            (Form::CommentedForward, Form::Forward, 0, true),
+            (Form::CommentedForward, Form::Ordinary, 0, false),
+            (Form::Long, Form::Ordinary, 2000, true),
+            (Form::Long, Form::Ordinary, 3000, false),
+        ] {
+            let continues = part(next, gap).continues(&part(previous, 0));
+            assert_eq!(continues, expected, "{next:?} {gap} ms after {previous:?}");
+        }
+    }
+
+    #[test]
+    fn a_message_stored_by_an_earlier_version_keeps_its_album() {
+        let stored = r#"{"kind": "message", "from": "Ann", "text": "look", "album": "9"}"#;
+        let work: Work = serde_json::from_str(stored).expect("a stored message");
+        assert_eq!(work.part(), Some(&Part { album: Some("9".to_owned()), ..Part::default() }));
     }
 }

@@ -1,13 +1,50 @@
 //! Known chats.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, parsed, plain, to_json};
 use crate::{
-    chat::{Address, Chat, ChatId, Place},
+    chat::{Address, Chat, ChatId, Place, Work},
     time::{self, Millis, Zone},
 };
+
+/// A message in a group that was not meant for the bot.
+pub struct Overheard {
+    /// A summary, with no line break in it.
+    pub line: String,
+    /// Kept if a later part of the same question may yet address the bot.
+    pub whole: Option<Unaddressed>,
+}
+
+/// What it takes to queue an overheard message after all.
+#[derive(Serialize, Deserialize)]
+pub struct Unaddressed {
+    pub key: String,
+    pub person: String,
+    pub work: Work,
+}
+
+impl Overheard {
+    /// The summary, and then any JSON on a second line.
+    fn to_column(&self) -> Result<String> {
+        let line = plain(&self.line).replace('\n', " ");
+        Ok(match &self.whole {
+            Some(whole) => format!("{line}\n{}", to_json(whole)?),
+            None => line,
+        })
+    }
+
+    fn from_column(column: String) -> Result<Self> {
+        Ok(match column.split_once('\n') {
+            Some((line, whole)) => {
+                Self { line: line.to_owned(), whole: Some(serde_json::from_str(whole)?) }
+            }
+            None => Self { line: column, whole: None },
+        })
+    }
+}
 
 macro_rules! chats {
     ($rest:literal) => {
@@ -139,11 +176,16 @@ impl Tx {
         Ok(())
     }
 
-    /// Keeps a line that was not meant for the bot, and only the last few of them.
-    pub async fn overhear(&mut self, chat: ChatId, message: i64, line: &str) -> Result<()> {
+    /// Keeps a message that was not meant for the bot, and only the last few of them.
+    pub async fn overhear(&mut self, chat: ChatId, message: i64, heard: &Overheard) -> Result<()> {
         let add = "INSERT INTO chatter (chat_id, message_id, line) VALUES ($1, $2, $3)
             ON CONFLICT (chat_id, message_id) DO NOTHING";
-        sqlx::query(add).bind(chat).bind(message).bind(plain(line)).execute(self.sql()).await?;
+        sqlx::query(add)
+            .bind(chat)
+            .bind(message)
+            .bind(heard.to_column()?)
+            .execute(self.sql())
+            .await?;
         let trim = "DELETE FROM chatter WHERE chat_id = $1 AND message_id <= (SELECT message_id
             FROM chatter WHERE chat_id = $1 ORDER BY message_id DESC LIMIT 1 OFFSET 30)";
         sqlx::query(trim).bind(chat).execute(self.sql()).await?;
@@ -151,13 +193,13 @@ impl Tx {
     }
 
     /// Hands over what was overheard before `message`, oldest first.
-    pub async fn take_chatter(&mut self, chat: ChatId, message: i64) -> Result<Vec<String>> {
+    pub async fn take_chatter(&mut self, chat: ChatId, message: i64) -> Result<Vec<Overheard>> {
         let take =
             "DELETE FROM chatter WHERE chat_id = $1 AND message_id < $2 RETURNING message_id, line";
         let mut lines: Vec<(i64, String)> =
             sqlx::query_as(take).bind(chat).bind(message).fetch_all(self.sql()).await?;
         lines.sort();
-        Ok(lines.into_iter().map(|(_, line)| line).collect())
+        lines.into_iter().map(|(_, line)| Overheard::from_column(line)).collect()
     }
 
     pub async fn set_zone(&mut self, id: ChatId, zone: Zone) -> Result<()> {

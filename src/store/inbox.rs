@@ -110,6 +110,23 @@ impl Db {
         Ok(all)
     }
 
+    /// The last few messages and commands of a person in a chat, answered or not, newest first.
+    /// No index serves this, so it looks only at the end of the table.
+    pub async fn latest_from(
+        &mut self,
+        chat: ChatId,
+        person: Person,
+    ) -> Result<Vec<(TurnId, Work)>> {
+        let query = sqlx::query(
+            "SELECT id, body FROM inbox
+             WHERE id > (SELECT MAX(id) FROM inbox) - 500
+               AND chat_id = $1 AND person = $2 AND kind IN ('message', 'command')
+             ORDER BY id DESC LIMIT 4",
+        );
+        let rows = query.bind(chat).bind(person.to_string()).fetch_all(self.sql()).await?;
+        rows.iter().map(|row| Ok((row.try_get("id")?, json(row, "body")?))).collect()
+    }
+
     pub async fn has_seen(&mut self, key: &str) -> Result<bool> {
         let query = sqlx::query("SELECT id FROM inbox WHERE key = $1");
         Ok(query.bind(key).fetch_optional(self.sql()).await?.is_some())
@@ -146,6 +163,9 @@ impl Tx {
             }
         };
         self.ring(if conversation.is_some() { Bell::Turns } else { Bell::Commands });
+        if new.work.part().is_some_and(|part| part.first.is_some()) {
+            self.ring(Bell::Parts);
+        }
         let query = sqlx::query_scalar(
             "INSERT INTO inbox
                (key, chat_id, conversation_id, person, kind, body, parent_id, created_at)

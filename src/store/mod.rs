@@ -25,6 +25,7 @@ mod watches;
 mod writer;
 
 pub use access::{Access, GrantKind, Pairing};
+pub use chats::{Overheard, Unaddressed};
 pub use cluster::{Claim, Signal};
 pub use inbox::{Ending, Lane, NewWork, Queued};
 pub use jobs::{Run, RunState};
@@ -71,10 +72,12 @@ pub enum Bell {
     Jobs,
     Watches,
     Approvals,
+    /// A further part of a question, whose turn may have begun.
+    Parts,
 }
 
 impl Bell {
-    const COUNT: usize = 6;
+    const COUNT: usize = 7;
 }
 
 impl Store {
@@ -107,9 +110,10 @@ impl Store {
         ring(&self.bells, 1 << bell as u8);
     }
 
-    /// Wakes all who are listening. If no one is, the next to listen hears it.
-    pub async fn rung(&self, bell: Bell) {
-        self.bells[bell as usize].notified().await;
+    /// Wakes all who are listening. If no one is, the next to listen hears it. Listening
+    /// begins with this call, so the table can be read between it and the `await`.
+    pub fn rung(&self, bell: Bell) -> impl Future<Output = ()> {
+        self.bells[bell as usize].notified()
     }
 
     pub async fn close(&self) {

@@ -1,5 +1,7 @@
 //! Conversations and the agent loop.
 
+mod parts;
+
 use crate::support::{model::*, *};
 
 #[tokio::test]
