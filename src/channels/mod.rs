@@ -95,6 +95,8 @@ pub struct Identity {
     pub link: String,
     /// Telegram's privacy mode is off, or Discord's Message Content intent is on.
     pub reads_everything: bool,
+    /// Discord sends its slash commands and buttons to a web address, and not over the gateway.
+    pub diverts_interactions: bool,
 }
 
 /// `None` if the platform has no token.

@@ -1,5 +1,9 @@
 //! Discord's gateway, and its faults.
 
+mod commands;
+mod limits;
+mod reading;
+
 use std::time::Duration;
 
 use crate::support::{discord::*, *};
@@ -39,10 +43,39 @@ async fn a_server_is_answered_on_mention_and_a_thread_is_admitted_by_its_parent(
         json!({ "mention_roles": [BOT_ROLE.to_string()] }),
     );
     w.discord.shows(GENERAL, "echo by role").await;
-    say(THREAD, &format!("<@{BOT}> @everyone"), json!({ "poll": "unreadable" }));
+    say(THREAD, &format!("<@{BOT}> @everyone"), json!({ "reactions": "unreadable" }));
     let reply = w.discord.shows(THREAD, "echo @everyone").await;
     assert_eq!(reply.request["allowed_mentions"]["parse"], json!([]));
     assert_eq!(stored(&w).await, ["by role", "@everyone"]);
+}
+
+#[tokio::test]
+async fn a_category_admits_the_threads_of_its_channels() {
+    let mut w = World::with_discord().await;
+    w.set(&format!("discord.groups = ['{CATEGORY}']"));
+    w.start().await;
+    w.discord.say_in(THREAD, STRANGER, &format!("<@{BOT}> hello"), json!({}));
+    w.discord.shows(THREAD, "echo hello").await;
+}
+
+#[tokio::test]
+async fn the_gateway_is_reached_and_resumed_through_the_proxy() {
+    let mut w = World::with_discord().await;
+    // The name exists nowhere, and the stand-in serves as the proxy that knows it.
+    w.discord.state().gateway_url = Some("ws://gateway.test".to_owned());
+    w.set(&format!("proxy = '{}'", w.discord.url()));
+    w.start().await;
+    answered(&w, "hello").await;
+    w.discord.disconnect(Some(4000));
+    answered(&w, "meanwhile").await;
+    assert_eq!(w.discord.state().resumed, 1);
+}
+
+#[tokio::test]
+async fn an_event_of_any_size_passes() {
+    let w = chatting().await;
+    w.discord.say_in(dm(OWNER), OWNER, "padded", json!({ "padding": "x".repeat(200_000) }));
+    w.discord.shows(dm(OWNER), "echo padded").await;
 }
 
 #[tokio::test]
@@ -84,7 +117,7 @@ async fn reconnections_are_spaced_out() {
     w.discord.state().refuse_connections = true;
     w.launch();
     eventually("a second try", || w.discord.state().connections.len() >= 2).await;
-    has(&w.ask(OWNER, "/status").await, &["Discord: retrying"]);
+    has(&w.ask(OWNER, "/status").await, &["Discord: retrying", "HTTP 502"]);
     let tries = w.discord.state().connections.clone();
     assert!(tries[1] - tries[0] > Duration::from_secs(2));
     w.discord.state().refuse_connections = false;
@@ -128,7 +161,13 @@ async fn a_chat_whose_history_fails_keeps_its_place_and_delays_no_other() {
 
 #[tokio::test]
 async fn a_fault_that_needs_a_person_stops_discord_alone_and_names_the_fix() {
-    for (code, fix) in [(4014, "Message Content"), (4004, "DISCORD_BOT_TOKEN")] {
+    for (code, fix) in [
+        (4014, "Message Content"),
+        (4004, "DISCORD_BOT_TOKEN"),
+        (4010, "shard as invalid"),
+        (4011, "more servers than"),
+        (4012, "version of its API"),
+    ] {
         let mut w = World::with_discord().await;
         w.discord.state().close_at_identify = Some(code);
         w.start().await;

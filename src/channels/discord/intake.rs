@@ -4,7 +4,7 @@
 //! history is read from its cursor first, and that channel's live messages wait behind it.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, VecDeque},
     time::Duration,
 };
 
@@ -12,15 +12,19 @@ use anyhow::Result;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value;
-use serenity::all::{ChannelId, Event, GuildId, Message, MessageType, RoleId, User, UserId};
 use tokio::{sync::mpsc::UnboundedReceiver, time::Instant};
 
-use super::rest::Rest;
+use super::{
+    directory::{self, Directory},
+    rest::Rest,
+    wire::{Channel, Message},
+    words,
+};
 use crate::{
-    bus::{Bus, Incoming, Quote, Via},
+    bus::{Bus, Incoming},
     channels::SendError,
-    chat::{Address, Attachment, Media, Person, Place},
-    text, time,
+    chat::Address,
+    time,
 };
 
 const PAGE: usize = 100;
@@ -30,13 +34,15 @@ const MOST_WAITING: usize = 1000;
 const SETTLE: Duration = Duration::from_millis(500);
 const DISCORD_EPOCH: time::Millis = 1_420_070_400_000;
 
+pub enum Notice {
+    Ready,
+    Message(Box<Message>),
+}
+
 pub struct Intake<'a> {
     bus: &'a Bus,
     rest: &'a Rest,
-    me: Option<UserId>,
-    /// Autocomplete offers the bot's own role under the bot's name.
-    own_roles: HashSet<RoleId>,
-    rooms: HashMap<i64, Room>,
+    directory: &'a Directory,
     /// Channels with something still to take in.
     backlogs: HashMap<i64, Backlog>,
 }
@@ -55,35 +61,12 @@ impl Backlog {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
-pub struct Room {
-    pub name: Option<String>,
-    pub guild_id: Option<GuildId>,
-    pub parent_id: Option<ChannelId>,
-}
-
-impl Room {
-    pub fn place(&self, channel: ChannelId, writer: &User) -> Place {
-        let within = [self.guild_id.map(i64::from), self.parent_id.map(i64::from)];
-        Place {
-            address: Address::Discord { channel: channel.into() },
-            name: self
-                .name
-                .as_ref()
-                .map_or(writer.display_name().to_owned(), |name| format!("#{name}")),
-            direct: self.guild_id.is_none().then_some(Person::Discord(writer.id.into())),
-            within: within.into_iter().flatten().collect(),
-        }
-    }
-}
-
 impl<'a> Intake<'a> {
-    pub fn new(bus: &'a Bus, rest: &'a Rest) -> Self {
-        let (own_roles, rooms, backlogs) = <_>::default();
-        Self { bus, rest, me: None, own_roles, rooms, backlogs }
+    pub fn new(bus: &'a Bus, rest: &'a Rest, directory: &'a Directory) -> Self {
+        Self { bus, rest, directory, backlogs: HashMap::new() }
     }
 
-    pub async fn run(mut self, mut events: UnboundedReceiver<Event>) {
+    pub async fn run(mut self, mut notices: UnboundedReceiver<Notice>) {
         loop {
             // A channel where someone is waiting goes before those that are only catching up.
             let now = Instant::now();
@@ -99,8 +82,12 @@ impl<'a> Intake<'a> {
             };
             tokio::select! {
                 biased;
-                event = events.recv() => match event {
-                    Some(event) => self.note(event).await,
+                notice = notices.recv() => match notice {
+                    Some(Notice::Ready) => while let Err(error) = self.plan_catch_up().await {
+                        tracing::error!("cannot list Discord's known chats: {error:#}");
+                        tokio::time::sleep(Duration::from_secs(2)).await;
+                    },
+                    Some(Notice::Message(message)) => self.note(*message),
                     None => return,
                 },
                 () = wait => if let Some((channel, _)) = next { self.work_on(channel).await },
@@ -108,30 +95,8 @@ impl<'a> Intake<'a> {
         }
     }
 
-    async fn note(&mut self, event: Event) {
-        let message = match event {
-            Event::Ready(ready) => {
-                self.me = Some(ready.ready.user.id);
-                while let Err(error) = self.plan_catch_up().await {
-                    tracing::error!("cannot list Discord's known chats: {error:#}");
-                    tokio::time::sleep(Duration::from_secs(2)).await;
-                }
-                None
-            }
-            Event::GuildCreate(created) => {
-                let own = created.guild.roles.values().filter(|role| role.tags.bot_id == self.me);
-                self.own_roles.extend(own.map(|role| role.id));
-                None
-            }
-            Event::ChannelUpdate(update) => {
-                self.rooms.remove(&update.channel.id.into());
-                None
-            }
-            Event::MessageCreate(created) => Some(created.message),
-            Event::Unknown(unknown) if unknown.kind == "MESSAGE_CREATE" => salvage(unknown.value),
-            _ => None,
-        };
-        if let Some(message) = message.filter(is_from_a_person) {
+    fn note(&mut self, message: Message) {
+        if message.is_from_a_person() {
             let backlog = self.backlogs.entry(message.channel_id.into());
             let backlog = backlog.or_insert_with(|| Backlog::due_at(Instant::now()));
             if backlog.live.len() >= MOST_WAITING {
@@ -176,128 +141,84 @@ impl<'a> Intake<'a> {
     }
 
     /// Takes one page of the history or, once that is read, the live messages.
-    async fn advance(&mut self, channel: i64, backlog: &mut Backlog) -> Result<()> {
+    async fn advance(&self, channel: i64, backlog: &mut Backlog) -> Result<()> {
         let Some(after) = backlog.missed_after else {
-            self.accept(channel, backlog.live.make_contiguous()).await?;
-            backlog.live.clear();
-            return Ok(());
+            return self.take_live(&mut backlog.live).await;
         };
-        let request = self.rest.request(Method::GET, &format!("channels/{channel}/messages"));
-        let request = request.query(&[("after", after.to_string()), ("limit", PAGE.to_string())]);
-        let page: Vec<Value> = match self.rest.call(request).await {
-            Err(SendError::Permanent(why)) => {
-                tracing::warn!("cannot look for missed messages in discord:{channel}: {why}");
-                Vec::new()
-            }
-            page => page?,
-        };
+        let page = self.history(channel, after, PAGE).await?;
         let newest = page.iter().filter_map(|raw| raw["id"].as_str()?.parse().ok()).max();
         let more_after = newest.filter(|newest| page.len() >= PAGE && *newest > after);
-        let mut messages: Vec<_> =
-            page.into_iter().filter_map(salvage).filter(is_from_a_person).collect();
+        let mut messages: Vec<_> = page.into_iter().filter_map(parse).collect();
+        messages.retain(Message::is_from_a_person);
         messages.sort_by_key(|message| message.id);
-        self.accept(channel, &messages).await?;
+        let mut incoming = Vec::new();
+        for message in &messages {
+            incoming.push(self.read(message).await?);
+        }
+        self.bus.accept(&incoming).await?;
         backlog.missed_after = more_after;
         Ok(())
     }
 
-    async fn accept(&mut self, channel: i64, messages: &[Message]) -> Result<()> {
-        let Some(first) = messages.first() else { return Ok(()) };
-        let room = self.room(channel, first).await?;
-        let incoming: Vec<_> =
-            messages.iter().map(|message| self.incoming(message, &room)).collect();
-        self.bus.accept(&incoming).await
-    }
-
-    /// A message from the history does not even say whether it was written in a server.
-    async fn room(&mut self, channel: i64, sample: &Message) -> Result<Room> {
-        if let Some(room) = self.rooms.get(&channel) {
-            return Ok(room.clone());
-        }
-        let room: Room = match self.rest.get(&format!("channels/{channel}")).await {
-            // The channel is gone or hidden by now. Without proof that it is direct, it is shared.
-            Err(SendError::Permanent(_)) => {
-                return Ok(Room {
-                    guild_id: sample.guild_id.or(Some(GuildId::new(1))),
-                    ..Room::default()
-                });
+    /// What has been read before a failure is stored, so that a rate limit does not undo it.
+    async fn take_live(&self, live: &mut VecDeque<Message>) -> Result<()> {
+        let mut incoming = Vec::new();
+        let read_all = async {
+            for message in &*live {
+                incoming.push(self.read_live(message).await?);
             }
-            room => room?,
+            anyhow::Ok(())
         };
-        Ok(self.rooms.entry(channel).or_insert(room).clone())
+        let outcome = read_all.await;
+        self.bus.accept(&incoming).await?;
+        live.drain(..incoming.len());
+        outcome
     }
 
-    fn incoming(&self, message: &Message, room: &Room) -> Incoming {
-        let (author, parent) = (&message.author, message.referenced_message.as_deref());
-        let is_me = |user: UserId| Some(user) == self.me;
-        let own_names = self.me.iter().flat_map(|me| [format!("<@{me}>"), format!("<@!{me}>")]);
-        let own_names = own_names.chain(self.own_roles.iter().map(|role| format!("<@&{role}>")));
-        let mut text =
-            own_names.fold(message.content.clone(), |text, name| text.replace(&name, ""));
-        text.extend(
-            message.sticker_items.iter().map(|sticker| format!("\n[sticker {}]", sticker.name)),
-        );
-        let mut files: Vec<_> = message.attachments.iter().map(attachment).collect();
-        for forwarded in &message.message_snapshots {
-            text += &format!("\nForwarded:\n{}", text::as_data(&forwarded.content));
-            files.extend(forwarded.attachments.iter().map(attachment));
-        }
-        // A reply to a picture or a file is most likely about it.
-        if let Some(parent) = parent.filter(|_| files.is_empty()) {
-            files.extend(
-                parent.attachments.iter().map(attachment).filter(|it| it.kind != Media::Voice),
-            );
-        }
-        let (place, via) =
-            (room.place(message.channel_id, author), Via::Message(message.id.into()));
-        Incoming {
-            addressed: message.mentions.iter().any(|user| is_me(user.id))
-                || message.mention_roles.iter().any(|role| self.own_roles.contains(role))
-                || parent.is_some_and(|parent| is_me(parent.author.id)),
-            sent_at: message.timestamp.timestamp_millis(),
-            quote: parent.map(|parent| Quote {
-                person: is_from_a_person(parent)
-                    .then_some(Person::Discord(parent.author.id.into())),
-                name: parent.author.display_name().to_owned(),
-                text: parent.content.clone(),
-            }),
-            files,
-            ..Incoming::new(
-                place,
-                via,
-                Person::Discord(author.id.into()),
-                author.display_name().to_owned(),
-                text,
-            )
+    /// The messages nearest after one. There are none if the bot may not read the history.
+    async fn history(&self, channel: i64, after: i64, limit: usize) -> Result<Vec<Value>> {
+        let request = self.rest.request(Method::GET, &format!("channels/{channel}/messages"));
+        let request = request.query(&[("after", after.to_string()), ("limit", limit.to_string())]);
+        match self.rest.call(request).await {
+            Err(SendError::Permanent(why)) => {
+                tracing::warn!("cannot read the history of discord:{channel}: {why}");
+                Ok(Vec::new())
+            }
+            page => Ok(page?),
         }
     }
-}
 
-fn attachment(file: &serenity::all::Attachment) -> Attachment {
-    let is_voice = file.duration_secs.is_some() || file.filename == "voice-message.ogg";
-    Attachment {
-        kind: if is_voice { Media::Voice } else { Media::by_name(&file.filename) },
-        name: file.filename.clone(),
-        bytes: file.size.into(),
-        reference: file.url.clone(),
+    /// Where serenity may have dropped some of a message, the history has all of it. No stranger
+    /// can cause that request.
+    async fn read_live(&self, message: &Message) -> Result<Incoming> {
+        let incoming = self.read(message).await?;
+        if !message.may_have_lost_parts() || self.bus.role_of(&incoming).await?.is_none() {
+            return Ok(incoming);
+        }
+        let page = self.history(message.channel_id.into(), i64::from(message.id) - 1, 1).await?;
+        Ok(match page.into_iter().filter_map(parse).find(|whole| whole.id == message.id) {
+            Some(whole) => words::incoming(&whole, incoming.place, self.directory),
+            None => incoming,
+        })
+    }
+
+    async fn read(&self, message: &Message) -> Result<Incoming> {
+        // A message from the history does not even say whether it was written in a server.
+        let channel = self.directory.channel(self.rest, message.channel_id).await?;
+        let channel = channel.unwrap_or(Channel {
+            id: message.channel_id,
+            guild_id: message.guild_id,
+            kind: None,
+            name: None,
+            parent_id: None,
+        });
+        let category = self.directory.category_of_thread(self.rest, &channel).await?;
+        let place = directory::place(&channel, category, &message.author);
+        Ok(words::incoming(message, place, self.directory))
     }
 }
 
-fn is_from_a_person(message: &Message) -> bool {
-    let is_written = matches!(message.kind, MessageType::Regular | MessageType::InlineReply);
-    is_written && !message.author.bot && message.webhook_id.is_none()
-}
-
-/// Parses a message, if need be without the parts that Discord changes most often.
-fn salvage(mut raw: Value) -> Option<Message> {
-    Message::deserialize(&raw).ok().or_else(|| {
-        let fields = raw.as_object_mut()?;
-        let optional = ["components", "poll", "sticker_items", "reactions", "message_snapshots"];
-        let nested = ["referenced_message", "message_reference", "member", "thread", "activity"];
-        fields
-            .retain(|key, _| !optional.contains(&key.as_str()) && !nested.contains(&key.as_str()));
-        fields.insert("embeds".to_owned(), Value::Array(Vec::new()));
-        let parsed = Message::deserialize(&raw);
-        parsed.inspect_err(|error| tracing::warn!("cannot read a Discord message: {error}")).ok()
-    })
+fn parse(raw: Value) -> Option<Message> {
+    let parsed = Message::deserialize(raw);
+    parsed.inspect_err(|error| tracing::warn!("cannot read a Discord message: {error}")).ok()
 }

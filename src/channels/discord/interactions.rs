@@ -1,24 +1,32 @@
 //! Slash commands and buttons. Both become the command that could have been typed.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use reqwest::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use serenity::all::{
-    ApplicationId, ChannelId, CommandOptionType, CreateCommand, CreateCommandOption, Event,
-    GuildId, Interaction, PartialChannel, User,
+    ApplicationId, CommandOptionType, CreateCommand, CreateCommandOption, InstallationContext,
+    InteractionContext,
 };
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::{sync::mpsc::UnboundedReceiver, time::timeout};
 
-use super::{intake::Room, rest::Rest};
+use super::{
+    directory::{self, Directory},
+    rest::Rest,
+    wire::{Channel, Interaction, InteractionData},
+};
 use crate::{
     bus::{Bus, Incoming, Via},
-    channels::is_an_answer,
+    channels::{SendError, is_an_answer},
     chat::{Person, Role},
     commands::COMMANDS,
+    time,
 };
 
 /// The kinds of first response.
@@ -28,82 +36,146 @@ const NOTHING: u8 = 6;
 const UPDATE: u8 = 7;
 const ONLY_FOR_THEM: u8 = 64;
 
-pub async fn serve(bus: &Bus, rest: &Rest, mut events: UnboundedReceiver<Event>) {
-    let registered = &AtomicBool::new(false);
-    let events = futures_util::stream::poll_fn(|context| events.poll_recv(context));
-    let handle = |event| async move {
-        let done = match event {
-            Event::Ready(ready) if !registered.load(Relaxed) => {
-                register(rest, ready.ready.application.id)
-                    .await
-                    .map(|()| registered.store(true, Relaxed))
-            }
-            Event::InteractionCreate(made) => take(bus, rest, &made.interaction).await,
-            _ => Ok(()),
-        };
-        if let Err(error) = done {
-            tracing::warn!("a Discord slash command or button failed: {error:#}");
-        }
-    };
-    events.for_each_concurrent(16, handle).await;
+/// The context of an interaction in a direct chat with the bot.
+const BOT_DM: u32 = 1;
+/// The first response is due within three seconds.
+const LOOKUP_DEADLINE: Duration = Duration::from_millis(1500);
+
+pub enum Notice {
+    Ready(ApplicationId),
+    Interaction(Box<Interaction>),
 }
 
-async fn register(rest: &Rest, application: ApplicationId) -> Result<()> {
+pub async fn serve(
+    bus: &Bus,
+    rest: &Rest,
+    directory: &Directory,
+    mut notices: UnboundedReceiver<Notice>,
+) {
+    let is_registering_or_done = &AtomicBool::new(false);
+    let notices = futures_util::stream::poll_fn(|context| notices.poll_recv(context));
+    let handle = |notice| async move {
+        match notice {
+            Notice::Ready(_) if is_registering_or_done.swap(true, Relaxed) => {}
+            Notice::Ready(application) => {
+                if let Err(refusal) = register(rest, application).await {
+                    tracing::warn!("Discord refused the slash commands, so type them: {refusal}");
+                    is_registering_or_done.store(false, Relaxed);
+                }
+            }
+            Notice::Interaction(interaction) => {
+                if let Err(error) = take(bus, rest, directory, &interaction).await {
+                    tracing::warn!("a Discord slash command or button failed: {error:#}");
+                }
+            }
+        }
+    };
+    notices.for_each_concurrent(16, handle).await;
+}
+
+/// Tries until Discord accepts the commands or refuses them outright.
+async fn register(rest: &Rest, application: ApplicationId) -> Result<(), SendError> {
     let commands = COMMANDS.iter().map(|command| {
-        let made = CreateCommand::new(command.name).description(command.about);
         let words = command
             .takes
             .map(|hint| CreateCommandOption::new(CommandOptionType::String, "text", hint));
-        made.set_options(words.into_iter().collect())
+        CreateCommand::new(command.name)
+            .description(command.about)
+            .set_options(words.into_iter().collect())
+            .integration_types(vec![InstallationContext::Guild])
+            .contexts(vec![InteractionContext::Guild, InteractionContext::BotDm])
     });
-    let request = rest.request(Method::PUT, &format!("applications/{application}/commands"));
-    Ok(rest.call::<IgnoredAny>(request.json(&commands.collect::<Vec<_>>())).await.map(drop)?)
+    let commands: Vec<_> = commands.collect();
+    let mut failures = 0;
+    loop {
+        let request = rest.request(Method::PUT, &format!("applications/{application}/commands"));
+        let Err(error) = rest.call::<IgnoredAny>(request.json(&commands)).await else {
+            return Ok(());
+        };
+        failures += 1;
+        let wait = match error {
+            SendError::Wait(wait) => wait.max(time::backoff(failures)),
+            SendError::Retry(_) => time::backoff(failures),
+            _ => return Err(error),
+        };
+        if failures == 1 {
+            tracing::warn!("Discord's slash commands will be registered later: {error}");
+        }
+        tokio::time::sleep(wait).await;
+    }
 }
 
-async fn take(bus: &Bus, rest: &Rest, interaction: &Interaction) -> Result<()> {
-    let (id, token) = (interaction.id(), interaction.token());
-    let read = |user: &User,
-                at: ChannelId,
-                guild_id: Option<GuildId>,
-                channel: &Option<PartialChannel>,
-                text| {
-        let (name, parent_id) =
-            channel.clone().map(|it| (it.name, it.parent_id)).unwrap_or_default();
-        let (place, name) =
-            (Room { name, guild_id, parent_id }.place(at, user), user.display_name().to_owned());
-        let via = Via::Gesture { id: id.to_string(), placeholder: None };
-        Incoming::new(place, via, Person::Discord(user.id.into()), name, text)
+/// `None` in a place that the bot has not joined, such as a chat between other people. Someone who
+/// has added the app to their own account can give its commands there.
+fn joined_channel(interaction: &Interaction) -> Option<Channel> {
+    let described = interaction.channel.first();
+    let channel = Channel {
+        id: interaction.channel_id,
+        guild_id: interaction.guild_id,
+        kind: described.and_then(|it| it.kind),
+        name: described.and_then(|it| it.name.clone()),
+        parent_id: described.and_then(|it| it.parent_id),
     };
-    let mut message = match interaction {
-        Interaction::Command(it) => {
-            let words = it.data.options.iter().filter_map(|option| option.value.as_str());
-            let text = format!("/{} {}", it.data.name, words.collect::<Vec<_>>().join(" "));
-            read(&it.user, it.channel_id, it.guild_id, &it.channel, text)
+    if interaction.guild_id.is_some() {
+        let installations = interaction.authorizing_integration_owners.as_ref();
+        let is_joined = installations.is_none_or(|all| all.is_empty() || all.contains_key("0"));
+        return is_joined.then_some(channel);
+    }
+    let is_direct = interaction.context.map_or(channel.is_direct(), |context| context == BOT_DM);
+    is_direct.then_some(Channel { kind: Some(Channel::DIRECT), ..channel })
+}
+
+fn command(data: &InteractionData) -> String {
+    match data {
+        InteractionData::Button { custom_id } => custom_id.clone(),
+        InteractionData::Command { name, options } => {
+            let words: Vec<_> = options.iter().flatten().map(|it| it.value.as_str()).collect();
+            format!("/{name} {}", words.join(" "))
         }
-        Interaction::Component(it) => {
-            read(&it.user, it.channel_id, it.guild_id, &it.channel, it.data.custom_id.clone())
-        }
-        _ => return Ok(()),
-    };
+    }
+}
+
+async fn take(
+    bus: &Bus,
+    rest: &Rest,
+    directory: &Directory,
+    interaction: &Interaction,
+) -> Result<()> {
+    let Interaction { id, token, application_id, data, .. } = interaction;
     let respond = async |kind: u8, data: Value| {
         let request = rest.request(Method::POST, &format!("interactions/{id}/{token}/callback"));
-        rest.call::<IgnoredAny>(request.json(&json!({ "type": kind, "data": data }))).await
+        let request = request.json(&json!({ "type": kind, "data": data }));
+        anyhow::Ok(rest.call::<IgnoredAny>(request).await.map(drop)?)
     };
+    let refuse = |why: &str| respond(MESSAGE, json!({ "content": why, "flags": ONLY_FOR_THEM }));
+    let Some(channel) = joined_channel(interaction) else {
+        return refuse("I work only in a direct chat with me, and in servers that have added me.")
+            .await;
+    };
+    let member = interaction.member.as_ref().and_then(|member| member.user.as_ref());
+    let user = interaction.user.as_ref().or(member).context("it names no user")?;
+    // Without the category, only those who are admitted by nothing else are affected.
+    let category = timeout(LOOKUP_DEADLINE, directory.category_of_thread(rest, &channel)).await;
+    let is_place_known = matches!(category, Ok(Ok(_)));
+    let place = directory::place(&channel, category.ok().and_then(Result::ok).flatten(), user);
+    let via = Via::Gesture { id: id.to_string(), placeholder: None };
+    let mut message =
+        Incoming::new(place, via, Person::Discord(user.id.into()), user.name(), command(data));
     let role = bus.role_of(&message).await?;
     // The placeholder has to exist before the command's answer can come to replace it.
-    if let (Interaction::Command(_), Some(_)) = (interaction, role) {
-        let path = format!("webhooks/{}/{token}/messages/@original", interaction.application_id());
-        let placeholder = respond(THINKING, json!({})).await.ok().map(|_| path);
+    if let (InteractionData::Command { .. }, Some(_)) = (data, role) {
+        let path = format!("webhooks/{application_id}/{token}/messages/@original");
+        let placeholder = respond(THINKING, json!({})).await.ok().map(|()| path);
         message.via = Via::Gesture { id: id.to_string(), placeholder };
         return bus.until_stored(|| bus.accept(std::slice::from_ref(&message))).await;
     }
     bus.accept(std::slice::from_ref(&message)).await?;
-    let (kind, data) = match role {
-        None => {
-            (MESSAGE, json!({ "content": "My owner has not let you in.", "flags": ONLY_FOR_THEM }))
+    match role {
+        None if is_place_known => refuse("My owner has not let you in.").await,
+        None => refuse("Discord did not tell me in time where this thread is. Try again.").await,
+        Some(Role::Owner) if is_an_answer(&message.text) => {
+            respond(UPDATE, json!({ "components": [] })).await
         }
-        Some(Role::Owner) if is_an_answer(&message.text) => (UPDATE, json!({ "components": [] })),
-        Some(_) => (NOTHING, json!({})),
-    };
-    Ok(respond(kind, data).await.map(drop)?)
+        Some(_) => respond(NOTHING, json!({})).await,
+    }
 }

@@ -1,10 +1,15 @@
-//! Discord. serenity supplies the gateway, the types and the builders. Requests go through
-//! reqwest, because serenity cannot both use another address and report a 429's wait.
+//! Discord. serenity supplies the gateway, the ids and the builders. Requests go through reqwest,
+//! because serenity cannot both use another address and report a 429's wait.
 
+mod directory;
 mod intake;
 mod interactions;
+mod limits;
+mod relay;
 mod rest;
 mod session;
+mod wire;
+mod words;
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,7 +24,7 @@ use serenity::all::{
 };
 use tokio::sync::mpsc::unbounded_channel;
 
-use self::rest::Rest;
+use self::{directory::Directory, limits::Route, rest::Rest};
 use super::{
     Channel, Identity, Part, SendError,
     pace::{Limit, Pacer},
@@ -52,6 +57,14 @@ impl Discord {
     }
 }
 
+fn sending(to: Address) -> Route {
+    Route::new(Method::POST, &format!("channels/{}/messages", to.id()))
+}
+
+fn editing(to: Address) -> Route {
+    Route::new(Method::PATCH, &format!("channels/{}/messages/", to.id()))
+}
+
 #[async_trait]
 impl Channel for Discord {
     fn platform(&self) -> Platform {
@@ -63,28 +76,38 @@ impl Channel for Discord {
     }
 
     async fn listen(&self) {
-        let (events, received) = unbounded_channel();
+        let (messages, written) = unbounded_channel();
         let (interactions, made) = unbounded_channel();
+        let directory = Arc::new(Directory::default());
+        let events = session::Events { directory: directory.clone(), messages, interactions };
         let all = async {
             tokio::join!(
-                session::stay_connected(
-                    &self.bus,
-                    &self.rest,
-                    session::Events { events, interactions }
-                ),
-                intake::Intake::new(&self.bus, &self.rest).run(received),
-                interactions::serve(&self.bus, &self.rest, made),
+                session::stay_connected(&self.bus, &self.rest, events),
+                intake::Intake::new(&self.bus, &self.rest, &directory).run(written),
+                interactions::serve(&self.bus, &self.rest, &directory, made),
             )
         };
         self.bus.shutdown.run_until_cancelled(all).await;
     }
 
+    /// Until Discord has stated a channel's limit, the usual one is assumed.
     async fn pace(&self, to: Address) {
-        self.pacer.wait(to.id(), &[Limit(5, 5)]).await;
+        let Some(bucket) = self.rest.limits.bucket(&sending(to)) else {
+            return self.pacer.wait(to.id(), &[Limit(5, 5)]).await;
+        };
+        if bucket.remaining == 0 {
+            tokio::time::sleep_until(bucket.resets_at).await;
+        }
+        self.pacer.wait(to.id(), &[]).await;
     }
 
+    /// The last request of an allowance is kept for the answer.
     fn spare_room(&self, to: Address) -> bool {
-        self.pacer.try_take(to.id(), &[Limit(4, 5)])
+        let buckets = [sending(to), editing(to)].map(|route| self.rest.limits.bucket(&route));
+        match buckets.iter().flatten().map(|bucket| bucket.remaining).min() {
+            Some(remaining) => remaining > 1 && self.pacer.try_take(to.id(), &[]),
+            None => self.pacer.try_take(to.id(), &[Limit(4, 5)]),
+        }
     }
 
     async fn send(&self, to: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError> {
@@ -169,13 +192,20 @@ pub async fn identify(config: &Config, token: &Secret) -> Result<Identity> {
         name: String,
         #[serde(default)]
         flags: u64,
+        interactions_endpoint_url: Option<String>,
     }
     const MESSAGE_CONTENT: u64 = 1 << 18 | 1 << 19;
     /// To view channels, send messages, links and files there and in threads, and read history.
     const PERMISSIONS: u64 = 274_878_024_704;
-    let Application { id, name, flags } = Rest::new(config, token)?.get("applications/@me").await?;
+    let Application { id, name, flags, interactions_endpoint_url } =
+        Rest::new(config, token)?.get("applications/@me").await?;
     let link = format!(
         "https://discord.com/oauth2/authorize?client_id={id}&scope=bot&permissions={PERMISSIONS}"
     );
-    Ok(Identity { name, link, reads_everything: flags & MESSAGE_CONTENT != 0 })
+    Ok(Identity {
+        name,
+        link,
+        reads_everything: flags & MESSAGE_CONTENT != 0,
+        diverts_interactions: interactions_endpoint_url.is_some_and(|url| !url.is_empty()),
+    })
 }

@@ -1,29 +1,28 @@
 //! Discord's HTTP API, with its errors sorted.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, header::AUTHORIZATION};
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::time::Instant;
 
+use super::limits::{self, Limits, Route};
 use crate::{
     channels::SendError,
     config::{Config, Secret, WebUrl},
-    sync::lock,
     text, web,
 };
 
 pub const BAD_TOKEN: &str = "Discord refused the bot's token. Reset it on the Bot page of the \
     Developer Portal, set it as discord.token or DISCORD_BOT_TOKEN, and restart";
-const USER_AGENT: &str = concat!("DiscordBot (lapwing, ", env!("CARGO_PKG_VERSION"), ")");
+pub const USER_AGENT: &str = concat!("DiscordBot (lapwing, ", env!("CARGO_PKG_VERSION"), ")");
+const API: &str = "api/v10/";
 
 pub struct Rest {
     pub token: Secret,
     base: WebUrl,
     client: Client,
-    /// Set by a global rate limit. Ignoring one gets the machine's address banned.
-    paused_until: Mutex<Instant>,
+    pub limits: Limits,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,11 +39,11 @@ impl Rest {
         let base = config.discord_url();
         let client = web::service_client(config, &base.0)?.user_agent(USER_AGENT);
         let client = client.timeout(Duration::from_secs(20)).build()?;
-        Ok(Self { token: token.clone(), base, client, paused_until: Mutex::new(Instant::now()) })
+        Ok(Self { token: token.clone(), base, client, limits: Limits::default() })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.client.request(method, self.base.join(&format!("api/v10/{path}")));
+        let request = self.client.request(method, self.base.join(&format!("{API}{path}")));
         request.header(AUTHORIZATION, format!("Bot {}", self.token.expose()))
     }
 
@@ -53,14 +52,22 @@ impl Rest {
     }
 
     pub async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, SendError> {
-        if let Some(wait) = lock(&self.paused_until).checked_duration_since(Instant::now()) {
+        let lost = |why: String| SendError::Retry(format!("cannot reach Discord: {why}"));
+        let request = request.build().map_err(|error| lost(web::cause(&error)))?;
+        let path = request.url().path().rsplit(API).next().unwrap_or_default();
+        let route = Route::new(request.method().clone(), path);
+        if let Some(wait) = self.limits.wait(&route) {
             return Err(SendError::Wait(wait));
         }
-        let lost = |why: String| SendError::Retry(format!("cannot reach Discord: {why}"));
-        let response = request.send().await.map_err(|error| lost(web::cause(&error)))?;
+        let response =
+            self.client.execute(request).await.map_err(|error| lost(web::cause(&error)))?;
         let status = response.status();
-        let header = response.headers().get("retry-after");
-        let header_wait: Option<f64> = header.and_then(|value| value.to_str().ok()?.parse().ok());
+        // The wait of a 429 is left to its caller, so that a refused preview holds back no answer.
+        if status != StatusCode::TOO_MANY_REQUESTS {
+            self.limits.learn(route, response.headers());
+        }
+        let header_wait = limits::header(response.headers(), "retry-after");
+        let is_global = limits::header(response.headers(), "x-ratelimit-global") == Some(true);
         let body =
             web::read_body(response, 16 << 20).await.map_err(|error| lost(error.to_string()))?;
         if status.is_success() {
@@ -72,12 +79,11 @@ impl Rest {
         Err(match (status, refusal) {
             (StatusCode::UNAUTHORIZED, _) => SendError::BadToken(BAD_TOKEN.to_owned()),
             (StatusCode::TOO_MANY_REQUESTS, refusal) => {
-                let refusal = refusal.unwrap_or_default();
-                let seconds =
-                    refusal.retry_after.or(header_wait).unwrap_or(5.0).clamp(0.0, 86_400.0);
-                let wait = Duration::try_from_secs_f64(seconds).unwrap_or_default();
-                if refusal.global {
-                    *lock(&self.paused_until) = Instant::now() + wait;
+                let named = refusal.as_ref().and_then(|it| it.retry_after);
+                let wait = limits::seconds(named.or(header_wait).unwrap_or(5.0));
+                // One that is not Discord's own JSON is Cloudflare's, and covers the whole address.
+                if is_global || refusal.is_none_or(|it| it.global) {
+                    self.limits.pause_all(wait);
                 }
                 SendError::Wait(wait)
             }

@@ -7,14 +7,17 @@
 use std::{
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{
+            AtomicBool,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
     time::Duration,
 };
 
 use serde::Deserialize;
 use serenity::{
-    all::{Event, GatewayError, GatewayIntents, Http, OnlineStatus, ShardId, ShardInfo},
+    all::{GatewayIntents, Http, OnlineStatus, ShardId, ShardInfo},
     gateway::{
         CollectorCallback, Shard, ShardManager, ShardManagerOptions, ShardMessenger, ShardRunner,
         ShardRunnerOptions,
@@ -26,7 +29,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::rest::{BAD_TOKEN, Rest};
+use super::{directory::Directory, intake, interactions, relay::Relay, rest::Rest, wire::Event};
 use crate::{
     bus::{Bus, Status},
     channels::SendError,
@@ -38,8 +41,6 @@ const INTENTS: GatewayIntents = GatewayIntents::GUILDS
     .union(GatewayIntents::GUILD_MESSAGES)
     .union(GatewayIntents::DIRECT_MESSAGES)
     .union(GatewayIntents::MESSAGE_CONTENT);
-const NO_INTENT: &str = "the Message Content intent is off. Switch it on under Privileged Gateway \
-    Intents on the Bot page of the Developer Portal, and restart";
 
 const TICK: Duration = Duration::from_secs(1);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
@@ -78,8 +79,9 @@ impl Allowance {
 /// Interactions go apart, since each must be answered within three seconds.
 #[derive(Clone)]
 pub struct Events {
-    pub events: UnboundedSender<Event>,
-    pub interactions: UnboundedSender<Event>,
+    pub directory: Arc<Directory>,
+    pub messages: UnboundedSender<intake::Notice>,
+    pub interactions: UnboundedSender<interactions::Notice>,
 }
 
 /// Hands on events in gateway order, and returns only when a person has to step in.
@@ -115,13 +117,16 @@ async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
         bus.health.set(Platform::Discord, Status::Failing(why));
         sleep(wait).await;
     }
+    let relay = match Relay::open(info.url).await {
+        Ok(relay) => relay,
+        Err(error) => return SendError::Retry(format!("cannot open a local port: {error:#}")),
+    };
     let session = Arc::new(Session {
-        url: Arc::new(Mutex::new(info.url)),
+        relay,
         token: format!("Bot {}", rest.token.expose()),
         events: events.clone(),
         joined: AtomicBool::new(false),
         responsive: AtomicBool::new(true),
-        resume_url: OnceLock::new(),
         messenger: OnceLock::new(),
         stop: CancellationToken::new(),
     });
@@ -137,35 +142,28 @@ async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
     if let Err(error) = thread {
         return SendError::Retry(error.to_string());
     }
+    let config = bus.config();
     let fault = tokio::select! {
-        fault = ended => fault.ok().flatten(),
-        why = session.watch(bus) => {
-            session.nudge();
-            return SendError::Retry(why.to_owned());
-        }
+        biased;
+        fault = session.relay.serve(&config) => fault,
+        ended = ended => SendError::Retry(match ended.ok().flatten() {
+            Some(error) => format!("cannot reach Discord's gateway: {error}"),
+            None => "Discord's gateway ended the session".to_owned(),
+        }),
+        why = session.watch(bus) => SendError::Retry(why.to_owned()),
     };
-    match fault {
-        Some(serenity::Error::Gateway(GatewayError::InvalidAuthentication)) => {
-            SendError::BadToken(BAD_TOKEN.to_owned())
-        }
-        Some(serenity::Error::Gateway(
-            GatewayError::DisallowedGatewayIntents | GatewayError::InvalidGatewayIntents,
-        )) => SendError::BadToken(NO_INTENT.to_owned()),
-        Some(error) => SendError::Retry(format!("cannot reach Discord's gateway: {error}")),
-        None => SendError::Retry("Discord's gateway ended the session".to_owned()),
-    }
+    session.nudge();
+    fault
 }
 
 struct Session {
-    /// serenity locks this before each reconnection, which is how `watch` sees and paces them.
-    url: Arc<Mutex<String>>,
+    relay: Relay,
     token: String,
     events: Events,
     /// Set by READY and RESUMED.
     joined: AtomicBool,
     /// Set again and again while the session's thread is not spinning.
     responsive: AtomicBool,
-    resume_url: OnceLock<String>,
     messenger: OnceLock<ShardMessenger>,
     stop: CancellationToken,
 }
@@ -185,7 +183,8 @@ impl Session {
 
     async fn runner(self: Arc<Self>) -> serenity::Result<ShardRunner> {
         let info = ShardInfo { id: ShardId(0), total: 1 };
-        let shard = Shard::new(self.url.clone(), &self.token, info, INTENTS, None).await?;
+        let url = Arc::new(Mutex::new(self.relay.url.clone()));
+        let shard = Shard::new(url, &self.token, info, INTENTS, None).await?;
         // The runner needs these two. With no token and no address, neither can reach anything.
         let http = Arc::new(Http::new(""));
         let (manager, _) = ShardManager::new(ShardManagerOptions {
@@ -212,23 +211,42 @@ impl Session {
         });
         // Handlers each get a task and run out of order; collectors run in the runner's loop.
         let session = Arc::downgrade(&self);
-        let collect = move |event: &Event| session.upgrade().map(|it| it.receive(event)).is_some();
+        let collect = move |event: &serenity::all::Event| {
+            session.upgrade().map(|it| it.receive(event)).is_some()
+        };
         let messenger = self.messenger.get_or_init(|| ShardMessenger::new(&runner));
         messenger.add_collector(CollectorCallback(Box::new(collect)));
         Ok(runner)
     }
 
-    fn receive(&self, event: &Event) {
-        if let Event::Ready(ready) = event {
-            let _ = self.resume_url.set(ready.ready.resume_gateway_url.clone());
+    fn receive(&self, event: &serenity::all::Event) {
+        let event = match Event::read(event) {
+            Ok(Some(event)) => event,
+            Ok(None) => return,
+            Err(error) => return tracing::warn!("cannot read an event from Discord: {error}"),
+        };
+        let Events { directory, messages, interactions } = &self.events;
+        directory.learn(&event);
+        // A send fails only at shutdown.
+        match event {
+            Event::Ready(ready) => {
+                self.relay.redirect(&ready.resume_gateway_url);
+                self.note_joined();
+                let _ = messages.send(intake::Notice::Ready);
+                let _ = interactions.send(interactions::Notice::Ready(ready.application.id));
+            }
+            Event::Resumed => self.note_joined(),
+            Event::Message(message) => drop(messages.send(intake::Notice::Message(message))),
+            Event::Interaction(it) => {
+                drop(interactions.send(interactions::Notice::Interaction(it)))
+            }
+            Event::Server(_) | Event::Role(_) | Event::Channel(_) => {}
         }
-        if let Event::Ready(_) | Event::Resumed(_) = event {
-            self.joined.store(true, Relaxed);
-        }
-        if let Event::Ready(_) | Event::InteractionCreate(_) = event {
-            let _ = self.events.interactions.send(event.clone());
-        }
-        let _ = self.events.events.send(event.clone());
+    }
+
+    fn note_joined(&self) {
+        self.relay.reset_reconnections();
+        self.joined.store(true, SeqCst);
     }
 
     /// Makes the runner write to its socket. On a closed one that fails, which ends its spinning.
@@ -238,38 +256,28 @@ impl Session {
         }
     }
 
-    /// Lets one reconnection through each tick, and returns once the session is beyond saving.
+    /// Reports the session's health, and returns once it is beyond saving.
     async fn watch(&self, bus: &Bus) -> &'static str {
-        let (mut joining_since, mut tries) = (Some(Instant::now()), 0);
-        // The first connection reads the address too.
-        while self.messenger.get().is_none()
-            && joining_since.is_some_and(|at| at.elapsed() < CONNECT_DEADLINE)
-        {
-            sleep(TICK / 50).await;
-        }
+        let mut joining_since = Some(Instant::now());
         loop {
-            let mut url = self.url.lock().await;
             sleep(TICK).await;
-            if self.joined.swap(false, Relaxed) {
-                (joining_since, tries) = (None, 0);
+            if self.joined.swap(false, SeqCst) {
+                joining_since = None;
                 bus.health.set(Platform::Discord, Status::Healthy);
             }
-            if tries >= RESUME_TRIES
+            let tries = self.relay.reconnections();
+            if tries > RESUME_TRIES
                 || joining_since.is_some_and(|at| at.elapsed() > CONNECT_DEADLINE)
             {
                 return "Discord's gateway did not accept the session";
             }
-            if !self.responsive.swap(false, Relaxed) {
-                self.nudge();
-            }
-            self.resume_url.get().inspect(|resume_url| url.clone_from(resume_url));
-            drop(url);
-            // The lock is fair, so it is taken now only if the runner was waiting for it.
-            if self.url.try_lock().is_err() {
-                tries += 1;
+            if tries > 0 {
                 joining_since.get_or_insert_with(Instant::now);
                 bus.health
                     .set(Platform::Discord, Status::Failing("resuming the session".to_owned()));
+            }
+            if !self.responsive.swap(false, Relaxed) {
+                self.nudge();
             }
         }
     }

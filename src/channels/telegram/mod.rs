@@ -233,5 +233,6 @@ pub async fn identify(config: &Config, token: &Secret) -> Result<Identity> {
         link: format!("https://t.me/{name}"),
         name: format!("@{name}"),
         reads_everything: me.can_read_all_group_messages,
+        diverts_interactions: false,
     })
 }

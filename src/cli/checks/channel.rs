@@ -19,7 +19,7 @@ pub async fn channel(config: &Config, platform: Platform) -> Finding {
         }
         Some(Ok(bot)) => bot,
     };
-    let (grade, more) = match (platform, bot.reads_everything) {
+    let (mut grade, more) = match (platform, bot.reads_everything) {
         (_, true) => (Grade::Fine, ""),
         (Platform::Telegram, _) => (
             Grade::Warning,
@@ -30,6 +30,13 @@ pub async fn channel(config: &Config, platform: Platform) -> Finding {
             " The Message Content intent is off: switch it on under Privileged Gateway Intents on the Bot page of the Developer Portal.",
         ),
     };
+    let mut more = more.to_owned();
+    if bot.diverts_interactions {
+        more += " Slash commands and buttons go to another program: clear the Interactions Endpoint URL (interactions_endpoint_url) on the General Information page of the Developer Portal.";
+        if grade == Grade::Fine {
+            grade = Grade::Warning;
+        }
+    }
     let how = if platform == Platform::Discord { "invite it with" } else { "write to it at" };
     Finding::new(
         grade,

@@ -26,6 +26,8 @@ pub const GENERAL: i64 = 800_002;
 /// A thread in `GENERAL`.
 pub const THREAD: i64 = 800_003;
 pub const BOT_ROLE: i64 = 800_004;
+/// The category that `GENERAL` is in.
+pub const CATEGORY: i64 = 800_005;
 
 /// The channel of a person's direct messages.
 pub fn dm(user: i64) -> i64 {
@@ -57,6 +59,16 @@ pub struct Api {
     /// The next sends get these answers. A 5xx still delivers the message.
     pub send_faults: VecDeque<(u16, Value)>,
     pub history_fails_for: Option<i64>,
+    /// The next request whose method and path start like this gets this response.
+    pub overrides: Vec<(&'static str, Response)>,
+    /// Each channel takes this many sends in this long, and responses say what is left.
+    pub send_limit: Option<(usize, Duration)>,
+    /// When each channel's allowance of sends began, and how much of it is used.
+    windows: HashMap<String, (Instant, usize)>,
+    pub sends_over_limit: usize,
+    /// What the gateway's address is said to be, in place of this server's own.
+    pub gateway_url: Option<String>,
+    pub interactions_endpoint_url: Option<&'static str>,
     pub commands: Value,
     /// The first response to each interaction.
     pub responses: Vec<Value>,
@@ -66,10 +78,12 @@ pub fn user(id: i64) -> Value {
     json!({ "id": id.to_string(), "username": format!("user{id}"), "avatar": null, "bot": id == BOT })
 }
 
-fn channel(id: i64) -> Value {
+pub fn channel(id: i64) -> Value {
     let (id_text, server) = (id.to_string(), SERVER.to_string());
     match id {
-        GENERAL => json!({ "id": id_text, "type": 0, "guild_id": server, "name": "general" }),
+        GENERAL => {
+            json!({ "id": id_text, "type": 0, "guild_id": server, "name": "general", "parent_id": CATEGORY.to_string() })
+        }
         THREAD => json!({
             "id": id_text, "type": 11, "guild_id": server, "name": "plovers",
             "parent_id": GENERAL.to_string(),
@@ -95,6 +109,7 @@ fn server() -> Value {
     let levels = "verification_level default_message_notifications explicit_content_filter \
         mfa_level system_channel_flags premium_tier nsfw_level";
     levels.split(' ').for_each(|level| server[level] = 0.into());
+    server["channels"] = json!([channel(GENERAL)]);
     server
 }
 
@@ -107,7 +122,7 @@ fn frame(payload: &Value) -> Message {
 }
 
 impl Api {
-    fn dispatch(&mut self, kind: &str, data: Value) {
+    pub fn dispatch(&mut self, kind: &str, data: Value) {
         let event = json!({ "op": 0, "t": kind, "s": self.events.len() + 1, "d": data });
         self.socket.iter().for_each(|socket| _ = socket.send(frame(&event)));
         self.events.push(event);
@@ -211,6 +226,18 @@ impl Api {
         (200, json!({ "id": id }))
     }
 
+    /// Counts a send. Returns how many more are allowed, or `None` if it is one too many, and the
+    /// seconds until the allowance is reset.
+    fn count_send(&mut self, path: &str) -> Option<(Option<usize>, f64)> {
+        let (most, length) = self.send_limit?;
+        let window = self.windows.entry(path.to_owned()).or_insert((Instant::now(), 0));
+        if window.0.elapsed() >= length {
+            *window = (Instant::now(), 0);
+        }
+        window.1 += 1;
+        Some((most.checked_sub(window.1), length.saturating_sub(window.0.elapsed()).as_secs_f64()))
+    }
+
     /// The page nearest `after`, newest first.
     fn page(&self, channel: i64, query: &HashMap<String, i64>) -> (u16, Value) {
         if self.history_fails_for == Some(channel) {
@@ -246,39 +273,40 @@ impl Discord {
         self.state().post(channel, from, text, &fields);
     }
 
-    /// A slash command (kind 2) or a button (kind 3), in a direct chat. Its token is its channel.
-    fn interact(&self, from: i64, kind: u8, data: Value, message: Value) {
+    /// `fields` are laid over an interaction in a direct chat. Its token is its channel.
+    fn interact(&self, from: i64, fields: Value) {
         let mut api = self.state();
         api.last_id += 1;
-        let interaction = json!({
-            "id": api.last_id.to_string(), "application_id": BOT.to_string(), "type": kind, "data": data,
-            "token": dm(from).to_string(), "version": 1, "user": user(from), "locale": "en-US",
-            "channel_id": dm(from).to_string(), "entitlements": [], "attachment_size_limit": 1,
-            "authorizing_integration_owners": {}, "message": message,
+        let mut interaction = json!({
+            "id": api.last_id.to_string(), "application_id": BOT.to_string(), "version": 1,
+            "user": user(from), "locale": "en-US", "entitlements": [], "attachment_size_limit": 1,
+            "channel_id": dm(from).to_string(), "channel": channel(dm(from)), "context": 1,
+            "authorizing_integration_owners": { "0": "0" },
         });
+        let all = interaction.as_object_mut().unwrap();
+        all.extend(fields.as_object().unwrap().clone());
+        all.retain(|_, value| !value.is_null());
+        interaction["token"] = interaction["channel_id"].clone();
         api.dispatch("INTERACTION_CREATE", interaction);
     }
 
     pub fn slash(&self, from: i64, name: &str, text: &str) {
+        self.slash_with(from, name, text, json!({}));
+    }
+
+    pub fn slash_with(&self, from: i64, name: &str, text: &str, mut fields: Value) {
         let options = json!([{ "name": "text", "type": 3, "value": text }]);
-        self.interact(
-            from,
-            2,
-            json!({ "id": "1", "name": name, "type": 1, "options": options }),
-            Value::Null,
-        );
+        fields["type"] = 2.into();
+        fields["data"] = json!({ "id": "1", "name": name, "type": 1, "options": options });
+        self.interact(from, fields);
     }
 
     pub fn press(&self, from: i64, on: &Sent, label: &str) {
         let buttons = on.request["components"][0]["components"].as_array().unwrap();
         let button = buttons.iter().find(|button| button["label"] == label).unwrap();
         let message = self.state().history.last().unwrap().clone();
-        self.interact(
-            from,
-            3,
-            json!({ "custom_id": button["custom_id"], "component_type": 2 }),
-            message,
-        );
+        let data = json!({ "custom_id": button["custom_id"], "component_type": 2 });
+        self.interact(from, json!({ "type": 3, "data": data, "message": message }));
     }
 
     pub fn disconnect(&self, code: Option<u16>) {
@@ -286,7 +314,7 @@ impl Discord {
     }
 
     fn gateway_url(&self) -> String {
-        format!("ws://{}", self.address)
+        self.state().gateway_url.clone().unwrap_or_else(|| format!("ws://{}", self.address))
     }
 
     async fn converse(self, mut socket: WebSocket) {
@@ -302,7 +330,8 @@ impl Discord {
                 }
                 incoming = socket.recv() => match incoming {
                     Some(Ok(Message::Text(text))) => {
-                        self.state().on_frame(&text.parse().unwrap(), &sender, &self.gateway_url());
+                        let url = self.gateway_url();
+                        self.state().on_frame(&text.parse().unwrap(), &sender, &url);
                     }
                     _ => return,
                 },
@@ -329,17 +358,25 @@ async fn rest(
     let authorised =
         request.headers().get("authorization").is_some_and(|it| *it == *format!("Bot {TOKEN}"));
     let (body, file) = read_request(request).await;
+    let gateway_url = discord.gateway_url();
     let mut api = discord.state();
-    api.calls.push((format!("{method} {path}"), Instant::now()));
+    let call = format!("{method} {path}");
+    api.calls.push((call.clone(), Instant::now()));
+    if let Some(at) = api.overrides.iter().position(|(start, _)| call.starts_with(start)) {
+        return api.overrides.remove(at).1;
+    }
+    let is_send = method == "POST" && path.ends_with("/messages");
+    let allowance = if is_send { api.count_send(&path) } else { None };
     let parts: Vec<&str> = path.split('/').collect();
     let (status, answer) = match (method.as_str(), &parts[..]) {
         _ if !authorised => (401, json!({ "code": 0, "message": "401: Unauthorized" })),
+        _ if let Some((None, wait)) = allowance => {
+            api.sends_over_limit += 1;
+            (429, json!({ "message": "You are being rate limited.", "retry_after": wait }))
+        }
         ("GET", ["gateway", "bot"]) => {
             let limit = json!({ "remaining": api.identifies_left.unwrap_or(999), "reset_after": 3_600_000 });
-            (
-                200,
-                json!({ "url": discord.gateway_url(), "shards": 1, "session_start_limit": limit }),
-            )
+            (200, json!({ "url": gateway_url, "shards": 1, "session_start_limit": limit }))
         }
         ("GET", ["channels", id]) => (200, channel(id.parse().unwrap())),
         ("GET", ["channels", id, "messages"]) => api.page(id.parse().unwrap(), &query),
@@ -350,7 +387,11 @@ async fn rest(
         ("POST", ["channels", _, "typing"]) | ("DELETE", ["webhooks", ..]) => (200, Value::Null),
         ("GET", ["applications", "@me"]) => {
             let flags = if api.close_at_identify == Some(4014) { 0 } else { 1 << 19 };
-            (200, json!({ "id": BOT.to_string(), "name": "lapwing", "flags": flags }))
+            let application = json!({
+                "id": BOT.to_string(), "name": "lapwing", "flags": flags,
+                "interactions_endpoint_url": api.interactions_endpoint_url,
+            });
+            (200, application)
         }
         ("PUT", ["applications", _, "commands"]) => {
             (200, std::mem::replace(&mut api.commands, body))
@@ -361,5 +402,11 @@ async fn rest(
         }
         _ => (404, json!({ "code": 0, "message": "404: Not Found" })),
     };
-    (StatusCode::from_u16(status).unwrap(), Json(answer)).into_response()
+    let headers = allowance.map(|(left, wait)| {
+        [
+            ("x-ratelimit-remaining", left.unwrap_or(0).to_string()),
+            ("x-ratelimit-reset-after", wait.to_string()),
+        ]
+    });
+    (StatusCode::from_u16(status).unwrap(), headers, Json(answer)).into_response()
 }
