@@ -241,7 +241,7 @@ async fn while_the_database_is_away_nothing_is_confirmed_and_then_all_recover() 
 
 #[tokio::test]
 async fn previews_approvals_and_stop_reach_turns_on_other_nodes() {
-    let Some(cluster) = Cluster::start(3, "").await else { return };
+    let Some(cluster) = Cluster::start(3, "telegram.drafts = false").await else { return };
     let w = &cluster.w;
     // Each node learns of the others within a second.
     tokio::time::sleep(Duration::from_millis(1500)).await;
@@ -250,9 +250,8 @@ async fn previews_approvals_and_stop_reach_turns_on_other_nodes() {
     for user in CROWD.take(9) {
         w.telegram.press(user, &w.telegram.shows(user, "outside the sandbox?").await, "Allow");
     }
-    let drafted =
-        |user| w.telegram.calls("sendmessagedraft").iter().any(|(call, _)| call["chat_id"] == user);
-    eventually("a preview in every chat", || CROWD.take(9).all(drafted)).await;
+    let previewed = |user| w.telegram.count(user, "⚙️") > 0;
+    eventually("a preview in every chat", || CROWD.take(9).all(previewed)).await;
     let elsewhere = "SELECT node FROM claims WHERE kind = 'Turn' AND node NOT IN (SELECT node FROM claims WHERE kind = 'Channel')";
     assert!(!w.sql(elsewhere).await.is_empty(), "one node took every turn");
     CROWD.take(9).for_each(|user| drop(w.telegram.say(user, "/stop")));
