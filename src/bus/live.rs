@@ -10,6 +10,7 @@ use super::Bus;
 use crate::{
     chat::{Address, Chat, ChatId, TurnId},
     config::redact,
+    model,
     sync::lock,
     text,
 };
@@ -82,7 +83,7 @@ impl Progress {
 
     fn preview(&self) -> Option<String> {
         let activity = lock(&self.0);
-        let words = redact(&text::without_thoughts(&activity.written));
+        let words = redact(&model::preview_of(&activity.written));
         let words = match words.chars().count().saturating_sub(PREVIEW_CHARS) {
             0 if text::is_silence(&words) => String::new(),
             0 => words,

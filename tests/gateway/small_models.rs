@@ -32,6 +32,24 @@ async fn a_call_written_as_text_is_made_and_an_example_is_not() {
 }
 
 #[tokio::test]
+async fn a_preview_shows_neither_a_copied_heading_nor_a_call_written_as_text() {
+    let (w, gate) = (World::started().await, Gate::default());
+    let heading = "On Friday 2026-12-25 at 18:17 (UTC), \"Ann\" (owner) wrote:";
+    let call = r#"{"name": "list_dir", "arguments": {}}"#;
+    w.model.on("look", [says(call).pausing_at(&gate), says("Empty.")]);
+    w.model.on("greet", [says(&format!("{heading}\nHello!")).pausing_at(&gate)]);
+    w.telegram.say(MEMBER, "look");
+    w.model.asked("look", 0).await;
+    w.telegram.say(OWNER, "greet");
+    // The second turn began later, so the first has had its chance to show something.
+    let drafts = || w.telegram.calls("sendmessagedraft");
+    eventually("the greeting's draft", || drafts().iter().any(|it| it.0["chat_id"] == OWNER)).await;
+    assert!(drafts().iter().all(|draft| draft.0["text"] == "Hello!"), "{:?}", drafts());
+    gate.open();
+    w.telegram.shows(MEMBER, "Empty.").await;
+}
+
+#[tokio::test]
 async fn a_missing_action_is_inferred_only_where_one_fits() {
     let w = World::started().await;
     let whole = json!({ "id": 1, "every": "2h", "say": "Coffee" });
