@@ -37,6 +37,7 @@ async fn init_checks_its_answers_keeps_secrets_apart_and_its_code_makes_an_owner
     fs::write(&path, written.replace("127.0.0.1:8787", &free_address().to_string())).unwrap();
     w.start().await;
     let code = output.split_whitespace().last().unwrap();
+    has(&output, &[&format!("https://t.me/lapwing_bot?start={code}")]);
     has(&w.ask(STRANGER, &code.to_lowercase()).await, &["You are in, as an owner"]);
     has(&w.ask(7007, code).await, &["pairing code"]);
     assert_eq!(w.ask(STRANGER, "hello").await, "echo hello");
