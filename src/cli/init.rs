@@ -38,7 +38,7 @@ pub struct Args {
     /// Default: TELEGRAM_BOT_TOKEN
     #[arg(long)]
     telegram_token: Option<String>,
-    /// A Bot API server of your own
+    /// A Bot API server of your own; its attachments also need telegram.files_dir in the config
     #[arg(long)]
     telegram_api_url: Option<String>,
     /// Default: DISCORD_BOT_TOKEN
