@@ -77,7 +77,10 @@ pub fn read(text: &str, request: Request<'_>) -> Vec<Call> {
 /// Whether an answer that begins like this may turn out to be a call, and so is not to be shown yet.
 pub fn may_become_call(text: &str) -> bool {
     let rest = unwrapped(text).trim_start_matches(['[', ' ', '\n']);
-    rest.starts_with('{') || WRAPPERS.iter().any(|wrapper| wrapper.starts_with(unwrapped(text)))
+    // A bare fence is a wrapper too, so half of a longer one is looked for before unwrapping.
+    let starts = [text.trim_start(), unwrapped(text)];
+    let is_half_a_wrapper = |start: &&str| WRAPPERS.iter().any(|whole| whole.starts_with(start));
+    rest.is_empty() || rest.starts_with('{') || starts.iter().any(is_half_a_wrapper)
 }
 
 fn unwrapped(text: &str) -> &str {
