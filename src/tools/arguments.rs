@@ -39,23 +39,25 @@ fn simplify(schema: &mut Value) {
 pub enum Audience {
     /// Here `null` and an empty string mean "not given", as small models write them.
     BuiltIn,
-    /// To an MCP server an empty value may mean "clear this", so every value that fits is kept.
+    /// Only an MCP server knows what a value means to it, so it gets each one as it was sent.
     Server,
 }
 
-/// Parses arguments. A value that does not fit its schema is mended if only one meaning is possible.
+/// Parses arguments. For a built-in tool, a value that does not fit its schema is mended if only
+/// one meaning is possible.
 pub fn read(text: &str, schema: &Value, audience: Audience) -> Result<Map<String, Value>> {
     let text = if text.trim().is_empty() { "{}" } else { text };
     let mut fields: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
         let fault = if error.is_eof() { "were cut off" } else { "are not a JSON object" };
         anyhow!("the arguments {fault} ({error}), so nothing was run; send the call again")
     })?;
+    if audience == Audience::Server {
+        return Ok(fields);
+    }
     let is_required = |name: &str| {
         schema["required"].as_array().is_some_and(|names| names.iter().any(|known| known == name))
     };
-    if audience == Audience::BuiltIn {
-        fields.retain(|name, value| is_required(name) || !is_empty(value));
-    }
+    fields.retain(|name, value| is_required(name) || !is_empty(value));
     for (name, value) in &mut fields {
         mend(value, &schema["properties"][name]);
     }
@@ -140,11 +142,11 @@ mod tests {
     }
 
     #[test]
-    fn what_fits_a_servers_schema_is_left_as_it_is() {
+    fn a_servers_arguments_are_left_as_they_are() {
         for sent in [
             json!({ "state": "OPEN", "id": 1_234_567_890_123_456_789_i64, "note": "", "labels": ["Bug"] }),
             json!({ "state": "Closed", "id": u64::MAX, "note": null, "labels": "", "other": " X " }),
-            json!({ "state": "CLOSED" }),
+            json!({ "state": " open", "id": "5", "note": 4, "labels": "bug" }),
         ] {
             assert_eq!(read_as(Audience::Server, &sent.to_string()), sent);
         }
@@ -155,7 +157,7 @@ mod tests {
         let slips =
             r#"{"state": " open", "id": "1234567890123456789", "note": 4, "labels": "bug"}"#;
         let meant = json!({ "state": "OPEN", "id": 1_234_567_890_123_456_789_i64, "note": "4", "labels": ["Bug"] });
-        assert_eq!(read_as(Audience::Server, slips), meant);
+        assert_eq!(read_as(Audience::BuiltIn, slips), meant);
         assert_eq!(
             read_as(Audience::BuiltIn, r#"{"id": 3.0, "note": "", "state": null}"#),
             json!({ "id": 3 })
