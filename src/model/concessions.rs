@@ -44,14 +44,20 @@ impl Concessions {
         self
     }
 
-    /// First only the newest question keeps its pictures, so that an old bad one blinds no chat.
+    /// Gives up the older half of the pictures, so that an old bad one blinds no chat. Those of the
+    /// newest question go last.
     fn fewer_pictures(&self, history: &[Entry]) -> usize {
         let is_answer = |it: &Entry| matches!(it, Entry::Reply(reply) if reply.calls.is_empty());
         let newest_question = history.iter().rposition(is_answer).unwrap_or(0);
-        let drops_some = |end: &usize| {
-            history.iter().take(*end).skip(self.pictures_from).any(|it| !pictures(it).is_empty())
-        };
-        [newest_question, history.len()].into_iter().find(drops_some).unwrap_or(self.pictures_from)
+        let older: Vec<usize> = (self.pictures_from..newest_question)
+            .filter(|at| !pictures(&history[*at]).is_empty())
+            .collect();
+        let has_any = history.iter().skip(self.pictures_from).any(|it| !pictures(it).is_empty());
+        match older.get(older.len().saturating_sub(1) / 2) {
+            Some(middle) => middle + 1,
+            None if has_any => history.len(),
+            None => self.pictures_from,
+        }
     }
 
     /// `history` with a note in place of each picture that is not to be sent.

@@ -63,6 +63,8 @@ async fn one_bad_picture_blinds_neither_its_own_chat_nor_another() {
     w.model.on("pictures that the tool read", [refused_while_there_are(2)]);
     w.model.on("second", [view("good.png")]);
     assert_eq!(w.ask(OWNER, "second").await, "I see 1");
+    w.model.on("third", [refused_while_there_are(2)]);
+    assert_eq!(w.ask(OWNER, "third").await, "I see 1");
     assert_eq!(pictures(w.turn(OWNER, []).await), 2);
     lacks(&w.ask(OWNER, "/status").await, &["Overridden"]);
 }
