@@ -148,6 +148,12 @@ impl Link {
                 fault.sentence =
                     format!("{} {}", fault.sentence, catalog::advice(&self.server).await);
             }
+            FaultKind::Rejected => {
+                let is_named = |key: &&String| fault.mentions(&[&key.to_lowercase()]);
+                if let Some(key) = self.endpoint().extra.keys().find(is_named) {
+                    fault.sentence += &format!(" `{key}` comes from model.extra; try without it.");
+                }
+            }
             _ => {}
         }
         fault

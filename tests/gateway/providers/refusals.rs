@@ -186,3 +186,11 @@ async fn doctor_offers_the_real_tools_and_warns_of_a_shutdown() {
     w.set("model.name = 'other'");
     has(&w.cli(&["doctor"]).await.1, &["warn model other", "shuts down on 2099-02-26"]);
 }
+
+#[tokio::test]
+async fn a_refused_key_of_extra_is_named() {
+    let w = World::started_with("model.extra = { temperature = 0.3 }").await;
+    let message = "Unsupported parameter: 'temperature' is not supported with this model.";
+    w.model.on("warm", [Act::refuses(400, json!({ "message": message }))]);
+    has(&w.ask(OWNER, "warm").await, &["`temperature` comes from model.extra"]);
+}
