@@ -148,9 +148,19 @@ async fn take_batch(
 
 /// A part that does not even say who wrote where cannot be answered, so the log is told.
 fn parse<T: DeserializeOwned>(update_id: i32, part: Option<Value>) -> Option<T> {
-    serde_path_to_error::deserialize(part?)
+    let mut part = part?;
+    drop_nulls(&mut part);
+    serde_path_to_error::deserialize(part)
         .inspect_err(|error| tracing::warn!("cannot read Telegram's update {update_id}: {error}"))
         .ok()
+}
+
+/// Telegram leaves an absent field out, but a server that stands in for it may write `null`.
+fn drop_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(drop_nulls);
+    }
 }
 
 /// The press may not name its topic, so it goes to where the draft's turn is running.

@@ -55,7 +55,10 @@ pub fn incoming(message: &Message, me: &Me) -> Option<Incoming> {
         return None;
     }
     let mut found = Found::default();
-    let mut words = message.content.read(&mut found);
+    let mut words = match message.forward_origin {
+        Some(_) => message.content.read(&mut found),
+        None => message.content.read_own(&mut found),
+    };
     let has_words = !words.is_empty();
     if !has_words && found.files.is_empty() {
         words = UNREADABLE.to_owned();

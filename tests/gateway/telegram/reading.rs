@@ -114,3 +114,19 @@ async fn a_reply_brings_the_voice_note_or_the_task_that_it_is_about() {
     w.telegram.say_in(GROUP, OWNER, "@lapwing_bot where?", fields);
     has(&w.model.asked("where?", 0).await.newest(), &["- [ ] Tent", "the entry \"Map\""]);
 }
+
+#[tokio::test]
+async fn null_entities_are_none_and_a_forward_that_starts_with_a_slash_keeps_its_buttons() {
+    let w = World::started().await;
+    w.telegram.push(json!({ "message": {
+        "message_id": 900, "date": 1, "from": user(OWNER), "chat": { "id": OWNER },
+        "text": "hi", "entities": null,
+    }}));
+    w.telegram.shows(OWNER, "echo hi").await;
+
+    let origin = json!({ "type": "hidden_user", "date": 1, "sender_user_name": "Ann" });
+    let buttons = json!({ "inline_keyboard": [[{ "text": "Buy", "url": "https://e.org/1" }]] });
+    let fields = json!({ "forward_origin": origin, "reply_markup": buttons });
+    w.telegram.say_in(OWNER, OWNER, "/r/deals has this", fields);
+    has(&w.model.asked("/r/deals", 0).await.newest(), &["Buy (https://e.org/1)"]);
+}

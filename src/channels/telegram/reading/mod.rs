@@ -62,6 +62,20 @@ struct Keyboard {
 impl Content {
     /// The words, which are empty if there are only files. Those go to `found`.
     pub fn read(&self, found: &mut Found) -> String {
+        let words = self.body(found);
+        self.with_preview_and_buttons(words, found)
+    }
+
+    /// Like `read`, for the sender's own message. A command must stay as it was typed.
+    pub fn read_own(&self, found: &mut Found) -> String {
+        let words = self.body(found);
+        if entities::is_command(&words) {
+            return words;
+        }
+        self.with_preview_and_buttons(words, found)
+    }
+
+    fn body(&self, found: &mut Found) -> String {
         let written = match (&self.text, &self.caption) {
             (Some(text), _) => spell_out(text, &self.entities, found),
             (None, Some(caption)) => spell_out(caption, &self.caption_entities, found),
@@ -74,10 +88,10 @@ impl Content {
         if self.text.is_none() && parts.is_empty() {
             lines.extend(unknown::kinds(&self.rest));
         }
-        let words = joined(lines, "\n");
-        if entities::is_command(&words) {
-            return words;
-        }
+        joined(lines, "\n")
+    }
+
+    fn with_preview_and_buttons(&self, words: String, found: &mut Found) -> String {
         let preview = self.link_preview(&words);
         let keyboard = self.reply_markup.as_ref().and_then(Lenient::known);
         let rows = keyboard.into_iter().flat_map(|keyboard| &keyboard.inline_keyboard);
