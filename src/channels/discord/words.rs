@@ -99,6 +99,10 @@ impl Reader<'_> {
         lines.extend(each(&body.message_snapshots, "a forwarded message", |it| {
             vec![format!("Forwarded:\n{}", text::as_data(&self.quoted(it.body())))]
         }));
+        let is_blank = body.content.iter().chain(&lines).all(String::is_empty);
+        if is_blank && body.attachments.is_absent() {
+            return unreadable("a message");
+        }
         lines.join("\n")
     }
 

@@ -153,3 +153,10 @@ async fn a_forward_and_the_comment_after_it_are_one_question_in_a_server() {
     w.settle().await;
     assert_eq!(w.discord.texts(GENERAL), ["echo translate"]);
 }
+
+#[tokio::test]
+async fn a_message_with_nothing_readable_is_marked_as_such() {
+    let w = chatting().await;
+    w.discord.say_in(dm(OWNER), OWNER, "", json!({ "hologram": { "text": "Hi" } }));
+    w.model.asked("[a message that could not be read]", 0).await;
+}
