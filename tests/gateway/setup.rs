@@ -148,3 +148,12 @@ async fn the_evaluation_scores_tools_and_arguments_and_runs_nothing() {
     );
     has(&w.cli(&["jobs"]).await.1, &["There are no jobs"]);
 }
+
+#[tokio::test]
+async fn doctor_fails_on_a_files_dir_that_cannot_be_read() {
+    let mut w = World::new().await;
+    w.set(&format!("telegram.files_dir = '{}'", w.root.path().join("missing").display()));
+    let (is_well, output) = w.cli(&["doctor"]).await;
+    assert!(!is_well);
+    has(&output, &["FAIL telegram", "files_dir cannot be read"]);
+}

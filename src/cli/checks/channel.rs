@@ -37,6 +37,14 @@ pub async fn channel(config: &Config, platform: Platform) -> Finding {
             grade = Grade::Warning;
         }
     }
+    if let Some(folder) = config.channel(platform).and_then(|it| it.files_dir.as_ref())
+        && let Err(error) = std::fs::read_dir(&folder.0)
+    {
+        more += &format!(
+            " No attachment can arrive, since files_dir cannot be read ({error}): set it to the Bot API server's --dir."
+        );
+        grade = Grade::Failure;
+    }
     let how = if platform == Platform::Discord { "invite it with" } else { "write to it at" };
     Finding::new(
         grade,
