@@ -28,6 +28,15 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// A call in the tags that Llama and Qwen models are trained on.
+static TAGGED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)^<function=([\w-]+)>(.*?)</function>").expect("a valid pattern")
+});
+static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)<parameter=([\w-]+)>\n?(.*?)\n?</parameter>").expect("a valid pattern")
+});
+const TAG_START: &str = "<function=";
+
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Written {
@@ -80,7 +89,10 @@ pub fn may_become_call(text: &str) -> bool {
     // A bare fence is a wrapper too, so half of a longer one is looked for before unwrapping.
     let starts = [text.trim_start(), unwrapped(text)];
     let is_half_a_wrapper = |start: &&str| WRAPPERS.iter().any(|whole| whole.starts_with(start));
-    rest.is_empty() || rest.starts_with('{') || starts.iter().any(is_half_a_wrapper)
+    rest.starts_with('{')
+        || rest.starts_with(TAG_START)
+        || TAG_START.starts_with(rest)
+        || starts.iter().any(is_half_a_wrapper)
 }
 
 fn unwrapped(text: &str) -> &str {
@@ -95,6 +107,12 @@ fn parse(text: &str) -> Option<Vec<Call>> {
     let mut calls = Vec::new();
     let mut rest = unwrapped(text);
     while !rest.is_empty() {
+        if let Some(found) = TAGGED.captures(rest) {
+            let arguments = tagged_arguments(found[2].trim());
+            calls.push(Call { id: String::new(), name: found[1].to_owned(), arguments });
+            rest = unwrapped(rest.get(found.get_match().end()..)?);
+            continue;
+        }
         let mut values = Deserializer::from_str(rest).into_iter::<Written>();
         match values.next()? {
             Ok(written) => written.add_to(&mut calls),
@@ -107,6 +125,15 @@ fn parse(text: &str) -> Option<Vec<Call>> {
         rest = unwrapped(rest.get(values.byte_offset()..)?);
     }
     Some(calls)
+}
+
+/// Llama writes JSON between the tags, and Qwen a tag for each argument.
+fn tagged_arguments(inner: &str) -> String {
+    if !inner.starts_with("<parameter=") {
+        return inner.to_owned();
+    }
+    let fields = PARAMETER.captures_iter(inner).map(|it| (it[1].to_owned(), it[2].to_owned()));
+    fields.collect::<Value>().to_string()
 }
 
 /// A call that is not valid JSON is still no answer. The model is told what is wrong with it.
@@ -154,6 +181,7 @@ mod tests {
             (CALL.replace("arguments", "parameters"), 1),
             (format!("<tool_call>\n{CALL}\n</tool_call>\n<tool_call>\n{CALL}"), 2),
             (format!("```json\n{CALL}\n```"), 1),
+            (r#"<function=list_dir>{"path": "a"}</function>"#.to_owned(), 1),
             (format!("[TOOL_CALLS] [{CALL}, {CALL}]"), 2),
             (format!(r#"{{"type": "function", "function": {CALL}}}"#), 1),
             (r#"{"name": "list_dir", "arguments": {"path": "a"}"#.to_owned(), 1),
@@ -164,6 +192,13 @@ mod tests {
                 assert!(may_become_call(start), "{start}");
             }
         }
+    }
+
+    #[test]
+    fn arguments_in_tags_become_json() {
+        let text = "<tool_call>\n<function=list_dir>\n<parameter=path>\na b\n</parameter>\n\
+            </function>\n</tool_call>";
+        assert_eq!(parse(text).unwrap()[0].arguments, r#"{"path":"a b"}"#);
     }
 
     #[test]
