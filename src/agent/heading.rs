@@ -1,7 +1,8 @@
 //! The line that tells the model when a message was written, and by whom.
 //!
-//! It is not in the system prompt, which providers cache. It reads as a quotation's opening, since
-//! small models take a line in brackets for a format and start their own answers with one.
+//! It is not in the system prompt, which providers cache. A person's is a sentence in their own
+//! voice: small models take a line in brackets for a format to copy, and a quotation for something
+//! to discuss and not to do.
 
 use crate::{
     chat::Work,
@@ -10,28 +11,26 @@ use crate::{
     tools::Context,
 };
 
-const SYSTEM: &str = "the system reported";
-
 pub fn heading(cx: &Context, row: &Queued) -> String {
-    let role = if cx.origin.is_owner() { "owner" } else { "member" };
-    let sender = match &row.work {
-        Work::Message { from, .. } => format!("{from:?} ({role}) wrote"),
+    let zone = cx.bus.zone(&cx.origin.chat);
+    let time = when(row, zone);
+    let role = if cx.origin.is_owner() { "an owner" } else { "a member" };
+    match &row.work {
+        Work::Message { from, .. } => format!("I am {from:?}, {role}, and it is {time}."),
         Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => {
-            format!("a task ({role}) wrote")
+            format!("On {time}, {role} gave you this task:")
         }
         Work::Wakeup { .. } | Work::Note { .. } | Work::Command { .. } | Work::Compact => {
-            SYSTEM.to_owned()
+            of_event(row, zone)
         }
-    };
-    line(row, cx.bus.zone(&cx.origin.chat), &sender)
+    }
 }
 
-/// For a note, which joins the history between turns.
-pub fn of_note(row: &Queued, zone: Zone) -> String {
-    line(row, zone, SYSTEM)
+/// For what nobody said, such as a note that joins the history between turns.
+pub fn of_event(row: &Queued, zone: Zone) -> String {
+    format!("On {}, there was this background event:", when(row, zone))
 }
 
-fn line(row: &Queued, zone: Zone, sender: &str) -> String {
-    let time = time::local(row.created_at, zone).format("%A %Y-%m-%d at %H:%M");
-    format!("On {time} ({zone}), {sender}:")
+fn when(row: &Queued, zone: Zone) -> String {
+    format!("{} ({zone})", time::local(row.created_at, zone).format("%A %Y-%m-%d %H:%M"))
 }

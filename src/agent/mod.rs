@@ -118,7 +118,7 @@ impl Agent {
         let mut tx = self.bus.store.write().await?;
         let chat = tx.chat(row.chat).await?;
         if tx.finish(row, Ending::Done).await? {
-            let heading = heading::of_note(row, self.bus.zone(&chat));
+            let heading = heading::of_event(row, self.bus.zone(&chat));
             tx.append(row.conversation, row.id, &Entry::user(format!("{heading}\n{text}"))).await?;
         }
         tx.commit().await

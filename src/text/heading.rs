@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Both today's heading and the bracketed one in older histories, however a model fills them in.
+/// Today's headings and the bracketed one in older histories, however a model fills them in.
 static COPY: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"[A-Za-z]+,? [0-9]{4}-[0-9]{2}-[0-9]{2},? (?:at )?[0-9]{1,2}:[0-9]{2}";
     let bracketed = format!(r#"\[{time} [^\]\n,]+, (?:"[^\n]*?"|system|task|assistant)\]"#);
-    let sentence = format!(r"On {time} [^\n]* (?:wrote|reported):");
-    Regex::new(&format!(r"^(?:(?:{bracketed}|{sentence})[ \r\n]*)+")).expect("a valid pattern")
+    let person = format!(r#"I am "[^\n]*?", [^\n,]+, and it is {time} \([^)\n]+\)\."#);
+    let event = format!(r"On {time} \([^)\n]+\), [^\n]* this (?:task|background event):");
+    Regex::new(&format!(r"^(?:(?:{bracketed}|{person}|{event})[ \r\n]*)+"))
+        .expect("a valid pattern")
 });
 
 /// `answer` without a heading at its start.
@@ -21,7 +23,7 @@ pub fn without_heading(answer: &str) -> &str {
 /// Whether an answer that is still arriving may turn out to start with a heading.
 pub fn may_become_heading(start: &str) -> bool {
     const LONGEST: usize = 200;
-    (start.starts_with('[') || start.starts_with("On "))
+    ["[", "I am \"", "On "].iter().any(|opening| start.starts_with(opening))
         && !start.contains('\n')
         && start.len() < LONGEST
 }
@@ -35,13 +37,15 @@ mod tests {
         for copy in [
             "[Fri 2026-12-25 18:17 Europe/Berlin, \"Lapwing\"]\n",
             "[Fri 2026-12-25 18:17 UTC, system] ",
-            "On Friday 2026-12-25 at 18:17 (Europe/Berlin), \"Lapwing\" (owner) wrote:\n\n",
+            "I am \"Lapwing\", an assistant, and it is Friday 2026-12-25 18:17 (Europe/Berlin).\n\n",
+            "On Friday 2026-12-25 18:17 (UTC), there was this background event:\n",
         ] {
             assert_eq!(without_heading(&format!("{copy}Hello")), "Hello");
         }
         for answer in [
             "[Fri 2026-12-25 18:17] backup failed",
             "[the docs](https://example.org)",
+            "I am Lapwing, and it is Friday 2026-12-25 18:17 (UTC).",
             "On Friday 2026-12-25 at 18:17 the shop closes:\nbe early",
         ] {
             assert_eq!(without_heading(answer), answer);

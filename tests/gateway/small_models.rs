@@ -5,13 +5,13 @@ use crate::support::*;
 #[tokio::test]
 async fn the_model_is_told_the_senders_role_and_its_copy_of_that_line_goes_nowhere() {
     let w = World::started().await;
-    has(&w.turn(MEMBER, []).await.newest(), &["\"User2002\" (member)", "(UTC)"]);
+    has(&w.turn(MEMBER, []).await.newest(), &["\"User2002\", a member", "(UTC)"]);
     let copies =
         Act::decides(|seen| says(&format!("{}\nHello!", seen.newest().lines().next().unwrap())));
     w.model.on("greet me", [copies]);
     assert_eq!(w.ask(OWNER, "greet me").await, "Hello!");
     let next = w.turn(OWNER, []).await;
-    has(&next.newest(), &["(owner)"]);
+    has(&next.newest(), &["an owner"]);
     assert_eq!(next.messages()[2]["content"], "Hello!");
 }
 
@@ -34,7 +34,7 @@ async fn a_call_written_as_text_is_made_and_an_example_is_not() {
 #[tokio::test]
 async fn a_preview_shows_neither_a_copied_heading_nor_a_call_written_as_text() {
     let (w, gate) = (World::started().await, Gate::default());
-    let heading = "On Friday 2026-12-25 at 18:17 (UTC), \"Ann\" (owner) wrote:";
+    let heading = "I am \"Ann\", an owner, and it is Friday 2026-12-25 18:17 (UTC).";
     let call = r#"{"name": "list_dir", "arguments": {}}"#;
     w.model.on("look", [says(call).pausing_at(&gate), says("Empty.")]);
     w.model.on("greet", [says(&format!("{heading}\nHello!")).pausing_at(&gate)]);
