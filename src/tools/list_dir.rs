@@ -24,7 +24,7 @@ impl Tool for ListDir {
     type Args = Args;
 
     fn description(&self) -> String {
-        "List a folder in the workspace.".to_owned()
+        "List the user's files and folders.".to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {

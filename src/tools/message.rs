@@ -26,8 +26,7 @@ impl Tool for Message {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Send a message now, to another chat, with files, or as progress here. Your final answer is sent \
-         without it."
+        "Send files, or write to another chat. Not for replying: your answer is sent without it."
             .to_owned()
     }
 

@@ -30,7 +30,7 @@ impl Tool for ReadFile {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Read a text file in the workspace, with line numbers.".to_owned()
+        "Read one of the user's text files, with line numbers.".to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {

@@ -25,15 +25,15 @@ pub struct Args {
     to: Option<String>,
     /// When to stop repeating, written like at
     until: Option<String>,
-    /// Once: "in 45m", "18:30", "tomorrow 9am" or ISO
+    /// Only if it happens once: "in 45m", "18:30", "tomorrow 9am" or ISO
     at: Option<String>,
-    /// Repeating: "2h", "day 8:00", "monday 18:00"
+    /// Only if it repeats: "2h", "day 8:00", "mon, thu 18:00"
     every: Option<String>,
     /// Five fields, if every cannot say it
     cron: Option<String>,
     /// IANA name; default the chat's
     timezone: Option<String>,
-    /// The reminder's text
+    /// For a plain reminder: what to remind them of
     say: Option<String>,
     /// In place of say: work for you to do then, with any condition for reporting
     task: Option<String>,
@@ -46,7 +46,7 @@ impl Tool for Schedule {
     type Args = Args;
 
     fn description(&self) -> String {
-        r#"Set, list or remove reminders and tasks for a later time. To add one, give at or every, and say or task. Example: {"action":"add","at":"in 45m","say":"Call the dentist"}"#
+        r#"Set, list or remove reminders and tasks for a later time. To add one, give at (once) or every (repeating), and say or task. Example: {"action":"add","at":"in 45m","say":"Call the dentist"}"#
             .to_owned()
     }
 

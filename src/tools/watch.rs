@@ -33,7 +33,7 @@ pub struct Args {
     every: Option<String>,
     /// The part to read: CSS selector, or JSONPath from $
     select: Option<String>,
-    /// One word: changes (default), down (unreachable), slower, contains, lacks (a text is gone), above, below
+    /// One word: changes (default: anything new), down (unreachable), slower, contains (value appears), lacks (value stops appearing), above, below
     when: Option<String>,
     /// The text, number or time that when compares with
     value: Option<String>,
@@ -83,7 +83,7 @@ impl Tool for Watch {
     type Args = Args;
 
     fn description(&self) -> String {
-        r#"Keep checking a url or a command, and notify the user when something happens. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test/hours","when":"contains","value":"Closed"}"#
+        r#"Keep checking a url or a command, and notify the user when something happens. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test","when":"slower","value":"3s"}"#
             .to_owned()
     }
 

@@ -33,7 +33,7 @@ impl Tool for WebFetch {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Read a web page as Markdown, or a PDF, JSON or plain text.".to_owned()
+        "Open a link and read it: a web page, PDF, JSON or plain text.".to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
