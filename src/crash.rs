@@ -17,7 +17,7 @@ use std::{
 
 use futures_util::FutureExt;
 
-use crate::chat::TurnId;
+use crate::domain::TurnId;
 
 /// Eight bytes: the blamed turn, or zero. Written in advance, so that a full disk has room for it.
 static RECORD: OnceLock<File> = OnceLock::new();

@@ -20,7 +20,14 @@ mod jobs;
 
 mod watch;
 
+mod access;
+mod budget;
+mod memory;
+mod status;
+
 mod bus;
+
+mod app;
 
 mod documents;
 mod mcp;
@@ -31,9 +38,9 @@ mod web;
 
 mod store;
 
-mod chat;
 mod config;
 mod crash;
+mod domain;
 mod sync;
 mod text;
 mod time;

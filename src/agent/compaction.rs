@@ -5,11 +5,11 @@ use anyhow::Result;
 
 use super::{
     journal::{Journal, MOST_LINES},
-    mind::Mind,
+    session::Mind,
     view,
 };
 use crate::{
-    chat::{Entry, EntryId, Fold, Line, Prefix},
+    domain::{Entry, EntryId, Fold, Line, Prefix},
     model::{self, Fault, FaultKind},
     text,
 };

@@ -3,11 +3,12 @@
 
 use anyhow::Result;
 
-use super::{journal::commit_with_usage, run::End};
+use super::{journal::commit_with_usage, outcome::End};
 use crate::{
-    bus::Bus,
-    chat::{ChatId, Entry, Reply, Speech, Work},
-    jobs::{self, RunEnd},
+    app::App,
+    domain::{ChatId, Entry, Reply, Speech, Work},
+    jobs,
+    jobs::RunEnd,
     store::{Ending, NewWork, Outgoing, Queued, RunState, Tx},
     text, time,
     tools::Context,
@@ -15,8 +16,8 @@ use crate::{
 
 const REPORT_CHARS: usize = 16_000;
 
-pub async fn conclude(bus: &Bus, cx: Option<&Context>, row: &Queued, end: &End) -> Result<()> {
-    let mut tx = bus.store.write().await?;
+pub async fn conclude(app: &App, cx: Option<&Context>, row: &Queued, end: &End) -> Result<()> {
+    let mut tx = app.store.write().await?;
     if tx.queued(row.id).await?.is_none() {
         return Ok(());
     }

@@ -5,14 +5,14 @@
 //! to discuss and not to do.
 
 use crate::{
-    chat::Work,
+    domain::Work,
     store::Queued,
     time::{self, Zone},
     tools::Context,
 };
 
 pub fn heading(cx: &Context, row: &Queued) -> String {
-    let zone = cx.bus.zone(&cx.origin.chat);
+    let zone = cx.app.config().zone_of(&cx.origin.chat);
     let time = when(row, zone);
     let role = if cx.origin.is_owner() { "an owner" } else { "a member" };
     match &row.work {

@@ -13,9 +13,10 @@ use super::{
     view::{self, Step},
 };
 use crate::{
-    chat::{Call, Entry, Fold, Line, Prefix, Speech, ToolSpec, Work},
+    budget,
     config::redact,
     crash,
+    domain::{Call, Entry, Fold, Line, Prefix, Speech, ToolSpec, Work},
     store::{self, Bell, Ending, Outgoing, Queued, Tx},
     sync::lock,
     time::{self, MINUTE, Millis},
@@ -58,7 +59,7 @@ enum Addition<'a> {
 impl<'a> Journal<'a> {
     /// Starts the turn, or picks it up where it was left. `None` if there is nothing to answer.
     pub async fn open(cx: &'a Context, row: &'a Queued) -> Result<Option<Self>> {
-        let mut db = cx.bus.store.read().await?;
+        let mut db = cx.app.store.read().await?;
         let (stored, fold) = db.prefix_and_fold(row.conversation).await?;
         let mut lines =
             db.lines(row.conversation, fold.after + 1..i64::MAX, MOST_LINES as i64).await?;
@@ -77,7 +78,7 @@ impl<'a> Journal<'a> {
         let mut journal = Self { cx, row, epoch: 0, prefix, fold, lines, own, followers };
         let opening = if row.started { None } else { Some(opening::prepare(cx, row).await) };
         let begin = || journal.begin(opening.as_ref(), is_new);
-        let (epoch, line) = cx.bus.until_stored(begin).await?;
+        let (epoch, line) = cx.app.until_stored(begin).await?;
         journal.epoch = epoch;
         journal.keep(line);
         if let Some(Entry::User { text, .. }) = journal.own.first() {
@@ -92,7 +93,7 @@ impl<'a> Journal<'a> {
         opening: Option<&Opening>,
         is_new_prefix: bool,
     ) -> Result<(i64, Option<Line>)> {
-        let (row, mut tx) = (self.row, self.cx.bus.store.write_lightly().await?);
+        let (row, mut tx) = (self.row, self.cx.app.store.write_lightly().await?);
         let epoch = tx.start_turn(row).await?.ok_or(Stale)?;
         let entry = match opening {
             Some(opening) => self.hear(&mut tx, opening).await?,
@@ -183,7 +184,7 @@ impl<'a> Journal<'a> {
             tx.set_fold(self.row.conversation, &fold).await?;
             self.commit(tx, None).await
         };
-        self.cx.bus.until_stored(write).await?;
+        self.cx.app.until_stored(write).await?;
         self.lines.retain(|line| line.id > fold.after);
         (self.prefix, self.fold) = (prefix, fold);
         Ok(())
@@ -191,7 +192,7 @@ impl<'a> Journal<'a> {
 
     /// Waits for an owner. A refusal, and no answer in time, are the inner error.
     pub async fn answer_to(&self, approval: i64) -> Result<Result<()>> {
-        let store = &self.cx.bus.store;
+        let store = &self.cx.app.store;
         self.cx.shared.progress.waiting();
         loop {
             let state = store.read().await?.approval(approval).await?;
@@ -237,7 +238,7 @@ impl<'a> Journal<'a> {
     }
 
     async fn add(&mut self, addition: Addition<'_>) -> Result<()> {
-        let line = self.cx.bus.until_stored(|| self.write(addition)).await?;
+        let line = self.cx.app.until_stored(|| self.write(addition)).await?;
         self.keep(line);
         Ok(())
     }
@@ -274,7 +275,7 @@ impl<'a> Journal<'a> {
     }
 
     async fn transaction(&self) -> Result<Tx> {
-        let mut tx = self.cx.bus.store.write().await?;
+        let mut tx = self.cx.app.store.write().await?;
         ensure!(tx.epoch(self.row.conversation).await? == self.epoch, Stale);
         Ok(tx)
     }
@@ -297,7 +298,13 @@ impl<'a> Journal<'a> {
 pub async fn commit_with_usage(cx: &Context, mut tx: Tx) -> Result<()> {
     let unbilled = lock(&cx.shared.unbilled).clone();
     for usage in &unbilled {
-        cx.bus.spend(&mut tx, &cx.bus.spender(&cx.origin, cx.job), usage).await?;
+        budget::spend(
+            &cx.app,
+            &mut tx,
+            &budget::spender(&cx.app.config(), &cx.origin, cx.job),
+            usage,
+        )
+        .await?;
     }
     tx.commit().await?;
     lock(&cx.shared.unbilled).drain(..unbilled.len());

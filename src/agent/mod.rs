@@ -5,11 +5,13 @@ mod compaction;
 mod ending;
 mod heading;
 mod journal;
-mod mind;
 mod opening;
+mod outcome;
 mod prompt;
 mod run;
+mod session;
 mod view;
+mod window;
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,14 +19,17 @@ use anyhow::Result;
 
 use self::{
     journal::{Journal, Stale},
-    mind::Mind,
-    run::End,
+    outcome::End,
+    session::Mind,
 };
 use crate::{
-    bus::{Bus, Lanes, read_work},
-    chat::{Address, ChatId, Entry, Person, Place, Reply, ToolSpec, TurnId, Work},
-    crash, model,
-    store::{self, Bell, Claim, Ending, Queued},
+    access,
+    app::App,
+    bus::{Downloaders, Lanes},
+    crash,
+    domain::{Address, ChatId, Entry, Person, Place, Reply, ToolSpec, TurnId, Work},
+    model, store,
+    store::{Bell, Claim, Ending, Queued},
     time,
     tools::{Context, Revoked, Scope, Toolbox},
 };
@@ -32,36 +37,37 @@ use crate::{
 const BACKGROUND_DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 pub struct Agent {
-    bus: Arc<Bus>,
+    app: Arc<App>,
     tools: Arc<Toolbox>,
+    downloaders: Arc<Downloaders>,
 }
 
 impl Agent {
-    pub fn new(bus: Arc<Bus>, tools: Arc<Toolbox>) -> Arc<Self> {
-        Arc::new(Self { bus, tools })
+    pub fn new(app: Arc<App>, tools: Arc<Toolbox>, downloaders: Downloaders) -> Arc<Self> {
+        Arc::new(Self { app, tools, downloaders: Arc::new(downloaders) })
     }
 
     /// Works the inbox until shutdown, for all chats or `only` one.
     pub async fn serve(self: Arc<Self>, only: Option<ChatId>) {
-        let list = || async { self.bus.store.read().await?.turn_lanes(only).await };
+        let list = || async { self.app.store.read().await?.turn_lanes(only).await };
         let work = |id| {
             let agent = self.clone();
             async move {
                 let turn = Box::pin(agent.take_turn(id));
                 let turn = crash::blaming(id, turn);
-                agent.bus.turns.run(id, turn).await.unwrap_or(Ok(()))
+                agent.app.turns.run(id, turn).await.unwrap_or(Ok(()))
             }
         };
-        Lanes::of(Bell::Turns, Claim::Turn).run(&self.bus, list, work).await;
+        Lanes::of(Bell::Turns, Claim::Turn).run(&self.app, list, work).await;
     }
 
     /// How the model would begin to answer `text` in a new direct chat. No tool is run, so those
     /// that are not set up are offered too, and each call has its arguments as they would be read.
     pub async fn rehearse(&self, model: Option<String>, text: &str) -> Result<Reply> {
-        let mut tx = self.bus.store.write().await?;
+        let mut tx = self.app.store.write().await?;
         let chat = tx.known_chat(&Place::at(Address::Terminal)).await?;
         tx.commit().await?;
-        let (work, created_at) = (read_work("owner", text), time::now());
+        let (work, created_at) = (Work::from_text("owner", text), time::now());
         let row = Queued {
             id: 0,
             chat: chat.id,
@@ -78,11 +84,11 @@ impl Agent {
         let as_offered = |spec: ToolSpec| {
             offered.iter().find(|it| it.name == spec.name).cloned().unwrap_or(spec)
         };
-        let tools = self.tools.first_block(&cx.bus.config()).into_iter().map(as_offered).collect();
+        let tools = self.tools.first_block(&cx.app.config()).into_iter().map(as_offered).collect();
         let prefix = prompt::fresh(&cx, tools).await?;
         let history: Vec<Entry> = opening::prepare(&cx, &row).await.entry.into_iter().collect();
         let reply = Mind::new(&cx).ask(&prefix, &history).await?;
-        journal::commit_with_usage(&cx, self.bus.store.write().await?).await?;
+        journal::commit_with_usage(&cx, self.app.store.write().await?).await?;
         let mut reply = reply?;
         for call in &mut reply.calls {
             if let Ok(arguments) = self.tools.arguments_of(call, &cx).await {
@@ -93,7 +99,7 @@ impl Agent {
     }
 
     async fn take_turn(&self, id: TurnId) -> Result<()> {
-        let Some(row) = self.bus.store.read().await?.queued(id).await? else { return Ok(()) };
+        let Some(row) = self.app.store.read().await?.queued(id).await? else { return Ok(()) };
         if let Work::Note { text } = &row.work {
             return self.take_note(&row, text).await;
         }
@@ -111,14 +117,14 @@ impl Agent {
             Err(error) if store::is_outage(&error) => return Err(error),
             Err(error) => End::Failed(format!("I could not finish this: {error:#}.")),
         };
-        self.bus.until_stored(|| ending::conclude(&self.bus, cx.as_ref(), &row, &end)).await
+        self.app.until_stored(|| ending::conclude(&self.app, cx.as_ref(), &row, &end)).await
     }
 
     async fn take_note(&self, row: &Queued, text: &str) -> Result<()> {
-        let mut tx = self.bus.store.write().await?;
+        let mut tx = self.app.store.write().await?;
         let chat = tx.chat(row.chat).await?;
         if tx.finish(row, Ending::Done).await? {
-            let heading = heading::of_event(row, self.bus.zone(&chat));
+            let heading = heading::of_event(row, self.app.config().zone_of(&chat));
             tx.append(row.conversation, row.id, &Entry::user(format!("{heading}\n{text}"))).await?;
         }
         tx.commit().await
@@ -126,8 +132,10 @@ impl Agent {
 
     /// `None` if the person that the work is for has lost their access, or its job is gone.
     async fn context(&self, row: &Queued) -> Result<Option<Context>> {
-        let mut db = self.bus.store.read().await?;
-        let Some(origin) = self.bus.origin(&mut db, row.chat, row.person).await? else {
+        let mut db = self.app.store.read().await?;
+        let Some(origin) =
+            access::origin(&self.app.config(), &mut db, row.chat, row.person).await?
+        else {
             return Ok(None);
         };
         let (scope, job, audience) = match row.work {
@@ -140,8 +148,9 @@ impl Agent {
             _ => (Scope::Chat, None, origin.chat.place.clone()),
         };
         Ok(Some(Context {
-            bus: self.bus.clone(),
+            app: self.app.clone(),
             tools: self.tools.clone(),
+            downloaders: self.downloaders.clone(),
             origin,
             scope,
             turn: row.id,
@@ -162,20 +171,20 @@ async fn converse(cx: &Context, row: &Queued) -> Result<End> {
             row.crashes
         )));
     }
-    if cx.bus.config().models.is_empty() {
+    if cx.app.config().models.is_empty() {
         return Ok(End::Failed(model::HOW_TO_ADD_ONE.to_owned()));
     }
     let turn = async {
         let Some(mut journal) = Journal::open(cx, row).await? else { return Ok(End::Told) };
         match row.work {
-            Work::Compact => Mind::new(cx).compact_now(&mut journal).await,
+            Work::Compact => window::compact_now(&Mind::new(cx), &mut journal).await,
             _ => run::run(&mut journal, &Mind::new(cx), cx).await,
         }
     };
     match (&row.work, cx.scope) {
         (Work::Message { .. } | Work::Compact, _) => tokio::select! {
             end = turn => end,
-            never = cx.shared.progress.show(&cx.bus, row.id, &cx.origin.chat) => match never {},
+            never = cx.shared.progress.show(&cx.app, row.id, &cx.origin.chat) => match never {},
         },
         (_, Scope::Chat) => turn.await,
         _ => {

@@ -4,8 +4,8 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::heading::heading;
 use crate::{
-    chat::{Attachment, Entry, Image, Media, Work},
     config::redact,
+    domain::{Attachment, Entry, Image, Media, Work},
     model,
     sandbox::{self, Picture},
     store::Queued,
@@ -68,7 +68,7 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
 
 /// Returns what to tell the model about the file, and the picture if it is one.
 async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, Option<Image>)> {
-    let (config, content) = (cx.bus.config(), download(cx, file).await?);
+    let (config, content) = (cx.app.config(), download(cx, file).await?);
     if let Media::Voice | Media::QuotedVoice = file.kind {
         let heard = model::transcribe(&config, &safe_name(&file.name), content).await?;
         ensure!(!heard.trim().is_empty(), "I heard no words in it");
@@ -89,7 +89,7 @@ async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, 
 
 async fn download(cx: &Context, file: &Attachment) -> Result<Vec<u8>> {
     let platform = cx.origin.chat.place.address.platform();
-    let source = cx.bus.downloads.get().and_then(|all| all.get(&platform));
+    let source = cx.downloaders.get(&platform);
     let source = source.with_context(|| format!("{platform} is not connected"))?;
     let most = source.most_bytes();
     ensure!(

@@ -4,8 +4,8 @@
 use anyhow::Result;
 
 use crate::{
-    chat::{Prefix, ToolSpec},
     config::redact,
+    domain::{Prefix, ToolSpec},
     sandbox::{PROMPT_FILES, Workspace},
     skills, text,
     tools::{Context, Scope},

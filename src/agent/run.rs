@@ -3,9 +3,9 @@
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 
-use super::{journal::Journal, mind::Mind};
+use super::{journal::Journal, outcome::End, session::Mind, window};
 use crate::{
-    chat::{Call, Entry, Reply},
+    domain::{Call, Entry},
     model::FaultKind,
     tools::{Context, Effect, Output},
 };
@@ -13,21 +13,6 @@ use crate::{
 const STEPS: usize = 50;
 const REPEATS: usize = 5;
 const READS_AT_ONCE: usize = 8;
-
-pub enum End {
-    /// Not yet in the journal: it is committed together with its delivery.
-    Answered(Reply),
-    /// The model had nothing to say, even when asked again.
-    Empty(String),
-    /// With the cause and the remedy.
-    Failed(String),
-    /// It needed no answer from the model, and this says what was done.
-    Done(String),
-    /// All that there is to say has been said.
-    Told,
-    /// There is no longer anyone to do it for.
-    Revoked,
-}
 
 /// Continues from the journal's last entry, so that a first run and a resumed one are the same.
 pub async fn run(journal: &mut Journal<'_>, mind: &Mind<'_>, cx: &Context) -> Result<End> {
@@ -45,7 +30,8 @@ pub async fn run(journal: &mut Journal<'_>, mind: &Mind<'_>, cx: &Context) -> Re
             )));
         }
         journal.listen().await?;
-        let answer = journal.followers().unless_superseded(mind.next(journal)).await?;
+        let answer =
+            journal.followers().unless_superseded(window::next_reply(mind, journal)).await?;
         let Some(answer) = answer else { continue };
         match answer {
             Ok(reply) if reply.calls.is_empty() => return Ok(End::Answered(reply)),

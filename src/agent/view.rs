@@ -1,7 +1,7 @@
 //! Reading a journal: its steps, and the valid request that it makes.
 
 use crate::{
-    chat::{Call, Entry, Fold, Line, Reply},
+    domain::{Call, Entry, Fold, Line, Reply},
     text,
 };
 

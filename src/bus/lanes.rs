@@ -8,8 +8,10 @@ use std::{
 use anyhow::Result;
 use tokio::task::{Id, JoinSet};
 
-use super::Bus;
-use crate::store::{Bell, Claim, Lane, Store};
+use crate::{
+    app::App,
+    store::{Bell, Claim, Lane, Store},
+};
 
 const AFTER_AN_ERROR: Duration = Duration::from_secs(2);
 
@@ -39,7 +41,7 @@ impl Lanes {
     }
 
     /// Until shutdown, calls `work` with the head row of every lane that `list` names.
-    pub async fn run<L, W>(self, bus: &Bus, list: impl Fn() -> L, work: impl Fn(i64) -> W)
+    pub async fn run<L, W>(self, app: &App, list: impl Fn() -> L, work: impl Fn(i64) -> W)
     where
         L: Future<Output = Result<Vec<Lane>>>,
         W: Future<Output = Result<()>> + Send + 'static,
@@ -47,16 +49,16 @@ impl Lanes {
         let mut workers = JoinSet::new();
         let mut busy: HashMap<Id, i64> = HashMap::new();
         let mut left_since: HashMap<i64, Instant> = HashMap::new();
-        while !bus.shutdown.is_cancelled() {
+        while !app.shutdown.is_cancelled() {
             let free = async {
                 let mut lanes = list().await?;
                 if !lanes.is_empty() {
-                    let taken = bus.store.taken(self.claim).await?;
+                    let taken = app.store.taken(self.claim).await?;
                     lanes.retain(|(lane, _)| !taken.contains(lane));
                 }
                 anyhow::Ok(lanes)
             };
-            let lanes = bus
+            let lanes = app
                 .shutdown
                 .run_until_cancelled(free)
                 .await
@@ -67,7 +69,7 @@ impl Lanes {
                 });
             let (now, earlier) = (Instant::now(), std::mem::take(&mut left_since));
             for (lane, row) in lanes {
-                if self.claim == Claim::Turn && !bus.store.is_first_for(lane) {
+                if self.claim == Claim::Turn && !app.store.is_first_for(lane) {
                     let since =
                         *left_since.entry(row).or_insert(earlier.get(&row).copied().unwrap_or(now));
                     if now - since < LEFT_TO_ITS_NODE {
@@ -75,8 +77,8 @@ impl Lanes {
                     }
                 }
                 if busy.len() < self.at_once && !busy.values().any(|taken| *taken == lane) {
-                    let worker = workers.spawn(claimed(
-                        bus.store.clone(),
+                    let worker = workers.spawn(with_claim(
+                        app.store.clone(),
                         self.claim,
                         (lane, row),
                         work(row),
@@ -86,8 +88,8 @@ impl Lanes {
             }
             let mut ended = tokio::select! {
                 Some(ended) = workers.join_next_with_id() => Some(ended),
-                () = bus.store.rung(self.bell) => None,
-                _ = bus.pause(self.poll) => None,
+                () = app.store.rung(self.bell) => None,
+                _ = app.pause(self.poll) => None,
             };
             // A listing costs as much as there are lanes, so in a rush each serves several changes.
             if busy.len() > RUSH {
@@ -105,7 +107,7 @@ impl Lanes {
 }
 
 /// Does `work` if this node gets the lane. After an error it holds the lane a while longer.
-pub async fn claimed(
+pub async fn with_claim(
     store: Store,
     kind: Claim,
     (lane, row): Lane,

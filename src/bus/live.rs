@@ -1,15 +1,20 @@
 //! What passes between a turn and its channel besides messages: progress out, attachments in.
 
-use std::{convert::Infallible, sync::Mutex, time::Duration};
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use tokio::time::sleep;
 
-use super::Bus;
 use crate::{
-    chat::{Address, Chat, ChatId, TurnId},
+    app::App,
     config::redact,
+    domain::{Address, Chat, Live, Platform, TOOL_MARK, TurnId},
     model,
     sync::lock,
     text,
@@ -21,34 +26,15 @@ const TICK: Duration = Duration::from_secs(1);
 const TERMINAL_TICK: Duration = Duration::from_millis(100);
 /// Fits every platform, and one notification between nodes.
 const PREVIEW_CHARS: usize = 1700;
-/// Opens a preview's last line while a tool runs.
-const TOOL_MARK: &str = "⚙️ `";
-
 #[async_trait]
-pub trait Downloads: Send + Sync {
+pub trait Downloader: Send + Sync {
     /// The content of an attachment, by its platform's reference.
     async fn download(&self, reference: &str) -> Result<Vec<u8>>;
 
     fn most_bytes(&self) -> u64;
 }
 
-/// A sign of life from a turn that someone is waiting for.
-#[derive(Clone, Debug)]
-pub struct Live {
-    pub turn: TurnId,
-    pub chat: ChatId,
-    /// Markdown; empty while there is only "typing" to show.
-    pub preview: String,
-    /// It came from another node.
-    pub is_relayed: bool,
-}
-
-impl Live {
-    /// Whether a tool is running. It is read from the preview, which is all that nodes pass on.
-    pub fn is_at_a_tool(&self) -> bool {
-        self.preview.lines().last().is_some_and(|line| line.starts_with(TOOL_MARK))
-    }
-}
+pub type Downloaders = HashMap<Platform, Arc<dyn Downloader>>;
 
 #[derive(Default)]
 pub struct Progress(Mutex<Activity>);
@@ -98,9 +84,9 @@ impl Progress {
     }
 
     /// Tells the channel how the turn is going, until it is dropped. A quick turn shows nothing.
-    pub async fn show(&self, bus: &Bus, turn: TurnId, chat: &Chat) -> Infallible {
+    pub async fn show(&self, app: &App, turn: TurnId, chat: &Chat) -> Infallible {
         let tell =
-            |preview| drop(bus.live.send(Live { turn, chat: chat.id, preview, is_relayed: false }));
+            |preview| drop(app.live.send(Live { turn, chat: chat.id, preview, is_relayed: false }));
         sleep(BEFORE_TYPING).await;
         tell(String::new());
         loop {

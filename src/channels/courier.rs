@@ -1,5 +1,7 @@
 //! Empties the outbox: each chat in order, and no chat waiting for another.
 
+mod previews;
+
 use std::{
     sync::{Arc, Mutex},
     time::Duration,
@@ -7,13 +9,19 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Channel, Part, SendError, previews::Previews};
+use self::previews::Previews;
+use super::{Channel, Part, SendError, intake};
 use crate::{
-    bus::{self, Bus, Lanes},
-    chat::{Address, Chat, Platform},
+    access,
+    app::App,
+    bus,
+    bus::Lanes,
+    domain::{Address, Chat, Platform},
+    status,
     store::{Bell, Claim, Delivery, DeliveryState},
     sync::lock,
-    text::{self, Dialect, Piece},
+    text,
+    text::{Dialect, Piece},
     time,
 };
 
@@ -24,24 +32,24 @@ const UNSURE_TRIES: i64 = 5;
 const MOST_PIECES: usize = 6;
 
 pub struct Courier {
-    pub(super) bus: Arc<Bus>,
-    pub(super) previews: Previews,
+    app: Arc<App>,
+    previews: Previews,
     /// A channel whose token is refused leaves this list, and its messages wait for a restart.
     channels: Mutex<Vec<Arc<dyn Channel>>>,
 }
 
 impl Courier {
-    pub fn new(bus: Arc<Bus>) -> Arc<Self> {
-        Arc::new(Self { bus, previews: Previews::new(), channels: Mutex::default() })
+    pub fn new(app: Arc<App>) -> Arc<Self> {
+        Arc::new(Self { app, previews: Previews::new(), channels: Mutex::default() })
     }
 
     /// Receives and sends on a channel, as soon as no other node does.
     pub async fn hold(self: Arc<Self>, channel: Arc<dyn Channel>) {
         let (platform, lane) = (channel.platform(), channel.platform() as i64);
         while platform != Platform::Terminal
-            && !matches!(self.bus.store.claim(Claim::Channel, lane, lane).await, Ok(true))
+            && !matches!(self.app.store.claim(Claim::Channel, lane, lane).await, Ok(true))
         {
-            if !self.bus.pause(Duration::from_millis(500)).await {
+            if !self.app.pause(Duration::from_millis(500)).await {
                 return;
             }
         }
@@ -50,7 +58,7 @@ impl Courier {
             held.retain(|known| known.platform() != platform);
             held.push(channel.clone());
         }
-        self.bus.store.ring(Bell::Outbox);
+        self.app.store.ring(Bell::Outbox);
         channel.listen().await;
     }
 
@@ -58,17 +66,17 @@ impl Courier {
         let list = || async {
             let platforms: Vec<Platform> =
                 lock(&self.channels).iter().map(|on| on.platform()).collect();
-            self.bus.store.read().await?.outbox_lanes(&platforms).await
+            self.app.store.read().await?.outbox_lanes(&platforms).await
         };
         // A chat that waits out a limit holds its lane, so lanes must not run out.
         let grace = Duration::from_secs(8);
         let lanes =
             Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Bell::Outbox, Claim::Delivery) };
-        lanes.run(&self.bus, list, |id| self.clone().deliver(id)).await;
+        lanes.run(&self.app, list, |id| self.clone().deliver(id)).await;
     }
 
     async fn deliver(self: Arc<Self>, id: i64) -> Result<()> {
-        let mut db = self.bus.store.read().await?;
+        let mut db = self.app.store.read().await?;
         let row = db.delivery(id).await?.filter(|row| row.state == DeliveryState::Queued);
         let Some(mut row) = row else { return Ok(()) };
         let chat = db.chat(row.chat).await?;
@@ -93,8 +101,8 @@ impl Courier {
                 }
                 channel.pace(to).await;
             };
-            if self.bus.shutdown.run_until_cancelled(ready).await.is_none()
-                || !self.bus.is_entitled().await
+            if self.app.shutdown.run_until_cancelled(ready).await.is_none()
+                || !bus::wait_for_lease(&self.app).await
             {
                 return Ok(());
             }
@@ -105,21 +113,21 @@ impl Courier {
                 Err(error) => return self.failed(&row, &chat, began, error.downcast()?).await,
             };
             let record = || async {
-                let mut tx = self.bus.store.write().await?;
+                let mut tx = self.app.store.write().await?;
                 if let Some(turn) = row.turn.filter(|_| replaces) {
                     tx.forget_preview(turn).await?;
                 }
                 bus::record_piece(&mut tx, &row, &message_id, number + 1 == parts.len()).await?;
                 tx.commit().await
             };
-            self.bus.until_stored(record).await?;
+            self.app.until_stored(record).await?;
             (row.attempts, row.unsure) = (0, 0);
         }
         tracing::info!("delivered message {id} to {to}");
         Ok(())
     }
 
-    pub(super) fn channel(&self, to: Address) -> Option<Arc<dyn Channel>> {
+    fn channel(&self, to: Address) -> Option<Arc<dyn Channel>> {
         lock(&self.channels).iter().find(|on| on.platform() == to.platform()).cloned()
     }
 
@@ -140,7 +148,7 @@ impl Courier {
             Planned::Text(piece) => Part::Text(piece, &row.speech.buttons),
             Planned::WholeText(name) => Part::File { name, content: row.speech.text.as_bytes() },
             Planned::File(place, name) => {
-                content = self.bus.store.read().await?.outbox_file(row.id, *place).await?;
+                content = self.app.store.read().await?.outbox_file(row.id, *place).await?;
                 Part::File { name, content: &content }
             }
         };
@@ -185,10 +193,10 @@ impl Courier {
             }
             SendError::BadToken(_) => {
                 lock(&self.channels).retain(|channel| channel.platform() != from.platform());
-                self.bus.stop_channel(from.platform(), &why).await;
+                status::stop_channel(&self.app, from.platform(), &why).await;
                 return Ok(());
             }
-            SendError::Moved(to) => return self.bus.follow(from, *to).await,
+            SendError::Moved(to) => return intake::follow_chat(&self.app.store, from, *to).await,
             SendError::Wait(wait) => time::now().saturating_add(time::from_std(*wait)) + 1,
             // Counted from the try's start, since a try can itself take many seconds.
             SendError::Retry(_) | SendError::Unsure(_) => {
@@ -199,11 +207,11 @@ impl Courier {
             tracing::warn!("message {} to {from} will be tried again: {why}", row.id);
         }
         let postpone = || async {
-            let mut tx = self.bus.store.write().await?;
+            let mut tx = self.app.store.write().await?;
             tx.postpone(row.id, until, &why, matches!(error, SendError::Unsure(_))).await?;
             tx.commit().await
         };
-        self.bus.until_stored(postpone).await
+        self.app.until_stored(postpone).await
     }
 
     async fn park(&self, row: &Delivery, chat: &Chat, why: &str) -> Result<()> {
@@ -215,13 +223,13 @@ impl Courier {
         );
         tracing::error!("{text}");
         let park = || async {
-            let mut tx = self.bus.store.write().await?;
+            let mut tx = self.app.store.write().await?;
             tx.park(id, why).await?;
             let topic = format!("parked {} {why}", chat.id);
-            self.bus.tell_an_owner(&mut tx, &topic, &text, Some(chat.id)).await?;
+            access::notify_owner(&self.app, &mut tx, &topic, &text, Some(chat.id)).await?;
             tx.commit().await
         };
-        self.bus.until_stored(park).await
+        self.app.until_stored(park).await
     }
 }
 

@@ -1,24 +1,26 @@
-//! The edges. Only the adapters here know a platform's types, and they sort its errors once.
+//! Adapters for Telegram, Discord and the terminal. Only they know a platform's own types, and they
+//! classify its errors as a [`SendError`].
 
 mod courier;
 mod discord;
+mod intake;
 mod pace;
-mod previews;
+
 mod telegram;
 mod terminal;
 
-pub use courier::Courier;
-pub use terminal::Terminal;
-
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use async_trait::async_trait;
+pub use courier::Courier;
+pub use terminal::Terminal;
 
 use crate::{
-    bus::{Bus, Downloads},
-    chat::{Address, Button, Platform, TurnId},
+    app::App,
+    bus::Downloaders,
     config::Config,
+    domain::{Address, Button, Platform, TurnId},
     text::{Dialect, Piece},
 };
 
@@ -108,22 +110,22 @@ pub async fn identify(config: &Config, platform: Platform) -> Option<Result<Iden
     })
 }
 
-/// The platforms that have a token.
-pub fn configured(bus: &Arc<Bus>) -> Result<Vec<Arc<dyn Channel>>> {
-    let (config, mut channels) = (bus.config(), Vec::<Arc<dyn Channel>>::new());
-    let mut downloads = HashMap::<_, Arc<dyn Downloads>>::new();
+/// The platforms that have a token, and how to fetch the attachments of each.
+pub fn configured(app: &Arc<App>) -> Result<(Vec<Arc<dyn Channel>>, Downloaders)> {
+    let config = app.config();
+    let mut channels = Vec::<Arc<dyn Channel>>::new();
+    let mut downloaders = Downloaders::new();
     if let Some(token) = &config.telegram.token {
-        let telegram = Arc::new(telegram::Telegram::new(bus.clone(), token)?);
-        downloads.insert(Platform::Telegram, telegram.clone());
+        let telegram = Arc::new(telegram::Telegram::new(app.clone(), token)?);
+        downloaders.insert(Platform::Telegram, telegram.clone());
         channels.push(telegram);
     }
     if let Some(token) = &config.discord.token {
-        let discord = Arc::new(discord::Discord::new(bus.clone(), token)?);
-        downloads.insert(Platform::Discord, discord.clone());
+        let discord = Arc::new(discord::Discord::new(app.clone(), token)?);
+        downloaders.insert(Platform::Discord, discord.clone());
         channels.push(discord);
     }
-    let _ = bus.downloads.set(downloads);
-    Ok(channels)
+    Ok((channels, downloaders))
 }
 
 /// Whether pressing this answers a question, after which its buttons have no more use.

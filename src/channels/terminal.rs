@@ -15,8 +15,8 @@ use unicode_width::UnicodeWidthChar;
 
 use super::{Channel, Part, SendError};
 use crate::{
-    bus::{self, Bus},
-    chat::{Address, Chat, Person, Place, Platform, TurnId, Work},
+    app::App,
+    domain::{Address, Chat, Person, Place, Platform, TurnId, Work},
     store::NewWork,
     sync::lock,
     text::{Dialect, Piece},
@@ -44,7 +44,7 @@ impl Screen {
 }
 
 pub struct Terminal {
-    bus: Arc<Bus>,
+    app: Arc<App>,
     /// The editor puts the terminal in raw mode, and a signal may end us while it is so.
     mode: Option<Termios>,
 }
@@ -55,8 +55,8 @@ enum Input {
 }
 
 impl Terminal {
-    pub fn new(bus: Arc<Bus>) -> Self {
-        Self { bus, mode: termios::tcgetattr(io::stdin()).ok() }
+    pub fn new(app: Arc<App>) -> Self {
+        Self { app, mode: termios::tcgetattr(io::stdin()).ok() }
     }
 
     /// Shows `text` without disturbing what is being typed. Returns false if no one is typing.
@@ -84,10 +84,10 @@ impl Terminal {
     }
 
     /// Puts a line on the bus, where whichever process is the gateway finds it.
-    pub async fn submit(bus: &Bus, line: &str) -> Result<(Chat, TurnId)> {
-        let mut tx = bus.store.write().await?;
+    pub async fn submit(app: &App, line: &str) -> Result<(Chat, TurnId)> {
+        let mut tx = app.store.write().await?;
         let chat = tx.known_chat(&Place::at(Address::Terminal)).await?;
-        let work = bus::read_work("owner", line);
+        let work = Work::from_text("owner", line);
         let turn = tx.ask(NewWork::new(&chat, Person::Terminal, &work)).await?;
         tx.commit().await?;
         Ok((chat, turn.unwrap_or_default()))
@@ -101,7 +101,7 @@ impl Terminal {
                 Input::Interrupt if self.is_busy().await? => "/stop".to_owned(),
                 Input::Interrupt => return Ok(()),
             };
-            self.bus.until_stored(|| Self::submit(&self.bus, &line)).await?;
+            self.app.until_stored(|| Self::submit(&self.app, &line)).await?;
         }
         // Piped input ends long before its answers come.
         while !io::stdin().is_terminal() && self.is_busy().await? {
@@ -111,7 +111,7 @@ impl Terminal {
     }
 
     async fn is_busy(&self) -> Result<bool> {
-        let mut db = self.bus.store.read().await?;
+        let mut db = self.app.store.read().await?;
         let Some(chat) = db.chat_at(Address::Terminal).await? else { return Ok(false) };
         let open = db.queued_in(chat.id).await?;
         Ok(open.iter().any(|row| !matches!(row.work, Work::Task { .. } | Work::Note { .. }))
@@ -167,7 +167,7 @@ impl Channel for Terminal {
 
     /// Leaving the terminal ends the process.
     async fn listen(&self) {
-        let ended = self.bus.shutdown.run_until_cancelled(self.converse()).await;
+        let ended = self.app.shutdown.run_until_cancelled(self.converse()).await;
         lock(&SCREEN).take();
         if let Some(mode) = &self.mode {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, mode);
@@ -177,7 +177,7 @@ impl Channel for Terminal {
         if let Some(Err(error)) = ended {
             tracing::error!("the terminal chat failed: {error:#}");
         }
-        self.bus.shutdown.cancel();
+        self.app.shutdown.cancel();
     }
 
     async fn send(&self, _: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError> {

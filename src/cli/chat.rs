@@ -5,81 +5,84 @@ use std::{collections::HashSet, fs::File, process::ExitCode, sync::Arc, time::Du
 use anyhow::{Result, ensure};
 
 use crate::{
-    bus::{self, Bus},
+    app::App,
+    bus,
+    bus::Downloaders,
     channels::{Part, Terminal},
-    chat::{Chat, TurnId},
     config::Home,
+    domain::{Chat, TurnId},
     gateway::Gateway,
     store::Ending,
-    text::{self, Dialect},
+    text,
+    text::Dialect,
     tools::Toolbox,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
 
 pub async fn converse(home: Home, tools: Arc<Toolbox>) -> Result<()> {
-    let bus = Bus::open(home).await?;
-    if let Some(lock) = vacancy(&bus).await? {
-        return super::run::serve(bus, tools, lock, true).await.map(drop);
+    let app = App::open(home, tools.names()).await?;
+    if let Some(lock) = vacancy(&app).await? {
+        return super::run::serve(app, tools, lock, true).await.map(drop);
     }
-    super::run::greet(&bus);
-    let mut client = Gateway::new(bus.clone())?;
-    client.connect(vec![Arc::new(Terminal::new(bus))]);
+    super::run::greet(&app);
+    let mut client = Gateway::new(app.clone())?;
+    client.connect(vec![Arc::new(Terminal::new(app))]);
     client.finish().await;
     Ok(())
 }
 
 /// The home's lock, if no gateway is running.
-async fn vacancy(bus: &Bus) -> Result<Option<File>> {
-    let is_shared = bus.store.is_shared();
-    let has_nodes = is_shared && !bus.store.read().await?.nodes().await?.is_empty();
-    if has_nodes { Ok(None) } else { bus.home.lock(is_shared) }
+async fn vacancy(app: &App) -> Result<Option<File>> {
+    let is_shared = app.store.is_shared();
+    let has_nodes = is_shared && !app.store.read().await?.nodes().await?.is_empty();
+    if has_nodes { Ok(None) } else { app.home.lock(is_shared) }
 }
 
 /// Prints the answer, and those of any subagents that it starts. Fails if the turn did.
 pub async fn ask_once(home: Home, tools: Arc<Toolbox>, text: &str) -> Result<ExitCode> {
     ensure!(!text.trim().is_empty(), "the message is empty; write lapwing chat -m \"hello\"");
-    let bus = Bus::open(home).await?;
-    let mut gateway = Gateway::new(bus.clone())?;
-    let (chat, turn) = Terminal::submit(&bus, text).await?;
+    let app = App::open(home, tools.names()).await?;
+    let mut gateway = Gateway::new(app.clone())?;
+    let (chat, turn) = Terminal::submit(&app, text).await?;
     let mut printed = HashSet::new();
     let succeeded = loop {
         // With no gateway running, or none any longer, this process does the terminal's work.
         if !gateway.is_working()
-            && let Some(lock) = vacancy(&bus).await?
+            && let Some(lock) = vacancy(&app).await?
         {
-            gateway.work(lock, tools.clone(), Some(chat.id)).await?;
+            gateway.work(lock, tools.clone(), Downloaders::new(), Some(chat.id)).await?;
         }
-        if let Some(succeeded) = print_news(&bus, &chat, turn, &mut printed).await? {
+        if let Some(succeeded) = print_news(&app, &chat, turn, &mut printed).await? {
             break succeeded;
         }
-        if !bus.pause(LOOK_EVERY).await {
+        if !app.pause(LOOK_EVERY).await {
             // Whoever pressed Ctrl-C does not want the turn resumed at the next start.
-            Terminal::submit(&bus, "/stop").await?;
+            Terminal::submit(&app, "/stop").await?;
             break false;
         }
     };
-    bus.shutdown.cancel();
+    app.shutdown.cancel();
     gateway.finish().await;
     Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Once the turn and all that it led to have ended, says whether they went well.
 async fn print_news(
-    bus: &Bus,
+    app: &App,
     chat: &Chat,
     turn: TurnId,
     printed: &mut HashSet<i64>,
 ) -> Result<Option<bool>> {
-    let family = bus.store.read().await?.family(turn).await?;
+    let family = app.store.read().await?.family(turn).await?;
     for (member, _) in &family {
-        let said = bus.store.read().await?.said_by(*member, chat.id).await?;
+        let said = app.store.read().await?.said_by(*member, chat.id).await?;
         for row in said.iter().filter(|row| printed.insert(row.id)) {
             let pieces = text::pieces(&row.speech.text, row.speech.markdown, Dialect::Terminal);
             let files = row.speech.files.iter().map(|name| Part::File { name, content: &[] });
             let texts = pieces.iter().map(|piece| Part::Text(piece, &row.speech.buttons));
             texts.chain(files).try_for_each(Terminal::print)?;
-            let mut tx = bus.store.write().await?;
+            let mut tx = app.store.write().await?;
             bus::record_piece(&mut tx, row, "printed", true).await?;
             tx.commit().await?;
         }

@@ -7,13 +7,13 @@ use futures_util::future::join_all;
 
 use super::checks::{self, Finding, Grade};
 use crate::{
-    bus::Bus,
-    chat::Platform,
+    access,
+    app::App,
     config::{Config, Home},
+    domain::Platform,
     model,
     sandbox::{Exit, Jail, Shell, Workspace},
     skills,
-    store::Access,
     tools::Toolbox,
 };
 
@@ -38,10 +38,10 @@ async fn examine(home: Home, tools: &Toolbox) -> Vec<Finding> {
         "none; using the environment".to_owned()
     };
     let local = async {
-        match Bus::open(home.clone()).await {
-            Ok(bus) => {
-                let config = Finding::of("config", bus.know_tools(tools.names()).map(|()| named));
-                [config].into_iter().chain(examine_home(&bus).await).collect()
+        match App::open(home.clone(), tools.names()).await {
+            Ok(app) => {
+                let config = Finding::of("config", app.check_tool_names().map(|()| named));
+                [config].into_iter().chain(examine_home(&app).await).collect()
             }
             Err(error) => vec![Finding::of("database", Err(error))],
         }
@@ -66,12 +66,12 @@ async fn examine(home: Home, tools: &Toolbox) -> Vec<Finding> {
     all
 }
 
-async fn examine_home(bus: &Bus) -> Vec<Finding> {
-    let config = bus.config();
+async fn examine_home(app: &App) -> Vec<Finding> {
+    let config = app.config();
     let mut all =
-        database(bus).await.unwrap_or_else(|error| vec![Finding::of("database", Err(error))]);
-    all.push(sandbox(bus).await);
-    let found = Workspace::named(&bus.home, &config, "workspace".to_owned())
+        database(app).await.unwrap_or_else(|error| vec![Finding::of("database", Err(error))]);
+    all.push(sandbox(app).await);
+    let found = Workspace::named(&app.home, &config, "workspace".to_owned())
         .map(|files| skills::find(&files));
     let problems = found.iter().flatten().filter_map(|it| Some((&it.name, it.problem.as_ref()?)));
     let problems: Vec<_> = problems
@@ -82,8 +82,8 @@ async fn examine_home(bus: &Bus) -> Vec<Finding> {
         found.map(|found| format!("{} usable", found.len() - problems.len())),
     ));
     all.extend(problems);
-    bus.mcp.start(&config);
-    let servers = bus.mcp.all().into_iter().map(|server| async move {
+    app.mcp.start(&config);
+    let servers = app.mcp.all().into_iter().map(|server| async move {
         let listed = server.connected().await.map(|_| {
             let left_out: String =
                 server.set_aside().iter().map(|why| format!("; left out {why}")).collect();
@@ -92,7 +92,7 @@ async fn examine_home(bus: &Bus) -> Vec<Finding> {
         Finding::of(&format!("mcp {}", server.name), listed)
     });
     all.extend(join_all(servers).await);
-    bus.mcp.stop().await;
+    app.mcp.stop().await;
     if config.http.token.as_ref().is_some_and(|token| token.expose().len() < 16) {
         all.push(Finding::new(
             Grade::Warning,
@@ -103,12 +103,12 @@ async fn examine_home(bus: &Bus) -> Vec<Finding> {
     all
 }
 
-async fn database(bus: &Bus) -> Result<Vec<Finding>> {
-    bus.store.verify().await?;
-    let (config, mut db) = (bus.config(), bus.store.read().await?);
+async fn database(app: &App) -> Result<Vec<Finding>> {
+    app.store.verify().await?;
+    let (config, mut db) = (app.config(), app.store.read().await?);
     let mut all = vec![Finding::new(Grade::Fine, "database", "sound")];
-    for node in db.nodes().await?.into_iter().filter(|_| bus.store.is_shared()) {
-        all.push(match bus.home.mark_of(&node.id).exists() {
+    for node in db.nodes().await?.into_iter().filter(|_| app.store.is_shared()) {
+        all.push(match app.home.mark_of(&node.id).exists() {
             true => Finding::new(Grade::Fine, "node", format!("{} shares this home", node.name)),
             false => Finding::new(
                 Grade::Failure,
@@ -124,8 +124,7 @@ async fn database(bus: &Bus) -> Result<Vec<Finding>> {
             format!("{parked} messages are parked; `lapwing outbox` says why"),
         ));
     }
-    let has_owner = !(config.telegram.owners.0.is_empty() && config.discord.owners.0.is_empty())
-        || db.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner));
+    let has_owner = access::has_owner(&config, &mut db).await?;
     if !has_owner && !config.platform_urls().is_empty() {
         all.push(Finding::new(
             Grade::Warning,
@@ -136,8 +135,8 @@ async fn database(bus: &Bus) -> Result<Vec<Finding>> {
     Ok(all)
 }
 
-async fn sandbox(bus: &Bus) -> Finding {
-    let (config, jail) = (bus.config(), bus.jail().await);
+async fn sandbox(app: &App) -> Finding {
+    let (config, jail) = (app.config(), app.jail().await);
     if config.disables("exec") {
         return Finding::new(Grade::Off, "sandbox", "commands are switched off");
     }
@@ -145,9 +144,9 @@ async fn sandbox(bus: &Bus) -> Finding {
         return Finding::new(Grade::Warning, "sandbox", jail.to_string());
     }
     let tried = async {
-        let workspace = Workspace::named(&bus.home, &config, "workspace".to_owned())?;
+        let workspace = Workspace::named(&app.home, &config, "workspace".to_owned())?;
         let shell = Shell {
-            home: bus.home.clone(),
+            home: app.home.clone(),
             config,
             workspace,
             jail,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::print;
-use crate::{agent::Agent, bus::Bus, chat::Reply, model, text, tools::Toolbox};
+use crate::{agent::Agent, app::App, bus::Downloaders, domain::Reply, model, text, tools::Toolbox};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,8 +54,8 @@ impl Case {
     }
 }
 
-pub async fn run(bus: Arc<Bus>, tools: Arc<Toolbox>, args: Args) -> Result<()> {
-    let names: Vec<String> = bus.config().models.iter().map(|model| model.name.clone()).collect();
+pub async fn run(app: Arc<App>, tools: Arc<Toolbox>, args: Args) -> Result<()> {
+    let names: Vec<String> = app.config().models.iter().map(|model| model.name.clone()).collect();
     ensure!(!names.is_empty(), model::HOW_TO_ADD_ONE);
     ensure!(
         args.model.as_ref().is_none_or(|name| names.contains(name)),
@@ -64,7 +64,8 @@ pub async fn run(bus: Arc<Bus>, tools: Arc<Toolbox>, args: Args) -> Result<()> {
     );
     let mut cases = toml::from_str::<Cases>(include_str!("eval.toml"))?.case;
     cases.truncate(args.first.unwrap_or(usize::MAX));
-    let (agent, mut right_tools, mut right_calls) = (Agent::new(bus, tools), 0, 0);
+    let (agent, mut right_tools, mut right_calls) =
+        (Agent::new(app, tools, Downloaders::new()), 0, 0);
     for case in &cases {
         let reply = agent.rehearse(args.model.clone(), &case.say).await?;
         let (tool, arguments) = case.judge(&reply)?;

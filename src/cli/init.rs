@@ -11,11 +11,14 @@ use super::{
     print,
 };
 use crate::{
-    bus::{Bus, random_code},
+    access,
+    access::random_code,
     channels,
-    chat::{Person, Platform},
-    config::{Draft, Home, Provider},
-    model, time,
+    config::{Config, Draft, Home, Provider},
+    domain::{Person, Platform},
+    model,
+    store::Store,
+    time,
     tools::Toolbox,
 };
 
@@ -435,7 +438,8 @@ impl Setup<'_> {
             home.config().display()
         ));
         if !config.platform_urls().is_empty() && self.args.owner.is_none() {
-            let code = Bus::open(home.clone()).await?.invite_an_owner().await?;
+            let store = Store::open(home, Config::load(home)?.database.as_ref()).await?;
+            let code = access::invite_an_owner(&store).await?;
             // A failure has been reported by the token's check, and the code works without a link.
             if !self.args.no_check
                 && let Some(Ok(bot)) = channels::identify(&config, Platform::Telegram).await

@@ -30,7 +30,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
 use crate::{
-    bus::Bus,
+    app::App,
     config::{Home, redact},
     gateway,
     tools::{Registered, Toolbox},
@@ -169,24 +169,26 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
     }
     let runtime = runtime.enable_all().build()?;
     let done = runtime.block_on(async {
-        let (home, tools) = (Home::open()?, || Toolbox::new(added).map(Arc::new));
+        let home = Home::open()?;
+        let tools = Arc::new(Toolbox::new(added)?);
+        let app = App::open(home.clone(), tools.names());
         match verb {
-            Verb::Run { .. } => run::run(home, tools()?, with_terminal).await?,
-            Verb::Chat { message: None } => chat::converse(home, tools()?).await?,
+            Verb::Run { .. } => run::run(home, tools, with_terminal).await?,
+            Verb::Chat { message: None } => chat::converse(home, tools).await?,
             Verb::Chat { message: Some(text) } => {
-                return chat::ask_once(home, tools()?, &text).await;
+                return chat::ask_once(home, tools, &text).await;
             }
-            Verb::Pair(args) => print(&pair::run(&*Bus::open(home).await?, args).await?),
+            Verb::Pair(args) => print(&pair::run(&*app.await?, args).await?),
             Verb::Jobs { action } => print(&jobs::run(&home, action).await?),
             Verb::Outbox { action } => print(&outbox::run(&home, action).await?),
             Verb::Backup { file } => print(&backup::run(&home, &file).await?),
-            Verb::Init(args) => init::run(&home, &*tools()?, *args).await?,
-            Verb::Doctor => return Ok(doctor::run(home, &*tools()?).await),
-            Verb::Status { json } => print(&status::run(&*Bus::open(home).await?, json).await?),
-            Verb::Send(args) => print(&send::run(&*Bus::open(home).await?, args).await?),
+            Verb::Init(args) => init::run(&home, &tools, *args).await?,
+            Verb::Doctor => return Ok(doctor::run(home, &tools).await),
+            Verb::Status { json } => print(&status::run(&*app.await?, json).await?),
+            Verb::Send(args) => print(&send::run(&*app.await?, args).await?),
             Verb::Migrate { to } => print(&migrate::run(&home, &to).await?),
             Verb::Import(args) => print(&import::run(&home, args).await?),
-            Verb::Eval(args) => eval::run(Bus::open(home).await?, tools()?, args).await?,
+            Verb::Eval(args) => eval::run(app.await?, tools, args).await?,
             Verb::Service { action } => print(&service::run(&home, action)?),
             Verb::Helper(_) | Verb::Completions { .. } => {}
         }

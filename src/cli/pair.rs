@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::bus::Bus;
+use crate::{access, app::App};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,12 +16,12 @@ pub struct Args {
     revoke: Option<String>,
 }
 
-pub async fn run(bus: &Bus, args: Args) -> Result<String> {
-    let mut tx = bus.store.write().await?;
+pub async fn run(app: &App, args: Args) -> Result<String> {
+    let mut tx = app.store.write().await?;
     let answer = match (args.code, args.revoke) {
-        (Some(code), _) => bus.pair(&mut tx, &code, args.owner).await?,
-        (None, Some(who)) => bus.unpair(&mut tx, &who).await?,
-        (None, None) => bus.roster(&mut tx).await?,
+        (Some(code), _) => access::pair(&app.config(), &mut tx, &code, args.owner).await?,
+        (None, Some(who)) => access::unpair(&mut tx, &who).await?,
+        (None, None) => access::roster(&app.config(), &mut tx).await?,
     };
     tx.commit().await?;
     Ok(answer)

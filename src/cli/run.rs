@@ -5,10 +5,12 @@ use std::{fs::File, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 
 use crate::{
-    bus::Bus,
-    channels::{self, Terminal},
+    app::App,
+    channels,
+    channels::Terminal,
     config::{Config, Home},
-    gateway::{self, Gateway},
+    gateway,
+    gateway::Gateway,
     model, store,
     tools::Toolbox,
 };
@@ -32,10 +34,12 @@ pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result
     let ending = gateway::ending()?;
     loop {
         let term = async {
-            let Some(bus) = ending.run_until_cancelled(Bus::open(home.clone())).await else {
+            let Some(app) =
+                ending.run_until_cancelled(App::open(home.clone(), tools.names())).await
+            else {
                 return Ok(false);
             };
-            serve(bus?, tools.clone(), lock.try_clone()?, with_terminal).await
+            serve(app?, tools.clone(), lock.try_clone()?, with_terminal).await
         };
         match term.await {
             Ok(true) if !with_terminal => {}
@@ -50,21 +54,21 @@ pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result
 
 /// Returns whether it ended because its lease was lost.
 pub async fn serve(
-    bus: Arc<Bus>,
+    app: Arc<App>,
     tools: Arc<Toolbox>,
     lock: File,
     with_terminal: bool,
 ) -> Result<bool> {
-    let mut channels = channels::configured(&bus)?;
-    let has_model = !bus.config().models.is_empty();
+    let (mut channels, downloaders) = channels::configured(&app)?;
+    let has_model = !app.config().models.is_empty();
     if with_terminal {
-        greet(&bus);
-        channels.push(Arc::new(Terminal::new(bus.clone())));
+        greet(&app);
+        channels.push(Arc::new(Terminal::new(app.clone())));
     } else {
         tracing::info!(
             "Lapwing {} runs in {}",
             env!("CARGO_PKG_VERSION"),
-            bus.home.path().display()
+            app.home.path().display()
         );
         if !has_model {
             tracing::warn!("{}", model::HOW_TO_ADD_ONE);
@@ -75,18 +79,18 @@ pub async fn serve(
             );
         }
     }
-    let mut gateway = Gateway::new(bus)?;
-    gateway.work(lock, tools, None).await?;
+    let mut gateway = Gateway::new(app)?;
+    gateway.work(lock, tools, downloaders, None).await?;
     gateway.connect(channels);
     Ok(gateway.finish().await)
 }
 
-pub fn greet(bus: &Bus) {
+pub fn greet(app: &App) {
     use std::io::IsTerminal;
     if !std::io::stdin().is_terminal() {
         return;
     }
-    let config = bus.config();
+    let config = app.config();
     let model = config.models.first();
     let about =
         model.map_or(model::HOW_TO_ADD_ONE.to_owned(), |model| format!("Model: {}", model.name));

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{bus::Bus, chat::Speech, text};
+use crate::{access, app::App, bus, domain::Speech, text};
 
 const LONGEST_TEXT: u64 = 1 << 20;
 
@@ -34,8 +34,8 @@ fn read(source: impl Read, most: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub async fn run(bus: &Bus, args: Args) -> Result<String> {
-    let to = bus.find_chat(&args.address).await?;
+pub async fn run(app: &App, args: Args) -> Result<String> {
+    let to = access::find_chat(app, &args.address).await?;
     let text = match args.text {
         Some(text) if text != "-" => text,
         None if !args.file.is_empty() || io::stdin().is_terminal() => String::new(),
@@ -54,6 +54,6 @@ pub async fn run(bus: &Bus, args: Args) -> Result<String> {
         contents.push(content.with_context(|| format!("cannot send {}", path.display()))?);
         speech.files.push(path.file_name().unwrap_or_default().to_string_lossy().into_owned());
     }
-    bus.send_for(&to, speech, contents, None).await?;
+    bus::send(&app.store, &to, speech, contents, None).await?;
     Ok(format!("Queued for {}. The gateway delivers it, now or when it next runs.", to.address))
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::{bus::Bus, time};
+use crate::{app::App, budget, status, time};
 
-pub async fn run(bus: &Bus, as_json: bool) -> Result<String> {
-    let now = bus.overview(false).await?;
+pub async fn run(app: &App, as_json: bool) -> Result<String> {
+    let now = status::overview(app, false).await?;
     if as_json {
         return Ok(serde_json::to_string_pretty(&now)?);
     }
@@ -28,7 +28,7 @@ pub async fn run(bus: &Bus, as_json: bool) -> Result<String> {
             "Jobs: {} schedules, {} watches, {} paused, {} failing",
             it.schedules, it.watches, it.paused, it.failing
         ),
-        bus.usage_report(&mut bus.store.read().await?, None).await?,
+        budget::report(&app.config(), &mut app.store.read().await?, None).await?,
     ]);
     Ok(lines.join("\n"))
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    chat::Action,
+    domain::Action,
     jobs::{self, Change, Common, Timing, Verb},
     time::{self, Schedule},
 };
@@ -13,24 +13,24 @@ const REMIND: &str = "Write, for example:\n/remind in 20m take the bread out\n\
     /remind tomorrow 9am call the bank\n/remind every weekday 9:00 stand-up";
 
 pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
-    let Invocation { bus, origin, rest, .. } = call;
+    let Invocation { app, origin, rest, .. } = call;
     let (schedule, text) = Schedule::leading(
         rest.strip_prefix("me ").unwrap_or(rest),
         time::now(),
-        bus.zone(&origin.chat),
+        app.config().zone_of(&origin.chat),
     )
     .map_err(|error| anyhow!("{error}. {REMIND}"))?;
     let text = text.strip_prefix("to ").unwrap_or(text);
     ensure!(!text.is_empty(), "say what to remind you of. {REMIND}");
     let (common, action) = (Common { name: Some(text), ..Common::default() }, format!("⏰ {text}"));
     let timing = Some(Timing::Known(schedule));
-    apply(call, jobs::draft(bus, origin, None, common, timing, Action::Say(action)).await?).await
+    apply(call, jobs::draft(app, origin, None, common, timing, Action::Say(action)).await?).await
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/jobs explain ID, or pause, resume, snooze, run or remove";
     let origin = Some(&call.origin);
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let (word, id) = call.rest.split_once(' ').unwrap_or((call.rest, ""));
     let verb = match word.to_lowercase().as_str() {
         "" | "list" => {
@@ -59,7 +59,7 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
 }
 
 pub async fn apply(call: &Invocation<'_>, change: Change) -> Result<Answer> {
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let text = change.apply(&mut tx).await?;
     Ok(Answer::new(tx, text))
 }

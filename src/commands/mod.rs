@@ -1,8 +1,8 @@
 //! Slash commands. They need no model and wait for no turn.
 
-mod access;
 mod jobs;
 mod model;
+mod owners;
 mod status;
 mod stop;
 mod watch;
@@ -12,10 +12,14 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use crate::{
-    bus::{Bus, Lanes},
-    chat::{ChatId, Origin, Speech, TurnId, Work},
+    access,
+    app::App,
+    bus,
+    bus::Lanes,
     crash,
-    store::{self, Bell, Claim, Ending, Outgoing, Queued, Tx},
+    domain::{ChatId, Origin, Speech, TurnId, Work},
+    store,
+    store::{Bell, Claim, Ending, Outgoing, Queued, Tx},
     text, time,
 };
 
@@ -76,7 +80,7 @@ pub const ANSWERS: [&str; 3] = ["approve", "deny", "always"];
 
 /// One use of a command.
 struct Invocation<'a> {
-    bus: &'a Bus,
+    app: &'a App,
     id: TurnId,
     origin: Origin,
     /// What follows the command's name.
@@ -99,7 +103,7 @@ impl Answer {
 
 impl Invocation<'_> {
     async fn says(&self, text: impl Into<String>) -> Result<Answer> {
-        Ok(Answer::new(self.bus.store.write().await?, text))
+        Ok(Answer::new(self.app.store.write().await?, text))
     }
 
     /// Members have the run of their own direct chat, but not of a shared one.
@@ -113,20 +117,20 @@ impl Invocation<'_> {
 }
 
 /// Works the commands until shutdown, for all chats or `only` one.
-pub async fn serve(bus: Arc<Bus>, only: Option<ChatId>) {
-    let list = || async { bus.store.read().await?.command_lanes(only).await };
-    let work = |id| crash::blaming(id, carry_out(bus.clone(), id));
-    Lanes::of(Bell::Commands, Claim::Command).run(&bus, list, work).await;
+pub async fn serve(app: Arc<App>, only: Option<ChatId>) {
+    let list = || async { app.store.read().await?.command_lanes(only).await };
+    let work = |id| crash::blaming(id, carry_out(app.clone(), id));
+    Lanes::of(Bell::Commands, Claim::Command).run(&app, list, work).await;
 }
 
-async fn carry_out(bus: Arc<Bus>, id: TurnId) -> Result<()> {
-    let Some(row) = bus.store.read().await?.queued(id).await? else { return Ok(()) };
-    let (ending, answer) = match crash::caught(answer(&bus, &row)).await.flatten() {
+async fn carry_out(app: Arc<App>, id: TurnId) -> Result<()> {
+    let Some(row) = app.store.read().await?.queued(id).await? else { return Ok(()) };
+    let (ending, answer) = match crash::caught(answer(&app, &row)).await.flatten() {
         Ok(answer) => (Ending::Done, answer),
         Err(error) if store::is_outage(&error) => return Err(error),
         Err(error) => (
             Ending::Failed,
-            Answer::new(bus.store.write().await?, format!("That did not work: {error:#}")),
+            Answer::new(app.store.write().await?, format!("That did not work: {error:#}")),
         ),
     };
     let Answer { mut tx, text, stopped } = answer;
@@ -138,21 +142,22 @@ async fn carry_out(bus: Arc<Bus>, id: TurnId) -> Result<()> {
     }
     tx.commit().await?;
     for turn in stopped {
-        bus.cancel(turn).await;
+        bus::cancel_turn(&app, turn).await;
     }
     Ok(())
 }
 
-async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
-    let origin = bus.origin(&mut bus.store.read().await?, row.chat, row.person).await?;
+async fn answer(app: &App, row: &Queued) -> Result<Answer> {
+    let origin =
+        access::origin(&app.config(), &mut app.store.read().await?, row.chat, row.person).await?;
     let (Work::Command { name, rest }, Some(origin)) = (&row.work, origin) else {
-        return Ok(Answer::new(bus.store.write().await?, ""));
+        return Ok(Answer::new(app.store.write().await?, ""));
     };
     ensure!(!row.is_set_aside(), "this crashed Lapwing {} times, so it is set aside", row.crashes);
     let is_owners =
         COMMANDS.iter().any(|it| it.name == name && it.is_owners) || ANSWERS.contains(&&**name);
     ensure!(origin.is_owner() || !is_owners, "only an owner can do this");
-    let call = Invocation { bus, id: row.id, origin, rest };
+    let call = Invocation { app, id: row.id, origin, rest };
     match name.as_str() {
         "start" => start(&call).await,
         "help" => call.says(help(&call)).await,
@@ -163,16 +168,16 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
         "quiet" => watch::quiet(&call).await,
         "jobs" => jobs::manage(&call).await,
         "timezone" => timezone(&call).await,
-        "pair" => access::pair(&call).await,
-        "ban" => access::ban(&call).await,
-        "allow" => access::allow(&call).await,
-        "grants" => access::grants(&call).await,
-        verb if ANSWERS.contains(&verb) => access::decide(&call, verb).await,
+        "pair" => owners::pair(&call).await,
+        "ban" => owners::ban(&call).await,
+        "allow" => owners::allow(&call).await,
+        "grants" => owners::grants(&call).await,
+        verb if ANSWERS.contains(&verb) => owners::decide(&call, verb).await,
         "model" => model::model(&call).await,
         "usage" => model::usage(&call).await,
         "compact" => model::compact(&call).await,
         "memory" => model::memory(&call).await,
-        "reload" => call.says(bus.reload().await?).await,
+        "reload" => call.says(app.reload().await?).await,
         "stop" => stop::stop(&call).await,
         "new" => stop::start_afresh(&call).await,
         "status" => status::status(&call).await,
@@ -185,8 +190,8 @@ async fn answer(bus: &Bus, row: &Queued) -> Result<Answer> {
     }
 }
 
-fn introduction(bus: &Bus) -> &'static str {
-    match bus.config().models.is_empty() {
+fn introduction(app: &App) -> &'static str {
+    match app.config().models.is_empty() {
         true => crate::model::HOW_TO_ADD_ONE,
         false => {
             "I am Lapwing. Ask me anything, or have me keep watch and write when there is news."
@@ -195,13 +200,13 @@ fn introduction(bus: &Bus) -> &'static str {
 }
 
 async fn start(call: &Invocation<'_>) -> Result<Answer> {
-    let mut tx = call.bus.store.write().await?;
-    let news = call.bus.accept_invitation(&mut tx, &call.origin, call.rest).await?;
+    let mut tx = call.app.store.write().await?;
+    let news = access::accept_invitation(&mut tx, &call.origin, call.rest).await?;
     let text = format!(
         "{}{}\n\nTry:\n/remind in 20m take the bread out\n/watch example.org when down\n\n/help \
          lists the commands.",
         news.map(|news| format!("{news}\n\n")).unwrap_or_default(),
-        introduction(call.bus)
+        introduction(call.app)
     );
     Ok(Answer::new(tx, text))
 }
@@ -210,7 +215,7 @@ fn help(call: &Invocation<'_>) -> String {
     let listed = COMMANDS.iter().filter(|it| !["start", "help"].contains(&it.name));
     let listed = listed.filter(|it| call.origin.is_owner() || !it.is_owners);
     let lines = listed.map(|command| format!("\n/{} – {}", command.name, command.about));
-    format!("{}\n{}", introduction(call.bus), lines.collect::<String>())
+    format!("{}\n{}", introduction(call.app), lines.collect::<String>())
 }
 
 async fn listen(call: &Invocation<'_>) -> Result<Answer> {
@@ -222,7 +227,7 @@ async fn listen(call: &Invocation<'_>) -> Result<Answer> {
         "mention" | "mentions" | "off" => false,
         _ => bail!("write /listen all or /listen mentions"),
     };
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     tx.set_listening(chat.id, to_all).await?;
     let text = match to_all {
         true => {
@@ -239,7 +244,7 @@ async fn timezone(call: &Invocation<'_>) -> Result<Answer> {
     let chat = &call.origin.chat;
     let clock = |zone| time::local(time::now(), zone).format("%H:%M").to_string();
     if call.rest.is_empty() {
-        let zone = call.bus.zone(chat);
+        let zone = call.app.config().zone_of(chat);
         let hint = "Change it with, say, /timezone Europe/Berlin";
         return call
             .says(format!("This chat uses {zone}, where it is {}. {hint}", clock(zone)))
@@ -247,7 +252,7 @@ async fn timezone(call: &Invocation<'_>) -> Result<Answer> {
     }
     call.may_change_settings()?;
     let zone = call.rest.parse()?;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     tx.set_zone(chat.id, zone).await?;
     let kept = if tx.jobs(Some(chat.id)).await?.is_empty() {
         ""

@@ -3,10 +3,13 @@
 use anyhow::{Context, Result, bail};
 
 use super::{Answer, Invocation};
-use crate::{bus::Memory, chat::Work, config::Purpose, model::HOW_TO_ADD_ONE, store::NewWork};
+use crate::{
+    access, budget, config::Purpose, domain::Work, memory, memory::Facts, model::HOW_TO_ADD_ONE,
+    store::NewWork,
+};
 
 pub async fn model(call: &Invocation<'_>) -> Result<Answer> {
-    let (config, chat) = (call.bus.config(), &call.origin.chat);
+    let (config, chat) = (call.app.config(), &call.origin.chat);
     let Some(main) = config.models.first() else { return call.says(HOW_TO_ADD_ONE).await };
     let current =
         config.models.iter().find(|it| Some(&it.name) == chat.model.as_ref()).unwrap_or(main);
@@ -36,7 +39,7 @@ pub async fn model(call: &Invocation<'_>) -> Result<Answer> {
     });
     let (picked, number) =
         found.with_context(|| format!("`{wanted}` is not one of the configured models:{list}"))?;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     tx.set_model(chat.id, Some(&*picked.name).filter(|_| number > 1)).await?;
     tx.set_prefix(chat.conversation, None).await?;
     Ok(Answer::new(tx, format!("This chat now uses {}.", picked.name)))
@@ -45,13 +48,14 @@ pub async fn model(call: &Invocation<'_>) -> Result<Answer> {
 pub async fn usage(call: &Invocation<'_>) -> Result<Answer> {
     let chat = &call.origin.chat;
     let only = Some(chat.id).filter(|_| !call.origin.is_owner() || chat.place.is_shared());
-    let report = call.bus.usage_report(&mut call.bus.store.read().await?, only).await?;
+    let report =
+        budget::report(&call.app.config(), &mut call.app.store.read().await?, only).await?;
     call.says(report).await
 }
 
 pub async fn compact(call: &Invocation<'_>) -> Result<Answer> {
     call.may_change_settings()?;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let work = NewWork::new(&call.origin.chat, call.origin.person, &Work::Compact);
     tx.ask(NewWork { parent: Some(call.id), ..work }).await?;
     Ok(Answer::new(tx, ""))
@@ -59,8 +63,8 @@ pub async fn compact(call: &Invocation<'_>) -> Result<Answer> {
 
 pub async fn memory(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/memory save FACT, /memory forget WORDS or /memory search WORDS";
-    let workspace = call.bus.workspace(&call.origin)?;
-    let memory = Memory(&workspace);
+    let workspace = access::workspace(call.app, &call.origin)?;
+    let memory = Facts(&workspace);
     let (verb, words) = call.rest.split_once(char::is_whitespace).unwrap_or((call.rest, ""));
     let done = match verb.to_lowercase().as_str() {
         "" | "list" | "show" => {
@@ -72,13 +76,13 @@ pub async fn memory(call: &Invocation<'_>) -> Result<Answer> {
                 ))
                 .await;
         }
-        "search" => return call.says(call.bus.recall(&call.origin, words).await?).await,
+        "search" => return call.says(memory::recall(call.app, &call.origin, words).await?).await,
         "save" | "add" => memory.save(words)?,
         "forget" | "remove" => memory.forget(words)?,
         _ => bail!("write {USAGE}"),
     };
     // The model did not see this happen, so it gets the new file.
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     tx.set_prefix(call.origin.chat.conversation, None).await?;
     Ok(Answer::new(tx, done))
 }

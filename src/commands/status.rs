@@ -3,20 +3,24 @@
 use anyhow::Result;
 
 use super::{Answer, Invocation};
-use crate::{chat::Work, store::DeliveryState, time};
+use crate::{domain::Work, store::DeliveryState, time};
 
 pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
-    let Invocation { bus, origin, .. } = call;
-    let jail = if origin.is_owner() { Some(bus.jail().await) } else { None };
-    let mut tx = bus.store.write().await?;
+    let Invocation { app, origin, .. } = call;
+    let jail = if origin.is_owner() { Some(app.jail().await) } else { None };
+    let mut tx = app.store.write().await?;
     let open = tx.queued_in(origin.chat.id).await?;
     let count = |wanted: fn(&Work) -> bool| open.iter().filter(|row| wanted(&row.work)).count();
-    let config = bus.config();
+    let config = app.config();
     let picked = config.models.iter().find(|it| Some(&it.name) == origin.chat.model.as_ref());
     let model = picked.or(config.models.first());
     let mut lines = vec![
         format!("Model: {}", model.map_or("none", |model| &model.name)),
-        format!("This chat: {} ({})", origin.chat.place.address, bus.zone(&origin.chat)),
+        format!(
+            "This chat: {} ({})",
+            origin.chat.place.address,
+            app.config().zone_of(&origin.chat)
+        ),
         format!(
             "Turns open: {}, subagents: {}, jobs: {}",
             count(|work| matches!(work, Work::Message { .. } | Work::Wakeup { .. })),
@@ -25,15 +29,15 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
         ),
     ];
     if origin.is_owner() {
-        lines.push(format!("Up for {}", time::show_duration(time::now() - bus.started_at)));
+        lines.push(format!("Up for {}", time::show_duration(time::now() - app.started_at)));
         lines.extend(
-            bus.health.all().iter().map(|(platform, status)| format!("{platform}: {status}")),
+            app.health.all().iter().map(|(platform, status)| format!("{platform}: {status}")),
         );
         lines.extend(jail.map(|jail| format!("Sandbox: {jail}")));
         lines.extend(
-            bus.models().is_failing().then(|| "The main model has just been failing.".to_owned()),
+            app.models().is_failing().then(|| "The main model has just been failing.".to_owned()),
         );
-        lines.extend(bus.models().overrides().iter().map(|what| format!("Overridden for {what}")));
+        lines.extend(app.models().overrides().iter().map(|what| format!("Overridden for {what}")));
         let undelivered = tx.undelivered().await?;
         let parked = undelivered.iter().filter(|row| row.state == DeliveryState::Parked).count();
         if !undelivered.is_empty() {

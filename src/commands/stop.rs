@@ -4,14 +4,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    chat::Work,
+    domain::Work,
     store::{Ending, NewWork, Queued, Tx},
     time,
 };
 
 pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let mut rows = tx.queued_in(origin.chat.id).await?;
     rows.retain(|row| {
         (is_current(call, row) || matches!(row.work, Work::Subagent { .. }))
@@ -32,7 +32,7 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
 pub async fn start_afresh(call: &Invocation<'_>) -> Result<Answer> {
     call.may_change_settings()?;
     let chat = &call.origin.chat;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let mut rows = tx.queued_in(chat.id).await?;
     rows.retain(|row| is_current(call, row));
     let text = match rows.is_empty() {
@@ -45,7 +45,7 @@ pub async fn start_afresh(call: &Invocation<'_>) -> Result<Answer> {
 
 pub async fn tasks(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let open = tx.queued_in(origin.chat.id).await?;
     let mut subagents = open.iter().filter_map(|row| match &row.work {
         Work::Subagent { label, .. } => Some((row, label)),

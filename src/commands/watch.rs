@@ -45,7 +45,7 @@ pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
         ..WatchRequest::default()
     };
     (request.common.name, request.common.until) = (clause("name"), clause("until"));
-    super::jobs::apply(call, jobs::draft_watch(call.bus, &call.origin, None, request, true).await?)
+    super::jobs::apply(call, jobs::draft_watch(call.app, &call.origin, None, request, true).await?)
         .await
 }
 
@@ -56,7 +56,7 @@ fn unquoted(text: &str) -> &str {
 
 pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {
     let (chat, now) = (&call.origin.chat, time::now());
-    let zone = call.bus.zone(chat);
+    let zone = call.app.config().zone_of(chat);
     let describe = |hours: Option<Hours>| match hours {
         Some(hours) => format!(
             "Quiet hours are {hours} ({zone}). Watch notices wait until they end, unless they are \
@@ -70,7 +70,7 @@ pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {
         text => Some(text.parse::<Hours>()?),
     };
     call.may_change_settings()?;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     tx.set_quiet(chat.id, hours, hours.map_or(now, |hours| hours.end_after(now, zone))).await?;
     Ok(Answer::new(tx, describe(hours)))
 }

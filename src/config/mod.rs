@@ -2,6 +2,7 @@
 
 mod channel;
 mod draft;
+mod environment;
 mod home;
 mod load;
 mod model;
@@ -9,21 +10,20 @@ mod search;
 mod secret;
 mod values;
 
+use std::{collections::BTreeMap, net::SocketAddr};
+
 pub use channel::Channel;
 pub use draft::Draft;
+pub use environment::{Environment, read_text};
 pub use home::Home;
-pub use load::{Environment, read_text};
 pub use model::{Api, Endpoint, Provider, Purpose, Service};
 pub use search::Search;
 pub use secret::{Secret, redact};
+use serde::Deserialize;
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
 
-use std::{collections::BTreeMap, net::SocketAddr};
-
-use serde::Deserialize;
-
 use crate::{
-    chat::Platform,
+    domain::{Chat, Platform},
     time::{SECOND, Zone},
 };
 
@@ -164,6 +164,11 @@ impl Http {
 impl Config {
     pub fn zone(&self) -> Zone {
         self.timezone.unwrap_or(Zone::UTC)
+    }
+
+    /// The chat's own time zone, or else the configured one.
+    pub fn zone_of(&self, chat: &Chat) -> Zone {
+        chat.zone.unwrap_or(self.zone())
     }
 
     pub fn channel(&self, platform: Platform) -> Option<&Channel> {

@@ -5,7 +5,6 @@ mod tables;
 mod word;
 
 pub use convert::Convert;
-
 use serde::{Deserialize, Serialize};
 
 use crate::text;

@@ -2,8 +2,6 @@
 
 mod log;
 
-pub use log::start_logging;
-
 use std::{
     fs::File,
     sync::{
@@ -14,6 +12,7 @@ use std::{
 };
 
 use anyhow::Result;
+pub use log::start_logging;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -23,10 +22,13 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     agent::Agent,
-    bus::Bus,
+    app::App,
+    bus,
+    bus::Downloaders,
     channels::{Channel, Courier},
-    chat::ChatId,
-    commands, crash, scheduler, server,
+    commands, crash,
+    domain::ChatId,
+    scheduler, server, status,
     tools::Toolbox,
 };
 
@@ -39,7 +41,7 @@ static ENDING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::ne
 
 /// The long-lived tasks of this process.
 pub struct Gateway {
-    bus: Arc<Bus>,
+    app: Arc<App>,
     services: JoinSet<()>,
     lock: Option<File>,
     /// Ends when this node's lease is lost. It runs until the last send has been recorded.
@@ -64,13 +66,13 @@ pub fn ending() -> Result<CancellationToken> {
 }
 
 impl Gateway {
-    pub fn new(bus: Arc<Bus>) -> Result<Self> {
-        let (ending, shutdown) = (ending()?, bus.shutdown.clone());
+    pub fn new(app: Arc<App>) -> Result<Self> {
+        let (ending, shutdown) = (ending()?, app.shutdown.clone());
         tokio::spawn(async move {
             shutdown.run_until_cancelled(ending.cancelled()).await;
             shutdown.cancel();
         });
-        Ok(Self { bus, services: JoinSet::new(), lock: None, lease: None })
+        Ok(Self { app, services: JoinSet::new(), lock: None, lease: None })
     }
 
     pub fn is_working(&self) -> bool {
@@ -83,42 +85,43 @@ impl Gateway {
         &mut self,
         lock: File,
         tools: Arc<Toolbox>,
+        downloaders: Downloaders,
         only: Option<ChatId>,
     ) -> Result<()> {
         self.lock = Some(lock);
-        let bus = self.bus.clone();
-        bus.know_tools(tools.names())?;
-        let (lease, shutdown) = (bus.store.join().await?, bus.shutdown.clone());
+        let app = self.app.clone();
+        app.check_tool_names()?;
+        let (lease, shutdown) = (app.store.join().await?, app.shutdown.clone());
         self.lease = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             lease.await;
             tracing::error!("this node was away too long, and others have taken over its work");
             shutdown.cancel();
         })));
-        if bus.store.is_shared() {
-            File::create(bus.home.mark_of(bus.store.node()))?;
-            self.keep_running("signals", Bus::relay_signals);
+        if app.store.is_shared() {
+            File::create(app.home.mark_of(app.store.node()))?;
+            self.keep_running("signals", bus::relay_signals);
         }
-        bus.mcp.start(&bus.config());
-        if let Some(turn) = crash::watch(&bus.home.path().join("gateway.crash"))? {
+        app.mcp.start(&app.config());
+        if let Some(turn) = crash::watch(&app.home.path().join("gateway.crash"))? {
             tracing::error!("the last run crashed while working on turn {turn}");
-            let mut tx = bus.store.write().await?;
+            let mut tx = app.store.write().await?;
             tx.count_crash(turn).await?;
             tx.commit().await?;
         }
-        let agent = Agent::new(bus.clone(), tools);
+        let agent = Agent::new(app.clone(), tools, downloaders);
         self.keep_running("the agent", move |_| agent.clone().serve(only));
-        self.keep_running("commands", move |bus| commands::serve(bus, only));
+        self.keep_running("commands", move |app| commands::serve(app, only));
         if only.is_none() {
-            self.keep_running("the health record", |bus| async move {
-                bus.keep_health_recorded().await
+            self.keep_running("the health record", |app| async move {
+                status::keep_health_recorded(&app).await
             });
-            match server::listen(&bus.config()).await {
+            match server::listen(&app.config()).await {
                 Ok(None) => {}
                 Ok(Some(listener)) => {
-                    drop(self.services.spawn(server::serve(bus.clone(), listener)))
+                    drop(self.services.spawn(server::serve(app.clone(), listener)))
                 }
                 // Another node on this machine may have the port.
-                Err(error) if bus.store.is_shared() => {
+                Err(error) if app.store.is_shared() => {
                     tracing::warn!("{error:#}; trying again every second");
                     self.keep_running("the HTTP server", server::serve_when_free);
                 }
@@ -126,10 +129,10 @@ impl Gateway {
             }
             self.keep_running("the index", scheduler::keep_history_indexed);
             self.keep_running("watches", scheduler::watches::serve);
-            self.keep_running("the clock", |bus| async move {
-                while let Err(error) = scheduler::serve(bus.clone()).await {
+            self.keep_running("the clock", |app| async move {
+                while let Err(error) = scheduler::serve(app.clone()).await {
                     tracing::error!("the clock failed: {error:#}");
-                    if !bus.pause(RESTART_AFTER).await {
+                    if !app.pause(RESTART_AFTER).await {
                         break;
                     }
                 }
@@ -139,7 +142,7 @@ impl Gateway {
     }
 
     pub fn connect(&mut self, channels: Vec<Arc<dyn Channel>>) {
-        let courier = Courier::new(self.bus.clone());
+        let courier = Courier::new(self.app.clone());
         for channel in channels {
             let courier = courier.clone();
             self.keep_running(channel.platform().key(), move |_| {
@@ -157,13 +160,13 @@ impl Gateway {
     fn keep_running<F: Future<Output = ()> + Send>(
         &mut self,
         name: &'static str,
-        service: impl Fn(Arc<Bus>) -> F + Send + 'static,
+        service: impl Fn(Arc<App>) -> F + Send + 'static,
     ) {
-        let bus = self.bus.clone();
+        let app = self.app.clone();
         self.services.spawn(async move {
-            while crash::caught(service(bus.clone())).await.is_err() {
+            while crash::caught(service(app.clone())).await.is_err() {
                 tracing::error!("{name} panicked and is being restarted");
-                if !bus.pause(RESTART_AFTER).await {
+                if !app.pause(RESTART_AFTER).await {
                     break;
                 }
             }
@@ -173,18 +176,18 @@ impl Gateway {
     /// Waits for shutdown, then for sends in flight. Unfinished turns resume at the next start.
     /// Returns whether it ended because its lease was lost, and so should start again.
     pub async fn finish(mut self) -> bool {
-        let bus = self.bus.clone();
-        bus.shutdown.cancelled().await;
+        let app = self.app.clone();
+        app.shutdown.cancelled().await;
         let wind_down = async {
             while self.services.join_next().await.is_some() {}
             let is_expelled = self.lease.take().is_some_and(|lease| lease.is_finished());
             let _ =
-                tokio::join!(bus.mcp.stop(), timeout(Duration::from_secs(1), bus.store.leave()));
-            let _ = timeout(Duration::from_secs(1), bus.store.close()).await;
+                tokio::join!(app.mcp.stop(), timeout(Duration::from_secs(1), app.store.leave()));
+            let _ = timeout(Duration::from_secs(1), app.store.close()).await;
             is_expelled
         };
         let ended = timeout(SHUTDOWN_DEADLINE, wind_down).await;
-        let _ = std::fs::remove_file(bus.home.mark_of(bus.store.node()));
-        ended.unwrap_or(bus.store.is_shared()) && !ENDING.is_cancelled()
+        let _ = std::fs::remove_file(app.home.mark_of(app.store.node()));
+        ended.unwrap_or(app.store.is_shared()) && !ENDING.is_cancelled()
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::show::confirmation;
 use crate::{
-    chat::{Job, JobId, JobState, Place},
+    domain::{Job, JobId, JobState, Place},
     store::Tx,
     time::{self, HOUR, MINUTE, Millis, Schedule},
     watch::First,

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Change;
 use crate::{
-    bus::Bus,
-    chat::{Action, Job, JobState, Origin},
-    text,
-    time::{self, Millis, Schedule, Zone},
+    access,
+    app::App,
+    domain::{Action, Job, JobState, Origin},
+    text, time,
+    time::{Millis, Schedule, Zone},
 };
 
 /// What every kind of job has. In an update, whatever is left out stays as it was.
@@ -39,7 +40,7 @@ impl Timing<'_> {
 
 /// Checks a new job, or the changes to `old`. Nothing is stored until the result is applied.
 pub async fn draft(
-    bus: &Bus,
+    app: &App,
     origin: &Origin,
     old: Option<Job>,
     common: Common<'_>,
@@ -58,14 +59,14 @@ pub async fn draft(
     let now = time::now();
     let zone = match common.timezone {
         Some(name) => name.parse()?,
-        None => old.as_ref().map_or(bus.zone(&origin.chat), |old| old.zone),
+        None => old.as_ref().map_or(app.config().zone_of(&origin.chat), |old| old.zone),
     };
     let schedule = match (timing, &old) {
         (Some(timing), _) => timing.schedule(now, zone)?,
         (None, Some(old)) => old.schedule.clone(),
         (None, None) => bail!("say when, with one of at (`in 20m`), every (`2h`) and cron"),
     };
-    check_interval(&schedule, now, zone, bus.config().schedule.min_interval.0)?;
+    check_interval(&schedule, now, zone, app.config().schedule.min_interval.0)?;
     let until = match common.until {
         Some("never" | "none") => None,
         Some(text) => Some(time::parse_moment(text, now, zone).context("until")?),
@@ -75,7 +76,7 @@ pub async fn draft(
     let to = match common.to {
         Some(to) => {
             ensure!(person == origin.person, "only the person who made a job can redirect it");
-            Some(bus.destination(origin, to).await?)
+            Some(access::destination(app, origin, to).await?)
         }
         None => None,
     };

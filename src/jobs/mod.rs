@@ -6,16 +6,15 @@ mod runs;
 mod show;
 mod watches;
 
+use anyhow::{Context, Result, ensure};
 pub use change::{Change, Verb};
 pub use draft::{Common, Timing, draft};
 pub use runs::{RunEnd, end_run};
 pub use show::{explain, list, terms};
 pub use watches::{WatchRequest, draft_watch};
 
-use anyhow::{Context, Result, ensure};
-
 use crate::{
-    chat::{Job, Origin},
+    domain::{Job, Origin},
     store::Db,
 };
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    chat::{JobState, Speech},
+    domain::{JobState, Speech},
     store::{Outgoing, RunState, Tx},
     text,
 };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    chat::{Action, ChatId, Job, JobState},
+    domain::{Action, ChatId, Job, JobState},
     store::{Db, Run, RunState},
     text, time,
 };

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Change, Common, Timing, draft};
 use crate::{
-    bus::{self, Bus},
-    chat::{Action, Job, Origin, Rule, Source, Watch},
-    text,
-    time::{self, MINUTE, Schedule},
+    access,
+    app::App,
+    domain::{Action, Job, Origin, Rule, Source, Watch},
+    text, time,
+    time::{MINUTE, Schedule},
     watch, web,
 };
 
@@ -37,7 +38,7 @@ impl WatchRequest<'_> {
             (Some(url), None) if url.trim().eq_ignore_ascii_case("push") => {
                 match old.and_then(Job::hook) {
                     Some(_) => None,
-                    None => Some(Source::Push(bus::random_code(32)?)),
+                    None => Some(Source::Push(access::random_code(32)?)),
                 }
             }
             (Some(url), None) => Some(address(url)?),
@@ -82,7 +83,7 @@ impl WatchRequest<'_> {
 
 /// `vouched` says that an owner stands behind the address as it is now.
 pub async fn draft_watch(
-    bus: &Bus,
+    app: &App,
     origin: &Origin,
     old: Option<Job>,
     request: WatchRequest<'_>,
@@ -99,9 +100,9 @@ pub async fn draft_watch(
     let has_looked = old.as_ref().and_then(Job::watch).is_some_and(|old| old.looks_like(&watch));
     let is_heard = request.common.to.is_none() && old.as_ref().is_none_or(|old| old.to == old.chat);
     let action = Action::Watch(Box::new(watch.clone()));
-    let mut change = draft(bus, origin, old, request.common, timing, action).await?;
+    let mut change = draft(app, origin, old, request.common, timing, action).await?;
     if let (Change::Save { first, .. }, false) = (&mut change, has_looked) {
-        *first = Some(Box::new(watch::first_look(bus, origin, &watch, is_heard).await?));
+        *first = Some(Box::new(watch::first_look(app, origin, &watch, is_heard).await?));
     }
     Ok(change)
 }

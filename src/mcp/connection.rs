@@ -21,8 +21,8 @@ use tokio::{
 
 use super::{
     START_DEADLINE, Server, errors,
+    errors::or_empty,
     http::{self, ProxySettings},
-    requests::or_empty,
     schema,
 };
 use crate::{config::redact, text, time};

@@ -1,6 +1,9 @@
 //! rmcp's errors in plain words. Its own messages open with type names and leave out the cause.
 
-use rmcp::{ServiceError, service::ClientInitializeError, transport::DynamicTransportError};
+use rmcp::{
+    ServiceError, model::ErrorCode, service::ClientInitializeError,
+    transport::DynamicTransportError,
+};
 
 use super::http::HttpError;
 use crate::{text, web};
@@ -81,5 +84,15 @@ fn of_http(error: &HttpError) -> String {
             }
         }
         other => other.to_string(),
+    }
+}
+
+/// A server that does not know a listing has nothing to list.
+pub fn or_empty<T>(listed: Result<Vec<T>, ServiceError>) -> Result<Vec<T>, ServiceError> {
+    match listed {
+        Err(ServiceError::McpError(refusal)) if refusal.code == ErrorCode::METHOD_NOT_FOUND => {
+            Ok(Vec::new())
+        }
+        other => other,
     }
 }

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use connection::Session;
 use futures_util::future::join_all;
 use tokio::{
     sync::{Notify, watch},
@@ -21,11 +22,10 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    chat::ToolSpec,
     config::{Config, McpServer},
+    domain::ToolSpec,
     sync::lock,
 };
-use connection::Session;
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
 const NEEDS_TASKS: &str = "it runs only as an MCP task, and those are not supported";

@@ -16,7 +16,7 @@ use rmcp::{
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
-use super::{Remote, Server, connection::Session, errors};
+use super::{Remote, Server, connection::Session, errors, errors::or_empty};
 use crate::time;
 
 const CALL_DEADLINE: Duration = Duration::from_secs(120);
@@ -112,16 +112,6 @@ impl Server {
         if is_current {
             self.nudge.notify_one();
         }
-    }
-}
-
-/// A server that does not know a listing has nothing to list.
-pub fn or_empty<T>(listed: Result<Vec<T>, ServiceError>) -> Result<Vec<T>, ServiceError> {
-    match listed {
-        Err(ServiceError::McpError(refusal)) if refusal.code == ErrorCode::METHOD_NOT_FOUND => {
-            Ok(Vec::new())
-        }
-        other => other,
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::Remote;
-use crate::{chat::ToolSpec, text};
+use crate::{domain::ToolSpec, text};
 
 const KEPT: [&str; 8] =
     ["type", "description", "enum", "required", "minimum", "maximum", "default", "format"];

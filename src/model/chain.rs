@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::{Fault, FaultKind, Request, link::Link};
 use crate::{
-    chat::{Entry, Prefix, Reply, ToolSpec},
     config::{Config, Purpose},
+    domain::{Entry, Prefix, Reply, ToolSpec},
     time,
 };
 

@@ -6,7 +6,7 @@ use std::{borrow::Cow, sync::LazyLock};
 use regex::Regex;
 
 use super::{Fault, FaultKind, quirks::Quirks};
-use crate::chat::{Entry, Image};
+use crate::domain::{Entry, Image};
 
 /// A balance that buys fewer tokens than this buys no useful answer.
 const FEWEST_TOKENS: usize = 100;

@@ -15,8 +15,8 @@ use super::{
     reply, responses,
 };
 use crate::{
-    chat::{Entry, Reply, Usage},
     config::{Api, Config, Endpoint, Provider},
+    domain::{Entry, Reply, Usage},
     sync::lock,
     time::{self, MINUTE, Millis},
 };

@@ -19,16 +19,16 @@ mod responses;
 mod services;
 mod text_calls;
 
+use std::time::Duration;
+
 pub use catalog::chat_models;
 pub use chain::{Chain, Models, Trial};
 pub use fault::{Fault, FaultKind};
 pub use reply::preview_of;
 pub use services::{embed, transcribe};
 
-use std::time::Duration;
-
 use crate::{
-    chat::{Entry, Prefix, Usage},
+    domain::{Entry, Prefix, Usage},
     text,
 };
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{Fault, FaultKind, Request, text_calls};
 use crate::{
-    chat::{Call, Reply},
+    domain::{Call, Reply},
     text,
 };
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Deserializer, Value};
 
 use super::Request;
-use crate::chat::{Call, Entry};
+use crate::domain::{Call, Entry};
 
 /// What models put around a call, or between two.
 const WRAPPERS: [&str; 7] = [
@@ -159,7 +159,7 @@ fn is_quotation(text: &str, history: &[Entry]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::chat::{Prefix, ToolSpec};
+    use crate::domain::{Prefix, ToolSpec};
 
     const CALL: &str = r#"{"name": "list_dir", "arguments": {"path": "a"}}"#;
 

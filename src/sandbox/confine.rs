@@ -18,7 +18,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Jail, Walls, supervisor};
+use super::{Jail, Walls, processes};
 
 /// For each process. A cap on address space would break runtimes that reserve far more than they use.
 const MEMORY: u64 = 4 << 30;
@@ -50,7 +50,7 @@ pub fn command(walls: Walls, arguments: &[OsString]) -> Result<Command> {
     };
     command.args(arguments);
     let most_tasks =
-        supervisor::tasks_on_the_machine().unwrap_or(4096) + 4 * supervisor::MOST_PROCESSES;
+        processes::tasks_on_the_machine().unwrap_or(4096) + 4 * processes::MOST_PROCESSES;
     let confine = move || {
         for (resource, most) in [
             (Resource::Data, MEMORY),

@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsString,
-    fmt,
     fs::File,
     path::{Path, PathBuf},
     process::Stdio,
@@ -33,28 +32,6 @@ pub enum Jail {
     Missing,
     /// Outside, on purpose.
     Host,
-}
-
-impl fmt::Display for Jail {
-    /// What is really enforced.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bubblewrap => f.write_str("bubblewrap (own files, processes and sockets)"),
-            #[cfg(target_os = "linux")]
-            Self::Landlock => f.write_str(&super::confine::describe_landlock()),
-            Self::Container => {
-                write!(f, "a {} container for each workspace", super::container::engine())
-            }
-            Self::Off | Self::Host => {
-                f.write_str("off: commands can read and change all that this user can")
-            }
-            _ => write!(
-                f,
-                "none works here, so every command needs approval: {}",
-                super::probe::why_none_works()
-            ),
-        }
-    }
 }
 
 /// All that the supervisor needs to know to confine a command.

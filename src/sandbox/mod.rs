@@ -2,26 +2,26 @@
 
 #[cfg(target_os = "linux")]
 mod confine;
-mod container;
+
 mod isolate;
 mod jail;
 mod picture;
 mod probe;
+mod processes;
 mod shell;
 mod supervisor;
 mod walk;
 mod workspace;
 
+use anyhow::Result;
 pub use isolate::{Isolated, isolated, serve};
 pub use jail::{Jail, Walls};
 pub use picture::Picture;
 pub use probe::Jails;
 pub use shell::{Exit, Ran, Shell};
 pub use supervisor::supervise;
-pub use workspace::{PROMPT_FILES, SKILL_FOLDERS, Workspace};
-
-use anyhow::Result;
 use tokio::process::Command;
+pub use workspace::{PROMPT_FILES, SKILL_FOLDERS, Workspace};
 
 /// Where a program is installed, if it is.
 pub fn program(name: &str) -> Option<std::path::PathBuf> {

@@ -11,7 +11,7 @@ use image::{
 use serde::{Deserialize, Serialize};
 
 use super::Isolated;
-use crate::chat::Image;
+use crate::domain::Image;
 
 /// Providers scale anything larger down themselves, after it has been paid for in bytes.
 const LONGEST_SIDE: u32 = 1568;

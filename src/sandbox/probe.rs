@@ -1,6 +1,6 @@
 //! Finding out which sandbox works here, or why none does.
 
-use std::{path::Path, process::Stdio, sync::Mutex, time::Duration};
+use std::{fmt, path::Path, process::Stdio, sync::Mutex, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,10 +13,6 @@ use crate::{
 
 /// It is a fact about the machine, which every description of [`Jail::Missing`] includes.
 static WHY_NONE_WORKS: Mutex<String> = Mutex::new(String::new());
-
-pub fn why_none_works() -> String {
-    lock(&WHY_NONE_WORKS).clone()
-}
 
 /// Remembers which sandbox a setting came to.
 #[derive(Default)]
@@ -99,5 +95,29 @@ fn remedy(setting: Sandbox) -> &'static str {
         "install bubblewrap, and restart Lapwing"
     } else {
         "let bubblewrap make user namespaces, or set exec.sandbox to \"container\""
+    }
+}
+
+impl fmt::Display for Jail {
+    /// What is really enforced.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bubblewrap => f.write_str("bubblewrap (own files, processes and sockets)"),
+            #[cfg(target_os = "linux")]
+            Self::Landlock => f.write_str(&super::confine::describe_landlock()),
+            #[cfg(not(target_os = "linux"))]
+            Self::Landlock => f.write_str("Landlock"),
+            Self::Container => {
+                write!(f, "a {} container for each workspace", super::shell::container::engine())
+            }
+            Self::Off | Self::Host => {
+                f.write_str("off: commands can read and change all that this user can")
+            }
+            Self::Missing => write!(
+                f,
+                "none works here, so every command needs approval: {}",
+                lock(&WHY_NONE_WORKS)
+            ),
+        }
     }
 }

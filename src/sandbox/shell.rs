@@ -1,5 +1,7 @@
 //! Running one shell command, with a deadline and a cap on what it prints.
 
+pub mod container;
+
 use std::{
     collections::VecDeque,
     path::{Path, PathBuf},
@@ -73,14 +75,14 @@ impl Shell {
     }
 
     /// What commands may read beyond the system's programs.
-    pub(super) fn readable(&self) -> impl Iterator<Item = PathBuf> {
+    fn readable(&self) -> impl Iterator<Item = PathBuf> {
         let configured = self.config.exec.read_paths.iter().map(|path| path.0.clone());
         self.workspace.shelves().iter().cloned().chain(configured)
     }
 
     async fn command(&self, arguments: &[&str]) -> Result<Command> {
         if self.jail == Jail::Container {
-            return super::container::command(self, arguments).await;
+            return container::command(self, arguments).await;
         }
         let (workspace, name) = (self.workspace.path(), self.workspace.name().replace('/', "-"));
         let temporary = self.home.path().join("tmp").join(name);

@@ -5,20 +5,20 @@
 //! command or dies in any way, `kill -9` included, and the supervisor then kills all below it.
 
 use std::{
-    collections::HashMap,
     ffi::OsString,
-    io::{self, Write},
+    io,
     os::unix::process::{CommandExt, ExitStatusExt},
-    process::{self, Command, Stdio},
+    process,
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
-use super::{Jail, Walls};
-
-/// The kernel's own limit counts all of a user's processes, and does not hold for root.
-pub const MOST_PROCESSES: u64 = 512;
+use super::{
+    Jail, Walls,
+    processes::{descendants, limit_processes},
+};
 
 /// Runs a command inside `walls` and exits with its status.
 pub fn supervise(walls: Walls, arguments: &[OsString]) -> Result<()> {
@@ -59,46 +59,4 @@ pub fn supervise(walls: Walls, arguments: &[OsString]) -> Result<()> {
         }
     }
     process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
-}
-
-pub fn tasks_on_the_machine() -> Option<u64> {
-    let load = std::fs::read_to_string("/proc/loadavg").ok()?;
-    load.split_once('/')?.1.split(' ').next()?.parse().ok()
-}
-
-fn limit_processes(leader: Pid) {
-    let mut fewest = u64::MAX;
-    while let Some(tasks) = tasks_on_the_machine() {
-        // Counting takes a look at every process, so it is done only when there is cause.
-        fewest = fewest.min(tasks);
-        if tasks - fewest > MOST_PROCESSES / 4 && descendants().len() as u64 > MOST_PROCESSES {
-            let _ = writeln!(io::stderr(), "killed at the limit of {MOST_PROCESSES} processes");
-            let _ = kill_process_group(leader, Signal::KILL);
-            return;
-        }
-        std::thread::sleep(std::time::Duration::from_millis(100));
-    }
-}
-
-fn descendants() -> Vec<Pid> {
-    let mut children: HashMap<i32, Vec<Pid>> = HashMap::new();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let mut note = || {
-            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let stat = std::fs::read(entry.path().join("stat")).ok()?;
-            // The parent is the second field after the name, which may itself hold anything.
-            let stat = String::from_utf8_lossy(&stat);
-            let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
-            children.entry(parent).or_default().push(pid);
-            Some(())
-        };
-        note();
-    }
-    let (mut found, mut open) = (Vec::new(), vec![rustix::process::getpid()]);
-    while let Some(parent) = open.pop() {
-        let own = children.remove(&parent.as_raw_nonzero().get()).unwrap_or_default();
-        found.extend(&own);
-        open.extend(own);
-    }
-    found
 }

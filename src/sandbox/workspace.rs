@@ -12,8 +12,8 @@ use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::{
-    chat::{Address, Origin},
     config::{Config, Home},
+    domain::{Address, Origin},
     text,
 };
 

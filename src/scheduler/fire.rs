@@ -3,20 +3,21 @@
 use anyhow::Result;
 
 use crate::{
-    bus::Bus,
-    chat::{Action, Job, JobId, JobState, Speech, Work},
+    access,
+    app::App,
+    domain::{Action, Job, JobId, JobState, Speech, Work},
     store::{NewWork, Outgoing, RunState, Tx},
-    text,
-    time::{self, MINUTE},
+    text, time,
+    time::MINUTE,
 };
 
-pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
+pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
     let now = time::now();
     let Some(mut job) = tx.job(id).await? else { return Ok(()) };
     let Some(slot) = job.next_at else { return Ok(()) };
     // Counting on from now makes up for any number of missed runs with this one.
     job.advance(now);
-    let origin = bus.origin_of(tx, &job).await?;
+    let origin = access::origin_of_job(&app.config(), tx, &job).await?;
     if origin.is_none() {
         (job.state, job.next_at) = (JobState::Paused, None);
     }
@@ -29,7 +30,7 @@ pub async fn fire(bus: &Bus, tx: &mut Tx, id: JobId) -> Result<()> {
     if overlaps {
         return tx.end_run(run, RunState::Skipped, "the run before it had not finished").await;
     }
-    let late = (slot < bus.started_at || now - slot > MINUTE)
+    let late = (slot < app.started_at || now - slot > MINUTE)
         .then(|| format!("(late: this was due at {})", time::show(slot, job.zone)));
     match job.action.clone() {
         Action::Say(text) => {

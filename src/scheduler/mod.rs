@@ -11,11 +11,7 @@ use anyhow::Result;
 use tokio::sync::Notify;
 use tokio_cron_scheduler::{Job, JobScheduler};
 
-use crate::{
-    bus::Bus,
-    store::{self, Bell},
-    time::{self, Millis},
-};
+use crate::{access, app::App, memory, store, store::Bell, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
@@ -23,7 +19,7 @@ const BATCH: i64 = 200;
 const BEAT: Duration = Duration::from_secs(1);
 const HOUSEKEEPING: Duration = Duration::from_secs(6 * 60 * 60);
 
-pub async fn serve(bus: Arc<Bus>) -> Result<()> {
+pub async fn serve(app: Arc<App>) -> Result<()> {
     let (beat, tidy) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
     let mut clock = JobScheduler::new().await?;
     for (every, bell) in [(BEAT, beat.clone()), (HOUSEKEEPING, tidy.clone())] {
@@ -37,8 +33,8 @@ pub async fn serve(bus: Arc<Bus>) -> Result<()> {
         .await?;
     let mut sleeper = waking::Sleeper::default();
     loop {
-        sleeper.wait_for_the_network(&bus).await;
-        let next = start_due(&bus).await.unwrap_or_else(|error| {
+        sleeper.wait_for_the_network(&app).await;
+        let next = start_due(&app).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due jobs: {error:#}");
             None
         });
@@ -46,55 +42,55 @@ pub async fn serve(bus: Arc<Bus>) -> Result<()> {
         let wait = next.map_or(HOUSEKEEPING, |at| time::to_std(at - time::now()));
         tokio::select! {
             () = beat.notified() => {}
-            () = bus.store.rung(Bell::Jobs) => {}
+            () = app.store.rung(Bell::Jobs) => {}
             () = tidy.notified() => {
-                if let Err(error) = prune(&bus).await {
+                if let Err(error) = prune(&app).await {
                     tracing::warn!("cannot prune old rows: {error:#}");
                 }
             }
-            running = bus.pause(wait) => if !running { break },
+            running = app.pause(wait) => if !running { break },
         }
     }
     Ok(clock.shutdown().await?)
 }
 
 /// Returns when to look again, if any job is waiting.
-async fn start_due(bus: &Bus) -> Result<Option<Millis>> {
+async fn start_due(app: &App) -> Result<Option<Millis>> {
     let now = time::now();
-    let next = bus.store.read().await?.upcoming(1).await?.pop().map(|(_, at)| at);
+    let next = app.store.read().await?.upcoming(1).await?.pop().map(|(_, at)| at);
     if next.is_none_or(|at| at > now) {
         return Ok(next);
     }
     let start = || async {
-        let mut tx = bus.store.write().await?;
+        let mut tx = app.store.write().await?;
         for id in tx.due(now, BATCH).await? {
-            match fire::fire(bus, &mut tx, id).await {
+            match fire::fire(app, &mut tx, id).await {
                 // One unreadable job must not hold up all the others.
                 Err(error) if !store::is_outage(&error) => {
                     tx.shelve_job(id).await?;
                     let text = format!("Job {id} could not be started and is paused: {error:#}");
-                    bus.tell_an_owner(&mut tx, &text, &text, None).await?;
+                    access::notify_owner(app, &mut tx, &text, &text, None).await?;
                 }
                 fired => fired?,
             }
         }
         tx.commit().await
     };
-    bus.until_stored(start).await?;
+    app.until_stored(start).await?;
     Ok(Some(now))
 }
 
 /// Beside the clock, since after an upgrade there may be years to index.
-pub async fn keep_history_indexed(bus: Arc<Bus>) {
-    while bus.pause(Duration::from_secs(60)).await {
-        if let Err(error) = bus.index_history().await {
+pub async fn keep_history_indexed(app: Arc<App>) {
+    while app.pause(Duration::from_secs(60)).await {
+        if let Err(error) = memory::index_history(&app).await {
             tracing::warn!("cannot index the history: {error:#}");
         }
     }
 }
 
-async fn prune(bus: &Bus) -> Result<()> {
-    let mut tx = bus.store.write().await?;
+async fn prune(app: &App) -> Result<()> {
+    let mut tx = app.store.write().await?;
     tx.prune(time::now()).await?;
     tx.commit().await
 }

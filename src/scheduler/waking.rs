@@ -5,8 +5,9 @@ use std::time::Duration;
 use url::Url;
 
 use crate::{
-    bus::Bus,
-    time::{self, MINUTE, Millis, SECOND},
+    app::App,
+    time,
+    time::{MINUTE, Millis, SECOND},
     web,
 };
 
@@ -20,13 +21,13 @@ pub struct Sleeper {
 }
 
 impl Sleeper {
-    pub async fn wait_for_the_network(&mut self, bus: &Bus) {
+    pub async fn wait_for_the_network(&mut self, app: &App) {
         let woke = time::now();
         if self.last_seen.is_some_and(|at| woke - at > ASLEEP) {
             tracing::info!("the machine seems to have slept; waiting for the network");
             while time::now() - woke < PATIENCE
-                && !is_online(bus).await
-                && bus.pause(Duration::from_secs(1)).await
+                && !is_online(app).await
+                && app.pause(Duration::from_secs(1)).await
             {}
         }
         self.last_seen = Some(time::now());
@@ -34,8 +35,8 @@ impl Sleeper {
 }
 
 /// Whether a chat platform answers at all. Nothing but the configured services is asked.
-async fn is_online(bus: &Bus) -> bool {
-    let config = bus.config();
+async fn is_online(app: &App) -> bool {
+    let config = app.config();
     let answers = async |url: &Url| {
         let client = web::service_client(&config, url).ok()?.build().ok()?;
         let response =

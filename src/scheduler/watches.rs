@@ -7,10 +7,12 @@ use tokio::{task::JoinSet, time::Instant};
 
 use super::waking::Sleeper;
 use crate::{
-    bus::{Bus, claimed},
-    chat::JobId,
+    app::App,
+    bus::with_claim,
+    domain::JobId,
     store::{Bell, Claim},
-    time::{self, Millis},
+    time,
+    time::Millis,
     watch,
 };
 
@@ -20,21 +22,21 @@ const POLL: Duration = Duration::from_secs(1);
 /// However busy it gets, the table is read no more often than this.
 const BREATH: Duration = Duration::from_millis(25);
 
-pub async fn serve(bus: Arc<Bus>) {
+pub async fn serve(app: Arc<App>) {
     let (mut checks, mut sleeper) = (JoinSet::new(), Sleeper::default());
     let mut in_hand: HashMap<tokio::task::Id, JobId> = HashMap::new();
     loop {
-        sleeper.wait_for_the_network(&bus).await;
+        sleeper.wait_for_the_network(&app).await;
         while let Some(ended) = checks.try_join_next_with_id() {
             in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
         }
-        let (due, next) = look(&bus, in_hand.len()).await.unwrap_or_else(|error| {
+        let (due, next) = look(&app, in_hand.len()).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due checks: {error:#}");
             <_>::default()
         });
         let busy: std::collections::HashSet<JobId> = in_hand.values().copied().collect();
         for id in due.into_iter().filter(|id| !busy.contains(id)).take(IN_HAND - busy.len()) {
-            in_hand.insert(checks.spawn(check(bus.clone(), id)).id(), id);
+            in_hand.insert(checks.spawn(check(app.clone(), id)).id(), id);
         }
         let wait = next.map_or(POLL, |at| time::to_std(at - time::now()).min(POLL));
         let rested = Instant::now() + BREATH;
@@ -42,22 +44,22 @@ pub async fn serve(bus: Arc<Bus>) {
             Some(ended) = checks.join_next_with_id() => {
                 in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }
-            () = bus.store.rung(Bell::Watches) => {}
-            running = bus.pause(wait) => if !running { return },
+            () = app.store.rung(Bell::Watches) => {}
+            running = app.pause(wait) => if !running { return },
         }
         tokio::time::sleep_until(rested).await;
     }
 }
 
 /// The watches that are due, and when the next will be.
-async fn look(bus: &Bus, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
-    watch::release_alerts(bus).await?;
-    let taken = bus.store.taken(Claim::Watch).await?;
+async fn look(app: &App, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
+    watch::release_alerts(app).await?;
+    let taken = app.store.taken(Claim::Watch).await?;
     let limit = i64::try_from(in_hand + taken.len())? + 64;
-    let (upcoming, now) = (bus.store.read().await?.upcoming_checks(limit).await?, time::now());
+    let (upcoming, now) = (app.store.read().await?.upcoming_checks(limit).await?, time::now());
     let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
     let is_ours = |(id, at): &&(JobId, Millis)| {
-        !taken.contains(id) && (bus.store.is_first_for(*id) || now - at > time::SECOND)
+        !taken.contains(id) && (app.store.is_first_for(*id) || now - at > time::SECOND)
     };
     let has_more = due.len() as i64 == limit && in_hand < IN_HAND;
     Ok((
@@ -66,6 +68,6 @@ async fn look(bus: &Bus, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)>
     ))
 }
 
-async fn check(bus: Arc<Bus>, id: JobId) {
-    claimed(bus.store.clone(), Claim::Watch, (id, id), watch::check(&bus, id)).await;
+async fn check(app: Arc<App>, id: JobId) {
+    with_claim(app.store.clone(), Claim::Watch, (id, id), watch::check(&app, id)).await;
 }

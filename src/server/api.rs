@@ -10,8 +10,10 @@ use serde::Deserialize;
 
 use super::{Refusal, Shared};
 use crate::{
-    bus::Bus,
-    chat::{Person, Place, Speech, Work},
+    access,
+    app::App,
+    bus,
+    domain::{Person, Place, Speech, Work},
     store::NewWork,
     text, watch,
 };
@@ -25,12 +27,12 @@ struct Message {
 }
 
 /// Whatever its content type, since `curl -d` calls JSON a form.
-async fn read(bus: &Bus, body: &[u8]) -> Result<(Place, String)> {
+async fn read(app: &App, body: &[u8]) -> Result<(Place, String)> {
     let message = serde_json::from_str::<Message>(&text::decode(body));
     let Message { to, text } =
         message.context(r#"send JSON like {"to": "telegram:1001", "text": "Done"}"#)?;
     ensure!(!text.trim().is_empty(), "text is empty");
-    Ok((bus.find_chat(&to).await?, text))
+    Ok((access::find_chat(app, &to).await?, text))
 }
 
 fn key(route: &str, to: &Place, headers: &HeaderMap) -> Option<String> {
@@ -38,27 +40,28 @@ fn key(route: &str, to: &Place, headers: &HeaderMap) -> Option<String> {
 }
 
 pub async fn notify(
-    State(bus): Shared,
+    State(app): Shared,
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<StatusCode, Refusal> {
-    let (to, text) = read(&bus, &body).await?;
-    bus.send_for(&to, Speech::plain(text), Vec::new(), key("notify", &to, &headers)).await?;
+    let (to, text) = read(&app, &body).await?;
+    bus::send(&app.store, &to, Speech::plain(text), Vec::new(), key("notify", &to, &headers))
+        .await?;
     Ok(StatusCode::ACCEPTED)
 }
 
 pub async fn wake(
-    State(bus): Shared,
+    State(app): Shared,
     headers: HeaderMap,
     body: Bytes,
 ) -> Result<StatusCode, Refusal> {
-    let (to, text) = read(&bus, &body).await?;
+    let (to, text) = read(&app, &body).await?;
     let (text, key) = (text::head_and_tail(&text, WAKE_CHARS), key("wake", &to, &headers));
     let work = Work::Wakeup {
         text: format!("One of the owner's programs writes:\n{text}"),
         fallback: text,
     };
-    let mut tx = bus.store.write().await?;
+    let mut tx = app.store.write().await?;
     let chat = tx.known_chat(&to).await?;
     tx.ask(NewWork { key: key.as_deref(), ..NewWork::new(&chat, Person::Api, &work) }).await?;
     tx.commit().await?;
@@ -66,7 +69,7 @@ pub async fn wake(
 }
 
 pub async fn hook(
-    State(bus): Shared,
+    State(app): Shared,
     Path(path): Path<String>,
     headers: HeaderMap,
     body: Bytes,
@@ -78,7 +81,7 @@ pub async fn hook(
     let body = wrapped
         .flatten()
         .map_or_else(|| text::decode_page(&body, kind), |(_, json)| json.into_owned());
-    match matches!(rest, "" | "fail") && watch::receive(&bus, secret, rest == "fail", &body).await?
+    match matches!(rest, "" | "fail") && watch::receive(&app, secret, rest == "fail", &body).await?
     {
         true => Ok("ok\n"),
         false => Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned())),

@@ -9,40 +9,33 @@ use axum::{
 };
 use maud::html;
 use serde::Deserialize;
-use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
-use super::{Refusal, Shared, layout};
-use crate::{bus::Bus, text};
+use super::{
+    Refusal, Shared, layout,
+    proof::{is_proof, proof},
+};
+use crate::{app::App, text};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
-/// A value that only someone with the token can know, and that does not give the token away.
-pub fn proof(bus: &Bus, purpose: &str) -> Option<String> {
-    Some(text::long_digest(format!("{purpose} {}", bus.config().http.token.as_ref()?.expose())))
-}
-
-pub fn is_proof(bus: &Bus, purpose: &str, given: &str) -> bool {
-    proof(bus, purpose).is_some_and(|proof| proof.as_bytes().ct_eq(given.as_bytes()).into())
-}
-
-fn is_the_token(bus: &Bus, given: &str) -> bool {
-    is_proof(bus, "token", &text::long_digest(format!("token {}", given.trim())))
+fn is_the_token(app: &App, given: &str) -> bool {
+    is_proof(app, "token", &text::long_digest(format!("token {}", given.trim())))
 }
 
 fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-fn bears_the_token(bus: &Bus, headers: &HeaderMap) -> bool {
+fn bears_the_token(app: &App, headers: &HeaderMap) -> bool {
     let given = text_of(headers, "authorization").and_then(|value| value.split_once(' '));
     given.is_some_and(|(scheme, token)| {
-        scheme.eq_ignore_ascii_case("bearer") && is_the_token(bus, token)
+        scheme.eq_ignore_ascii_case("bearer") && is_the_token(app, token)
     })
 }
 
-pub async fn with_token(State(bus): Shared, request: Request, next: Next) -> Response {
-    if bears_the_token(&bus, request.headers()) {
+pub async fn with_token(State(app): Shared, request: Request, next: Next) -> Response {
+    if bears_the_token(&app, request.headers()) {
         return next.run(request).await;
     }
     let refusal =
@@ -50,11 +43,11 @@ pub async fn with_token(State(bus): Shared, request: Request, next: Next) -> Res
     ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
 }
 
-pub async fn signed_in(State(bus): Shared, request: Request, next: Next) -> Response {
+pub async fn signed_in(State(app): Shared, request: Request, next: Next) -> Response {
     let cookies = text_of(request.headers(), "cookie").unwrap_or_default().split(';');
     let mut ours = cookies.filter_map(|cookie| cookie.trim().strip_prefix("lapwing="));
-    match ours.any(|given| is_proof(&bus, "session", given))
-        || bears_the_token(&bus, request.headers())
+    match ours.any(|given| is_proof(&app, "session", given))
+        || bears_the_token(&app, request.headers())
     {
         true => next.run(request).await,
         false => sign_in_page(""),
@@ -78,8 +71,8 @@ pub struct SignIn {
     token: String,
 }
 
-pub async fn sign_in(State(bus): Shared, headers: HeaderMap, Form(form): Form<SignIn>) -> Response {
-    let Some(session) = proof(&bus, "session").filter(|_| is_the_token(&bus, &form.token)) else {
+pub async fn sign_in(State(app): Shared, headers: HeaderMap, Form(form): Form<SignIn>) -> Response {
+    let Some(session) = proof(&app, "session").filter(|_| is_the_token(&app, &form.token)) else {
         return sign_in_page("That is not the token.");
     };
     let secure = if text_of(&headers, "origin").is_some_and(|it| it.starts_with("https:")) {
@@ -93,8 +86,8 @@ pub async fn sign_in(State(bus): Shared, headers: HeaderMap, Form(form): Form<Si
 }
 
 /// A name that we were not told of may be an attacker's, pointed at this machine (DNS rebinding).
-pub async fn from_our_own_pages(State(bus): Shared, request: Request, next: Next) -> Response {
-    let (config, headers) = (bus.config(), request.headers());
+pub async fn from_our_own_pages(State(app): Shared, request: Request, next: Next) -> Response {
+    let (config, headers) = (app.config(), request.headers());
     let public = config.http.public_url.as_ref().map(|url| &url.0);
     let asked =
         text_of(headers, "host").and_then(|host| Url::parse(&format!("http://{host}")).ok());

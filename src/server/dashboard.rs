@@ -11,16 +11,21 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    Refusal, Shared, auth, charts, details,
-    layout::{self, button, relative},
+    Refusal, Shared, charts, details, layout,
+    layout::{button, relative},
+    proof,
 };
 use crate::{
-    bus::{Bus, Overview},
-    chat::{Job, JobState},
+    access,
+    app::App,
+    budget,
+    domain::{Job, JobState},
     jobs::{Change, Verb},
+    status,
+    status::Overview,
     store::{Db, DeliveryState},
-    text,
-    time::{self, DAY, Zone},
+    text, time,
+    time::{DAY, Zone},
 };
 
 const JOBS_ON_A_PAGE: usize = 40;
@@ -33,22 +38,22 @@ pub struct Paging {
 }
 
 pub async fn overview(
-    State(bus): Shared,
+    State(app): Shared,
     Query(Paging { skip }): Query<Paging>,
 ) -> Result<Html<String>, Refusal> {
-    let now = bus.overview(true).await?;
-    let db = &mut bus.store.read().await?;
+    let now = status::overview(&app, true).await?;
+    let db = &mut app.store.read().await?;
     let mut jobs = db.jobs(None).await?;
     jobs.sort_by_key(|job| (job.failures == 0, job.state == JobState::Paused));
     let (mut watches, mut schedules) = (Vec::new(), Vec::new());
     for job in jobs.iter().skip(skip).take(JOBS_ON_A_PAGE) {
-        let card = details::job_card(&bus, db, job).await?;
+        let card = details::job_card(&app, db, job).await?;
         if Job::watch(job).is_some() { &mut watches } else { &mut schedules }.push(card);
     }
     let next = skip.saturating_add(JOBS_ON_A_PAGE);
     let content = html! {
-        (health(&bus, &now))
-        (waiting(&bus, db).await?)
+        (health(&app, &now))
+        (waiting(&app, db).await?)
         @for (title, cards, hint) in [("Watches", watches, "/watch"), ("Schedules", schedules, "/remind")] {
             h2 { (title) }
             @if cards.is_empty() { p.dim { "None here. Ask the bot, or use " code { (hint) } "." } }
@@ -57,19 +62,19 @@ pub async fn overview(
         @if next < jobs.len() { p { a href=(format!("/?skip={next}")) { (jobs.len() - next) " more jobs" } } }
         .grid.wide {
             section { h2 { "Conversations" } (details::talks(&db.talks(None).await?)) }
-            section { h2 { "Tokens by day" } (tokens(&bus, db).await?) }
+            section { h2 { "Tokens by day" } (tokens(&app, db).await?) }
         }
     };
     Ok(layout::page("Overview", content))
 }
 
-fn health(bus: &Bus, now: &Overview) -> Markup {
+fn health(app: &App, now: &Overview) -> Markup {
     let tile = |name: &str, state: &str, is_well: bool| {
         html! {
             .card { p.dim.name { (name) } p { span.dot.good[is_well].bad[!is_well] {} (state) } }
         }
     };
-    let (counts, is_failing) = (&now.counts, bus.models().is_failing());
+    let (counts, is_failing) = (&now.counts, app.models().is_failing());
     let model = now
         .model
         .as_ref()
@@ -85,7 +90,7 @@ fn health(bus: &Bus, now: &Overview) -> Markup {
 }
 
 /// What needs an owner.
-async fn waiting(bus: &Bus, db: &mut Db) -> Result<Markup> {
+async fn waiting(app: &App, db: &mut Db) -> Result<Markup> {
     let pairings = db.pairings().await?;
     let mut failed = Vec::new();
     for row in db.undelivered().await?.into_iter().filter(|row| row.error.is_some()).rev().take(20)
@@ -95,7 +100,7 @@ async fn waiting(bus: &Bus, db: &mut Db) -> Result<Markup> {
     Ok(html! {
         @if !pairings.is_empty() { h2 { "Asking to be let in" } }
         @for it in &pairings {
-            .card.row { p { strong { (it.name) } " " span.dim { (it.person) ", code " (it.code) } } (button(bus, "Approve", "pair", &it.code)) }
+            .card.row { p { strong { (it.name) } " " span.dim { (it.person) ", code " (it.code) } } (button(app, "Approve", "pair", &it.code)) }
         }
         @if !failed.is_empty() { h2 { "Failed deliveries" } }
         @for (chat, row) in &failed {
@@ -104,20 +109,22 @@ async fn waiting(bus: &Bus, db: &mut Db) -> Result<Markup> {
                     p { strong { (chat) } " " (text::one_line(&row.speech.text, 120)) }
                     p.bad { (row.error.as_deref().unwrap_or_default()) " " span.dim { (relative(row.created_at)) } }
                 }
-                @if row.state == DeliveryState::Parked { (button(bus, "Retry", "retry", row.id)) } @else { span.dim { "retrying" } }
+                @if row.state == DeliveryState::Parked { (button(app, "Retry", "retry", row.id)) } @else { span.dim { "retrying" } }
             }
         }
     })
 }
 
-async fn tokens(bus: &Bus, db: &mut Db) -> Result<Markup> {
-    let first = bus.today() - DAYS + 1;
+async fn tokens(app: &App, db: &mut Db) -> Result<Markup> {
+    let first = budget::today(&app.config()) - DAYS + 1;
     let rows = db.usage_since(first).await?;
     let of = |day| rows.iter().filter(|row| row.day == day).map(|row| row.usage.weight()).sum();
     let days: Vec<(String, i64)> = (first..first + DAYS)
         .map(|day| (time::local(day * DAY, Zone::UTC).format("%F").to_string(), of(day)))
         .collect();
-    Ok(html! { .card { (charts::bars(&days)) pre.plain { (bus.usage_report(db, None).await?) } } })
+    Ok(
+        html! { .card { (charts::bars(&days)) pre.plain { (budget::report(&app.config(), db, None).await?) } } },
+    )
 }
 
 #[derive(Deserialize)]
@@ -128,16 +135,16 @@ pub struct Press {
     id: String,
 }
 
-pub async fn act(State(bus): Shared, Form(press): Form<Press>) -> Result<Redirect, Refusal> {
-    if !auth::is_proof(&bus, "form", &press.proof) {
+pub async fn act(State(app): Shared, Form(press): Form<Press>) -> Result<Redirect, Refusal> {
+    if !proof::is_proof(&app, "form", &press.proof) {
         return Err(Refusal(
             StatusCode::FORBIDDEN,
             "this did not come from the dashboard; reload it".to_owned(),
         ));
     }
-    let mut tx = bus.store.write().await?;
+    let mut tx = app.store.write().await?;
     match (press.verb.as_str(), press.id.parse()) {
-        ("pair", _) => drop(bus.pair(&mut tx, &press.id, false).await?),
+        ("pair", _) => drop(access::pair(&app.config(), &mut tx, &press.id, false).await?),
         ("retry", Ok(id)) => drop(tx.unpark(Some(id)).await?),
         ("pause", Ok(id)) => drop(Change::Do(Verb::Pause, id).apply(&mut tx).await?),
         ("resume", Ok(id)) => drop(Change::Do(Verb::Resume, id).apply(&mut tx).await?),

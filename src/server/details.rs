@@ -13,8 +13,8 @@ use super::{
     layout::{self, button, relative},
 };
 use crate::{
-    bus::Bus,
-    chat::{ConversationId, Entry, EntryId, Job, JobId, JobState},
+    app::App,
+    domain::{ConversationId, Entry, EntryId, Job, JobId, JobState},
     jobs,
     store::{Db, RunState, Talk},
     text, time,
@@ -22,14 +22,14 @@ use crate::{
 
 const ENTRIES_ON_A_PAGE: usize = 100;
 
-pub async fn job_card(bus: &Bus, db: &mut Db, job: &Job) -> Result<Markup> {
+pub async fn job_card(app: &App, db: &mut Db, job: &Job) -> Result<Markup> {
     let runs = db.runs(job.id, 200).await?;
     let news =
         runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.watch().is_some());
     let is_paused = job.state == JobState::Paused;
     let is_well = job.failures == 0 && runs.first().is_none_or(|run| run.fine != Some(false));
     let chart = charts::line(&runs)
-        .filter(|_| job.watch().is_some_and(|watch| watch.rule != crate::chat::Rule::Down));
+        .filter(|_| job.watch().is_some_and(|watch| watch.rule != crate::domain::Rule::Down));
     Ok(html! {
         .card.job {
             h3 { span.dot.good[is_well && !is_paused].bad[!is_well && !is_paused] {} a href=(format!("/jobs/{}", job.id)) { (job.name) } }
@@ -39,8 +39,8 @@ pub async fn job_card(bus: &Bus, db: &mut Db, job: &Job) -> Result<Markup> {
             .row {
                 span.dim { @if is_paused { "paused" } @else if let Some(next) = job.next_at { "next " (relative(next)) } }
                 .buttons {
-                    @if job.hook().is_none() { (button(bus, "Run now", "run", job.id)) }
-                    @if is_paused { (button(bus, "Resume", "resume", job.id)) } @else { (button(bus, "Pause", "pause", job.id)) }
+                    @if job.hook().is_none() { (button(app, "Run now", "run", job.id)) }
+                    @if is_paused { (button(app, "Resume", "resume", job.id)) } @else { (button(app, "Pause", "pause", job.id)) }
                 }
             }
         }
@@ -51,12 +51,12 @@ fn diff(detail: &str) -> Markup {
     html! { pre { @for line in detail.lines() { span.good[line.starts_with("+ ")].bad[line.starts_with("− ")] { (line) "\n" } } } }
 }
 
-pub async fn job(State(bus): Shared, Path(id): Path<JobId>) -> Result<Html<String>, Refusal> {
-    let db = &mut bus.store.read().await?;
+pub async fn job(State(app): Shared, Path(id): Path<JobId>) -> Result<Html<String>, Refusal> {
+    let db = &mut app.store.read().await?;
     let job = db.job(id).await?.context("there is no such job")?;
     let explained = jobs::explain(db, &job).await?;
     let content = html! {
-        (job_card(&bus, db, &job).await?)
+        (job_card(&app, db, &job).await?)
         pre.plain { (explained.split("\nLast runs:").next().unwrap_or_default()) }
         h2 { "Runs" }
         .card { @for run in db.runs(id, 200).await? {
@@ -90,11 +90,11 @@ pub struct Paging {
 }
 
 pub async fn conversation(
-    State(bus): Shared,
+    State(app): Shared,
     Path(id): Path<ConversationId>,
     Query(Paging { before }): Query<Paging>,
 ) -> Result<Html<String>, Refusal> {
-    let db = &mut bus.store.read().await?;
+    let db = &mut app.store.read().await?;
     let all = db.talks(Some(id)).await?;
     let (own, others) = all
         .split_first()

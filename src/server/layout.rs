@@ -3,12 +3,8 @@
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
-use super::auth;
-use crate::{
-    bus::Bus,
-    config::redact,
-    time::{self, Millis},
-};
+use super::proof;
+use crate::{app::App, config::redact, time, time::Millis};
 
 pub fn page(title: &str, content: Markup) -> Html<String> {
     let page = html! {
@@ -29,10 +25,10 @@ pub fn page(title: &str, content: Markup) -> Html<String> {
     Html(redact(&page.into_string()))
 }
 
-pub fn button(bus: &Bus, label: &str, verb: &str, id: impl ToString) -> Markup {
+pub fn button(app: &App, label: &str, verb: &str, id: impl ToString) -> Markup {
     html! {
         form method="post" action="/do" {
-            input type="hidden" name="proof" value=[auth::proof(bus, "form")];
+            input type="hidden" name="proof" value=[proof::proof(app, "form")];
             input type="hidden" name="id" value=(id.to_string());
             button name="verb" value=(verb) { (label) }
         }

@@ -6,19 +6,19 @@ use axum::{extract::State, http::StatusCode};
 use tokio::sync::Mutex;
 
 use super::{Refusal, Shared};
-use crate::bus::{Overview, Status};
+use crate::{app::ChannelStatus, status, status::Overview};
 
 /// Anyone can ask, and each look costs a write.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 static LAST: Mutex<Option<(Instant, Vec<&str>)>> = Mutex::const_new(None);
 
 /// Names the stuck parts and no more, since it needs no token.
-pub async fn health(State(bus): Shared) -> (StatusCode, String) {
+pub async fn health(State(app): Shared) -> (StatusCode, String) {
     let mut last = LAST.lock().await;
     let stuck = match last.as_ref().filter(|(at, _)| at.elapsed() < LOOK_EVERY) {
         Some((_, stuck)) => stuck.clone(),
         None => {
-            let stuck = bus.stuck().await;
+            let stuck = status::stuck_parts(&app).await;
             last.insert((Instant::now(), stuck)).1.clone()
         }
     };
@@ -28,9 +28,9 @@ pub async fn health(State(bus): Shared) -> (StatusCode, String) {
     }
 }
 
-pub async fn metrics(State(bus): Shared) -> Result<String, Refusal> {
+pub async fn metrics(State(app): Shared) -> Result<String, Refusal> {
     let Overview { counts, usage_today: usage, budget, budget_used, .. } =
-        bus.overview(true).await?;
+        status::overview(&app, true).await?;
     let mut out = String::new();
     // Every label's value is one of our own words, so none needs escaping.
     let mut gauge = |name: &str, help: &str, label: &str, values: &[(&str, i64)]| {
@@ -41,18 +41,18 @@ pub async fn metrics(State(bus): Shared) -> Result<String, Refusal> {
             out += &format!("lapwing_{name}{labels} {value}\n");
         }
     };
-    let channels: Vec<_> = bus
+    let channels: Vec<_> = app
         .health
         .all()
         .iter()
-        .map(|(on, it)| (on.key(), i64::from(*it == Status::Healthy)))
+        .map(|(on, it)| (on.key(), i64::from(*it == ChannelStatus::Healthy)))
         .collect();
     gauge("channel_up", "Whether the channel is receiving.", "channel", &channels);
     gauge(
         "model_up",
         "Whether the main model has not lately failed.",
         "",
-        &[("", (!bus.models().is_failing()).into())],
+        &[("", (!app.models().is_failing()).into())],
     );
     gauge(
         "inbox",
@@ -78,7 +78,7 @@ pub async fn metrics(State(bus): Shared) -> Result<String, Refusal> {
         "part",
         &[("used", budget_used), ("limit", budget)],
     );
-    gauge("start_time_seconds", "When this process started.", "", &[("", bus.started_at / 1000)]);
+    gauge("start_time_seconds", "When this process started.", "", &[("", app.started_at / 1000)]);
     let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
     gauge(
         "async_tasks",

@@ -7,6 +7,7 @@ mod dashboard;
 mod details;
 mod layout;
 mod metrics;
+mod proof;
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +24,7 @@ use axum::{
 use tokio::net::TcpListener;
 
 use crate::{
-    bus::Bus,
+    app::App,
     config::{Config, redact},
     store,
 };
@@ -31,7 +32,7 @@ use crate::{
 const LARGEST_BODY: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
 
-type Shared = axum::extract::State<Arc<Bus>>;
+type Shared = axum::extract::State<Arc<App>>;
 
 /// A failure, with its cause in plain text.
 struct Refusal(StatusCode, String);
@@ -62,29 +63,29 @@ pub async fn listen(config: &Config) -> Result<Option<TcpListener>> {
         .with_context(|| format!("cannot listen on {address}; choose another http.listen"))
 }
 
-pub async fn serve_when_free(bus: Arc<Bus>) {
-    while bus.pause(Duration::from_secs(1)).await {
-        if let Ok(Some(listener)) = listen(&bus.config()).await {
-            return serve(bus, listener).await;
+pub async fn serve_when_free(app: Arc<App>) {
+    while app.pause(Duration::from_secs(1)).await {
+        if let Ok(Some(listener)) = listen(&app.config()).await {
+            return serve(app, listener).await;
         }
     }
 }
 
-pub async fn serve(bus: Arc<Bus>, listener: TcpListener) {
+pub async fn serve(app: Arc<App>, listener: TcpListener) {
     let api = Router::new()
         .route("/metrics", get(metrics::metrics))
         .route("/api/notify", post(api::notify))
         .route("/api/wake", post(api::wake))
-        .route_layer(from_fn_with_state(bus.clone(), auth::with_token));
+        .route_layer(from_fn_with_state(app.clone(), auth::with_token));
     let pages = Router::new()
         .route("/", get(dashboard::overview))
         .route("/jobs/{id}", get(details::job))
         .route("/conversations/{id}", get(details::conversation))
         .route("/do", post(dashboard::act))
-        .route_layer(from_fn_with_state(bus.clone(), auth::signed_in))
+        .route_layer(from_fn_with_state(app.clone(), auth::signed_in))
         .route("/login", post(auth::sign_in))
-        .route_layer(from_fn_with_state(bus.clone(), auth::from_our_own_pages));
-    let app = (api.merge(pages))
+        .route_layer(from_fn_with_state(app.clone(), auth::from_our_own_pages));
+    let routes = (api.merge(pages))
         .route(
             "/style.css",
             get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))),
@@ -93,10 +94,10 @@ pub async fn serve(bus: Arc<Bus>, listener: TcpListener) {
         .route("/hook/{*secret}", any(api::hook))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(from_fn(in_time))
-        .with_state(bus.clone());
+        .with_state(app.clone());
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let serving =
-        axum::serve(listener, app).with_graceful_shutdown(bus.shutdown.clone().cancelled_owned());
+    let serving = axum::serve(listener, routes)
+        .with_graceful_shutdown(app.shutdown.clone().cancelled_owned());
     if let Err(error) = serving.await {
         tracing::error!("the HTTP server has stopped: {error}");
     }

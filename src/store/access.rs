@@ -6,7 +6,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, parsed, plain, variant, variant_name};
 use crate::{
-    chat::{ChatId, Person},
+    domain::{ChatId, Person},
     time::{self, Millis},
 };
 

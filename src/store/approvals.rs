@@ -5,7 +5,7 @@ use sqlx::Row;
 
 use super::{Bell, Db, Tx, json, to_json};
 use crate::{
-    chat::TurnId,
+    domain::TurnId,
     time::{self, Millis},
 };
 

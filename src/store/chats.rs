@@ -6,7 +6,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, parsed, plain, to_json};
 use crate::{
-    chat::{Address, Chat, ChatId, Place, Work},
+    domain::{Address, Chat, ChatId, Place, Work},
     time::{self, Millis, Zone},
 };
 

@@ -13,8 +13,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Db, Store, ring, to_json};
 use crate::{
-    chat::{ChatId, TurnId},
     config::Database,
+    domain::{ChatId, TurnId},
     sync::lock,
     time,
 };
@@ -160,6 +160,16 @@ impl Store {
         loop {
             let _ = bury().await;
             sleep(RENEW_EVERY / 2).await;
+        }
+    }
+
+    /// Sends a signal to the other nodes, if there are any.
+    pub async fn broadcast(&self, signal: Signal) {
+        let send = async { self.read().await?.signal(&signal).await };
+        if self.is_shared()
+            && let Err::<(), anyhow::Error>(error) = send.await
+        {
+            tracing::debug!("a signal to the other nodes was lost: {error:#}");
         }
     }
 

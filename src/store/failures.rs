@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::{Db, Tx, plain};
 use crate::{
-    chat::{Call, ChatId},
     config::redact,
+    domain::{Call, ChatId},
     text,
     time::{self, Millis},
 };

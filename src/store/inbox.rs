@@ -6,7 +6,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Bell, Db, Tx, json, parsed, to_json, variant, variant_name};
 use crate::{
-    chat::{Chat, ChatId, ConversationId, Person, TurnId, Work},
+    domain::{Chat, ChatId, ConversationId, Person, TurnId, Work},
     time::{self, Millis},
 };
 

@@ -6,7 +6,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Bell, Db, Tx, json, parsed, plain, to_json, variant, variant_name};
 use crate::{
-    chat::{ChatId, Job, JobId, Person},
+    domain::{ChatId, Job, JobId, Person},
     time::{self, Millis},
 };
 

@@ -7,7 +7,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, plain, to_json};
 use crate::{
-    chat::{ChatId, ConversationId, Entry, EntryId, Fold, Line, Prefix, TurnId},
+    domain::{ChatId, ConversationId, Entry, EntryId, Fold, Line, Prefix, TurnId},
     time,
 };
 

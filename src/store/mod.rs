@@ -24,7 +24,13 @@ mod usage;
 mod watches;
 mod writer;
 
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
+
 pub use access::{Access, GrantKind, Pairing};
+use anyhow::Result;
 pub use chats::{Overheard, Unaddressed};
 pub use cluster::{Claim, Signal};
 pub use inbox::{Ending, Lane, NewWork, Queued};
@@ -32,18 +38,11 @@ pub use jobs::{Run, RunState};
 pub use outbox::{Delivery, DeliveryState, Outgoing};
 pub use overview::{Counts, Node, Talk};
 pub use search::{Passage, chat_source};
-pub use usage::Spender;
-pub use watches::{Alert, Standing};
-
-use std::{
-    ops::{Deref, DerefMut},
-    sync::Arc,
-};
-
-use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyConnection, AnyPool, Row, any::AnyRow, pool::PoolConnection};
 use tokio::sync::Notify;
+pub use usage::Spender;
+pub use watches::{Alert, Standing};
 
 use self::{
     cluster::Cluster,

@@ -6,8 +6,8 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Bell, Db, Lane, Tx, json, plain, to_json, variant};
 use crate::{
-    chat::{ChatId, Platform, Speech, TurnId},
     config::redact,
+    domain::{ChatId, Platform, Speech, TurnId},
     time::{self, Millis},
 };
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, to_json};
-use crate::{chat::ConversationId, time::Millis};
+use crate::{domain::ConversationId, time::Millis};
 
 #[derive(Serialize)]
 pub struct Counts {

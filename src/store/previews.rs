@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Db, Tx};
-use crate::chat::{ChatId, TurnId};
+use crate::domain::{ChatId, TurnId};
 
 impl Db {
     pub async fn preview(&mut self, turn: TurnId, chat: ChatId) -> Result<Option<String>> {

@@ -6,7 +6,7 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, json, plain};
 use crate::{
-    chat::{ChatId, Entry},
+    domain::{ChatId, Entry},
     text,
     time::{self, Zone},
 };

@@ -4,7 +4,7 @@ use anyhow::Result;
 use sqlx::Row;
 
 use super::{Db, Tx};
-use crate::chat::{ChatId, JobId, Person, Usage};
+use crate::domain::{ChatId, JobId, Person, Usage};
 
 pub struct Spender {
     pub day: i64,

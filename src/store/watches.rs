@@ -6,7 +6,7 @@ use sqlx::Row;
 
 use super::{Bell, Db, RunState, Tx, json, plain, to_json, variant_name};
 use crate::{
-    chat::{ChatId, Job, JobId},
+    domain::{ChatId, Job, JobId},
     time::{self, Hours, Millis},
 };
 

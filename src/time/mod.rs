@@ -6,15 +6,14 @@ mod moment;
 mod schedule;
 mod zone;
 
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
 pub use duration::{parse_duration, show_duration};
 pub use hours::Hours;
 pub use moment::parse_moment;
 pub use schedule::Schedule;
 pub use zone::Zone;
-
-use std::time::Duration;
-
-use chrono::{DateTime, Utc};
 
 /// A moment as milliseconds since 1970, or a length of time in milliseconds.
 pub type Millis = i64;

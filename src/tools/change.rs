@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{Context, Scope};
 use crate::{
-    chat::{Place, Speech, Work},
+    domain::{Place, Speech, Work},
     jobs,
     store::{NewWork, Outgoing, Tx},
 };

@@ -40,9 +40,14 @@ impl Tool for ToolFailures {
     async fn run(&self, Which { id }: Which, cx: &Context) -> Result<Output> {
         let chat = &cx.origin.chat;
         let only = Some(chat.id).filter(|_| chat.place.is_shared() || !cx.speaks_at_home());
-        let all = cx.bus.store.read().await?.failures(only, id).await?;
+        let all = cx.app.store.read().await?.failures(only, id).await?;
         let mut lines = all.iter().map(|it| {
-            let head = format!("#{} {} {}", it.id, time::show(it.at, cx.bus.zone(chat)), it.tool);
+            let head = format!(
+                "#{} {} {}",
+                it.id,
+                time::show(it.at, cx.app.config().zone_of(chat)),
+                it.tool
+            );
             match id {
                 Some(_) => format!("{head}\nArguments: {}\n{}", it.arguments, it.error),
                 None => format!("{head}: {}", text::one_line(&it.error, 200)),
@@ -94,6 +99,6 @@ impl Tool for Reload {
     }
 
     async fn run(&self, _: Nothing, cx: &Context) -> Result<Output> {
-        Ok(cx.bus.reload().await?.into())
+        Ok(cx.app.reload().await?.into())
     }
 }

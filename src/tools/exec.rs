@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Tool};
-use crate::sandbox::{Exit, Jail, Ran, Shell};
+use crate::{
+    access,
+    sandbox::{Exit, Jail, Ran, Shell},
+};
 
 const USUAL_SECONDS: u64 = 120;
 const MOST_SECONDS: u64 = 3600;
@@ -42,22 +45,27 @@ impl Tool for Exec {
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
         let seconds = args.timeout.filter(|seconds| *seconds > 0).unwrap_or(USUAL_SECONDS);
         ensure!(seconds <= MOST_SECONDS, "timeout is in seconds, and at most {MOST_SECONDS}");
-        let shell =
-            cx.bus.shell(&cx.origin, args.host == Some(true), Duration::from_secs(seconds)).await?;
+        let shell = access::shell(
+            &cx.app,
+            &cx.origin,
+            args.host == Some(true),
+            Duration::from_secs(seconds),
+        )
+        .await?;
         cx.may_run(&shell, &[&args.command], false, "").await?;
         // An approved command means exactly what it says, whatever earlier ones exported.
         let is_fresh = matches!(shell.jail, Jail::Host | Jail::Missing);
-        let before = cx.bus.store.read().await?.shell_state(cx.conversation).await?;
+        let before = cx.app.store.read().await?.shell_state(cx.conversation).await?;
         let start = if is_fresh || args.restart == Some(true) { "" } else { &before };
         let Ran { stdout, stderr, exit, state } = shell.run(&args.command, start).await?;
         let after = state.as_deref().unwrap_or(start);
         if !is_fresh && after != before {
             let keep = || async {
-                let mut tx = cx.bus.store.write().await?;
+                let mut tx = cx.app.store.write().await?;
                 tx.set_shell_state(cx.conversation, after).await?;
                 tx.commit().await
             };
-            cx.bus.until_stored(keep).await?;
+            cx.app.until_stored(keep).await?;
         }
         let stderr = if stderr.trim().is_empty() { stderr } else { format!("[stderr]\n{stderr}") };
         let end = match exit {

@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::{Change, Context, Output};
 use crate::{
-    chat::Job,
+    access,
+    domain::Job,
     jobs::{self, Verb},
 };
 
@@ -44,8 +45,8 @@ pub async fn may_deliver(
     what: String,
 ) -> Result<()> {
     let place = match (to, old) {
-        (Some(to), _) => cx.bus.destination(&cx.origin, to).await?,
-        (None, Some(old)) => cx.bus.store.read().await?.chat(old.to).await?.place,
+        (Some(to), _) => access::destination(&cx.app, &cx.origin, to).await?,
+        (None, Some(old)) => cx.app.store.read().await?.chat(old.to).await?.place,
         (None, None) => return Ok(()),
     };
     if place.address == cx.origin.chat.place.address {
@@ -62,7 +63,7 @@ pub enum Step {
 
 impl JobAction {
     pub async fn begin(self, id: Option<&str>, cx: &Context) -> Result<Step> {
-        let (origin, mut db) = (Some(&cx.origin), cx.bus.store.read().await?);
+        let (origin, mut db) = (Some(&cx.origin), cx.app.store.read().await?);
         let verb = match (self, id) {
             (Self::Add, _) => return Ok(Step::Save(None)),
             (Self::List, None) => {

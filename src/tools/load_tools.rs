@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Registered, Tool, mcp};
-use crate::{chat::Call, text};
+use crate::{domain::Call, text};
 
 const INSTRUCTION_CHARS: usize = 8000;
 
@@ -29,7 +29,7 @@ impl Tool for LoadTools {
     async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
         let group = args.group.trim();
         let mut notes = String::new();
-        if let Some(server) = cx.bus.mcp.get(group).filter(|_| cx.origin.is_owner()) {
+        if let Some(server) = cx.app.mcp.get(group).filter(|_| cx.origin.is_owner()) {
             server.connected().await?;
             notes.extend(server.set_aside().iter().map(|why| format!("\nLeft out {why}")));
             notes.extend(server.instructions().map(|instructions| {
@@ -63,7 +63,7 @@ pub fn describe(cx: &Context, all: &[Arc<Registered>]) -> String {
     let own = own
         .filter(|(_, names)| !names.is_empty())
         .map(|(group, names)| format!("{group} ({names})"));
-    let servers = cx.bus.mcp.all().into_iter().filter(|_| mcp::is_offered(cx));
+    let servers = cx.app.mcp.all().into_iter().filter(|_| mcp::is_offered(cx));
     let groups: Vec<String> =
         own.chain(servers.map(|server| format!("{} (MCP server)", server.name))).collect();
     format!("{} {}.", LoadTools.description(), groups.join("; "))

@@ -5,6 +5,7 @@ mod content;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use content::Content;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,7 +15,6 @@ use crate::{
     mcp::{Remote, Server},
     text,
 };
-use content::Content;
 
 #[derive(Deserialize, JsonSchema)]
 struct ResourceArgs {

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Effect, Output, Scope, Tool};
-use crate::{bus, text};
+use crate::{memory, text};
 
 pub struct Memory;
 
@@ -37,9 +37,11 @@ impl Tool for Memory {
     async fn run(&self, Args { action, text }: Args, cx: &Context) -> Result<Output> {
         ensure!(cx.speaks_at_home(), "this task reports to another chat, so it has no memory");
         let done = match action {
-            Action::Save => cx.with_files(move |files| bus::Memory(files).save(&text)).await?,
-            Action::Forget => cx.with_files(move |files| bus::Memory(files).forget(&text)).await?,
-            Action::Search => text::as_data(&cx.bus.recall(&cx.origin, &text).await?),
+            Action::Save => cx.with_files(move |files| memory::Facts(files).save(&text)).await?,
+            Action::Forget => {
+                cx.with_files(move |files| memory::Facts(files).forget(&text)).await?
+            }
+            Action::Search => text::as_data(&memory::recall(&cx.app, &cx.origin, &text).await?),
         };
         Ok(done.into())
     }

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Change, Context, Effect, Output, Scope, Tool};
-use crate::chat::Speech;
+use crate::{access, domain::Speech};
 
 const MOST_FILES: usize = 10;
 
@@ -35,7 +35,7 @@ impl Tool for Message {
         ensure!(!args.content.trim().is_empty() || !paths.is_empty(), "content is empty");
         ensure!(paths.len() <= MOST_FILES, "a message can have {MOST_FILES} files");
         let to = match args.to.as_deref() {
-            Some(name) => cx.bus.destination(&cx.origin, name).await?,
+            Some(name) => access::destination(&cx.app, &cx.origin, name).await?,
             None => cx.audience.clone(),
         };
         ensure!(

@@ -27,22 +27,23 @@ mod web_fetch;
 mod web_search;
 mod write_file;
 
-pub use arguments::typed;
-pub use change::Change;
-pub use permission::Question;
-pub use toolbox::{Registered, Revoked, Toolbox};
-
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+pub use arguments::typed;
+pub use change::Change;
+pub use permission::Question;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+pub use toolbox::{Registered, Revoked, Toolbox};
 
 use crate::{
-    bus::{Bus, Progress},
-    chat::{ConversationId, Image, JobId, Origin, Place, TurnId, Usage},
+    access,
+    app::App,
+    bus::{Downloaders, Progress},
     config::Config,
     crash,
+    domain::{ConversationId, Image, JobId, Origin, Place, TurnId, Usage},
     sandbox::Workspace,
 };
 
@@ -112,7 +113,7 @@ impl From<String> for Output {
 /// All that a call knows about its turn. Tools keep no routing state of their own.
 #[derive(Clone)]
 pub struct Context {
-    pub bus: Arc<Bus>,
+    pub app: Arc<App>,
     pub origin: Origin,
     pub scope: Scope,
     pub turn: TurnId,
@@ -123,6 +124,7 @@ pub struct Context {
     /// An owner has allowed this very call.
     pub approved: bool,
     pub tools: Arc<Toolbox>,
+    pub downloaders: Arc<Downloaders>,
     pub shared: Arc<Shared>,
 }
 
@@ -137,7 +139,7 @@ pub struct Shared {
 
 impl Context {
     pub fn workspace(&self) -> Result<Workspace> {
-        self.bus.workspace(&self.origin)
+        access::workspace(&self.app, &self.origin)
     }
 
     /// Whether its words go to the chat whose memory it would draw on.

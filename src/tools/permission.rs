@@ -6,7 +6,8 @@ use url::Url;
 
 use super::{Context, Scope};
 use crate::{
-    chat::Speech,
+    access,
+    domain::Speech,
     sandbox::{Jail, Shell},
     web::{self, Fetch, Page, Reach, Refused},
 };
@@ -73,7 +74,7 @@ impl Context {
     ) -> Result<()> {
         let mut commands = Vec::new();
         for command in all {
-            if self.bus.needs_approval(shell, command).await? {
+            if access::needs_approval(&self.app.store, shell, command).await? {
                 commands.push((*command).clone());
             }
         }
@@ -93,7 +94,7 @@ impl Context {
 
     /// Whether an owner's reach would make a difference to a request for `url`.
     pub async fn is_privileged(&self, url: &Url) -> bool {
-        let config = self.bus.config();
+        let config = self.app.config();
         self.origin.is_owner()
             && (web::tokens_for(&config, url).is_some() || web::is_private(url).await)
     }
@@ -102,16 +103,16 @@ impl Context {
     pub async fn fetch(&self, url: &Url, shape: impl Fn(&mut Fetch<'_>)) -> Result<Page> {
         let may_ask = self.origin.is_owner() && self.scope != Scope::Watch;
         let ask = || self.may_reach_out(|| format!("Request {url} with the owner's access"));
-        if may_ask && web::tokens_for(&self.bus.config(), url).is_some() {
+        if may_ask && web::tokens_for(&self.app.config(), url).is_some() {
             ask()?;
         }
         let reach = match may_ask && !self.is_overheard() {
-            true => self.bus.reach(&self.origin).await?,
+            true => access::reach(&self.app, &self.origin).await?,
             false => Reach::default(),
         };
         let mut fetch = Fetch::get(url, &reach);
         shape(&mut fetch);
-        match self.bus.web.fetch(&self.bus.config(), fetch).await {
+        match self.app.web.fetch(&self.app.config(), fetch).await {
             Err(refusal) if may_ask && refusal.is::<Refused>() => ask().and(Err(refusal)),
             page => page,
         }

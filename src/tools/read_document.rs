@@ -6,10 +6,11 @@ use serde::Deserialize;
 
 use super::{Context, Effect, Output, Tool};
 use crate::{
-    bus::Lines,
-    documents::{self, Convert, Section},
+    documents,
+    documents::{Convert, Section},
     model, sandbox,
     store::Passage,
+    sync::KeyedSemaphore,
     text,
 };
 
@@ -24,7 +25,7 @@ const MOST_EMBEDDED: usize = 10_000;
 const IN_ONE_COMMIT: usize = 100;
 
 /// Two calls about one document index it once.
-static INDEXING: Lines<String> = Lines::new(1);
+static INDEXING: KeyedSemaphore<String> = KeyedSemaphore::new(1);
 
 pub struct ReadDocument;
 
@@ -140,12 +141,12 @@ async fn convert(cx: &Context, path: &str) -> Result<Vec<Section>> {
 
 impl File {
     fn stamp(&self, cx: &Context) -> String {
-        format!("{} {}", self.stamp, cx.bus.config().embeddings.as_ref().map_or("", |it| &it.model))
+        format!("{} {}", self.stamp, cx.app.config().embeddings.as_ref().map_or("", |it| &it.model))
     }
 
     /// The source of its passages, and whether they are up to date.
     async fn is_indexed(&self, cx: &Context) -> Result<(String, bool)> {
-        let mut tx = cx.bus.store.write().await?;
+        let mut tx = cx.app.store.write().await?;
         let (source, stamp) = tx.document(&self.key).await?;
         tx.commit().await.map(|()| (source, stamp == self.stamp(cx)))
     }
@@ -171,7 +172,7 @@ impl File {
             .filter(|_| passages.len() <= MOST_EMBEDDED)
             .collect();
         let vectors = embed(cx, &texts, notes).await;
-        let mut tx = cx.bus.store.write().await?;
+        let mut tx = cx.app.store.write().await?;
         tx.stamp_document(&self.key, "").await?;
         tx.unindex(&source).await?;
         for (at, (place, text)) in passages.iter().enumerate() {
@@ -179,7 +180,7 @@ impl File {
             tx.index(&source, place, text, vector.map(Vec::as_slice)).await?;
             if at % IN_ONE_COMMIT == IN_ONE_COMMIT - 1 {
                 tx.commit().await?;
-                tx = cx.bus.store.write().await?;
+                tx = cx.app.store.write().await?;
             }
         }
         // Without its embeddings it is indexed again next time.
@@ -192,7 +193,7 @@ impl File {
 
 /// Empty if no model is configured, and `None` if it failed.
 async fn embed(cx: &Context, texts: &[&str], notes: &mut Vec<String>) -> Option<Vec<Vec<f32>>> {
-    let config = cx.bus.config();
+    let config = cx.app.config();
     let Some(service) = &config.embeddings else { return Some(Vec::new()) };
     let failed =
         |error| notes.push(format!("Searched by words alone, as the embeddings failed: {error:#}"));
@@ -207,7 +208,7 @@ async fn search(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Passage>> {
     let vector = embed(cx, &[question], notes).await.and_then(|mut all| all.pop());
-    let (mut db, mut alike) = (cx.bus.store.read().await?, Vec::new());
+    let (mut db, mut alike) = (cx.app.store.read().await?, Vec::new());
     let by_words = db.search(&sources, question, CANDIDATES as i64).await?;
     for source in &sources {
         if let Some(vector) = &vector {

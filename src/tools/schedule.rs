@@ -7,7 +7,7 @@ use super::{
     job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
-    chat::Action,
+    domain::Action,
     jobs::{self, Common, Timing},
 };
 
@@ -83,7 +83,7 @@ impl Tool for Schedule {
             until: args.until.as_deref(),
             timezone: args.timezone.as_deref(),
         };
-        let change = jobs::draft(&cx.bus, &cx.origin, old, common, timing, action).await?;
+        let change = jobs::draft(&cx.app, &cx.origin, old, common, timing, action).await?;
         Ok(Output::Change(Change::Job(change)))
     }
 }

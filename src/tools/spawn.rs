@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Change, Context, Effect, Output, Scope, Tool};
-use crate::{chat::Work, text};
+use crate::{domain::Work, text};
 
 pub struct Spawn;
 

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::{arguments::Audience, *};
 use crate::{
-    chat::{Call, Entry, Line, Role, ToolSpec},
+    access,
     config::redact,
+    domain::{Call, Entry, Line, Role, ToolSpec},
     skills::Skill,
     text,
 };
@@ -116,7 +117,7 @@ impl Registered {
     }
 
     fn is_there(&self, cx: &Context) -> bool {
-        let config = cx.bus.config();
+        let config = cx.app.config();
         self.scopes.contains(&cx.scope)
             && !self.group.iter().chain([&self.spec.name]).any(|name| config.disables(name))
     }
@@ -193,7 +194,7 @@ impl Toolbox {
     /// A shared chat has one list for everyone, so that its requests keep one prefix.
     pub(super) fn available(&self, cx: &Context) -> Vec<Arc<Registered>> {
         let with_owners = mcp::is_offered(cx);
-        let remote = cx.bus.mcp.all().into_iter().filter(|_| with_owners).flat_map(mcp::registered);
+        let remote = cx.app.mcp.all().into_iter().filter(|_| with_owners).flat_map(mcp::registered);
         let all = self.0.iter().cloned().chain(remote);
         all.filter(|tool| tool.is_there(cx) && (with_owners || !tool.owners_only)).collect()
     }
@@ -210,7 +211,7 @@ impl Toolbox {
             .filter_map(load_tools::group_of)
             .chain(kept.filter_map(|tool| tool.group.clone()))
             .collect();
-        let config = cx.bus.config();
+        let config = cx.app.config();
         let offered = all.iter().filter(|tool| match &tool.group {
             Some(group) => loaded.contains(group),
             // Skills are looked for only when a prefix is made.
@@ -226,7 +227,7 @@ impl Toolbox {
 
     pub(super) async fn find(&self, name: &str, cx: &Context) -> Result<Arc<Registered>> {
         let mut found = self.0.iter().find(|tool| tool.spec.name == name).cloned();
-        if let (None, Some(server)) = (&found, cx.bus.mcp.owning(name)) {
+        if let (None, Some(server)) = (&found, cx.app.mcp.owning(name)) {
             ensure!(
                 cx.origin.is_owner(),
                 "only an owner can use MCP tools, and this person is a member"
@@ -245,7 +246,7 @@ impl Toolbox {
     pub fn effect(&self, call: &Call, cx: &Context) -> Effect {
         match self.0.iter().find(|tool| tool.spec.name == call.name) {
             Some(tool) => tool.effect,
-            None if cx.bus.mcp.owning(&call.name).is_some() => Effect::World,
+            None if cx.app.mcp.owning(&call.name).is_some() => Effect::World,
             None => Effect::Reads,
         }
     }
@@ -257,8 +258,14 @@ impl Toolbox {
 
     pub async fn run(&self, call: &Call, cx: &Context) -> Result<Output> {
         let (name, Origin { chat, person, role }) = (&call.name, &cx.origin);
-        let now =
-            cx.bus.role(&mut cx.bus.store.read().await?, *person, &chat.place, Some(chat)).await?;
+        let now = access::role(
+            &cx.app.config(),
+            &mut cx.app.store.read().await?,
+            *person,
+            &chat.place,
+            Some(chat),
+        )
+        .await?;
         ensure!(now == Some(*role) || now == Some(Role::Owner), Revoked);
         let tool = self.find(name, cx).await?;
         ensure!(

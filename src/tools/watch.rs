@@ -7,6 +7,7 @@ use super::{
     job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
+    access,
     jobs::{self, Common, WatchRequest},
     text,
 };
@@ -102,7 +103,7 @@ impl Tool for Watch {
             // One answer covers the whole call, so the question says all that it does.
             let to =
                 args.to.as_ref().map(|to| format!(", and reports to {to}")).unwrap_or_default();
-            let shell = cx.bus.shell(&cx.origin, watch.host, <_>::default()).await?;
+            let shell = access::shell(&cx.app, &cx.origin, watch.host, <_>::default()).await?;
             cx.may_run(&shell, &commands, true, &format!("\n\nThe watch is on {source}{to}."))
                 .await?;
         }
@@ -115,7 +116,7 @@ impl Tool for Watch {
         }
         let vouched = cx.approved || !cx.origin.chat.place.is_shared();
         let mut change =
-            jobs::draft_watch(&cx.bus, &cx.origin, old, args.request(), vouched).await?;
+            jobs::draft_watch(&cx.app, &cx.origin, old, args.request(), vouched).await?;
         if let jobs::Change::Save { first: Some(first), .. } = &mut change {
             first.report = text::as_data(&first.report);
         }

@@ -99,7 +99,7 @@ impl Tool for WebSearch {
         ensure!(!args.query.trim().is_empty(), "query is empty");
         let count = args.count.unwrap_or(5).clamp(1, 20).try_into()?;
         let query = Query { text: args.with_operators(), count, freshness: args.freshness()? };
-        let hits = cx.bus.search.find(&cx.bus.config(), &query).await?;
+        let hits = cx.app.search.find(&cx.app.config(), &query).await?;
         if hits.is_empty() {
             return Ok("No results. Try other or fewer words.".to_owned().into());
         }

@@ -10,13 +10,15 @@ use super::{
     rules::{self, Baseline, Check, Kind, News, Seen, State},
 };
 use crate::{
-    bus::Bus,
-    chat::{Job, JobId, JobState, Origin, Rule, Source, Watch},
+    access,
+    app::App,
     config::redact,
+    domain::{Job, JobId, JobState, Origin, Rule, Source, Watch},
     sandbox::Exit,
-    store::{self, Db, RunState, Standing, Tx},
-    text,
-    time::{self, Millis, SECOND},
+    store,
+    store::{Db, RunState, Standing, Tx},
+    text, time,
+    time::{Millis, SECOND},
 };
 
 const RECHECK: Millis = 20 * SECOND;
@@ -55,13 +57,13 @@ pub struct First {
 /// Fails if the watch could not work as it stands. `is_heard` says that whoever gets its notices
 /// also reads the report.
 pub async fn first_look(
-    bus: &Bus,
+    app: &App,
     origin: &Origin,
     watch: &Watch,
     is_heard: bool,
 ) -> Result<First> {
     if let Source::Push(secret) = &watch.source {
-        let base = bus
+        let base = app
             .config()
             .http
             .address()
@@ -74,7 +76,7 @@ pub async fn first_look(
             format!("Its secret address is {}\n{how}.", base.join(&format!("hook/{secret}")));
         return Ok(First { memory: Memory::default(), baseline: Baseline::None, report });
     }
-    let mut probe = Probe::new(bus, origin, watch, Marks::default());
+    let mut probe = Probe::new(app, origin, watch, Marks::default());
     probe.hints = Some(String::new());
     let check = probe.look().await?;
     let (mut state, baseline) = State::begin(watch, &check)
@@ -109,25 +111,25 @@ impl First {
 }
 
 /// Checks a watch if it is due.
-pub async fn check(bus: &Bus, id: JobId) -> Result<()> {
-    let mut db = bus.store.read().await?;
+pub async fn check(app: &App, id: JobId) -> Result<()> {
+    let mut db = app.store.read().await?;
     let job = db.job(id).await?.filter(|job| job.next_at.is_some_and(|at| at <= time::now()));
     let Some((job, watch)) = job.as_ref().and_then(|job| Some((job, job.watch()?))) else {
         return Ok(());
     };
     let memory = Memory::of(&mut db, id).await?;
-    let origin = bus.origin_of(&mut db, job).await?;
+    let origin = access::origin_of_job(&app.config(), &mut db, job).await?;
     drop(db);
-    let Some(origin) = origin else { return bus.until_stored(|| revoke(bus, job)).await };
+    let Some(origin) = origin else { return app.until_stored(|| revoke(app, job)).await };
     if memory.owed.is_some() {
         let outcome = match &watch.fix {
-            Some(fix) if !memory.is_fixing => run_fix(bus, &origin, job.id, watch, fix).await?,
+            Some(fix) if !memory.is_fixing => run_fix(app, &origin, job.id, watch, fix).await?,
             _ => "A restart interrupted the fix, which may or may not have run.".to_owned(),
         };
-        return bus.until_stored(|| settle(bus, job, &outcome)).await;
+        return app.until_stored(|| settle(app, job, &outcome)).await;
     }
     let marks = Some(memory.marks).filter(|_| memory.state.is_steady()).unwrap_or_default();
-    let mut probe = Probe::new(bus, &origin, watch, marks);
+    let mut probe = Probe::new(app, &origin, watch, marks);
     let check = match probe.look().await {
         Err(error) if store::is_outage(&error) => return Err(error),
         Err(refusal) => {
@@ -136,14 +138,16 @@ pub async fn check(bus: &Bus, id: JobId) -> Result<()> {
         }
         Ok(check) => check,
     };
-    bus.until_stored(|| record(bus, job, &check, &probe.marks, false)).await
+    app.until_stored(|| record(app, job, &check, &probe.marks, false)).await
 }
 
 /// Takes in a call to a push watch. Returns false if none has this secret.
-pub async fn receive(bus: &Bus, secret: &str, has_failed: bool, body: &str) -> Result<bool> {
-    let mut db = bus.store.read().await?;
+pub async fn receive(app: &App, secret: &str, has_failed: bool, body: &str) -> Result<bool> {
+    let mut db = app.store.read().await?;
     let Some(job) = db.job_of_hook(secret).await? else { return Ok(false) };
-    let (Some(watch), Some(origin)) = (job.watch(), bus.origin_of(&mut db, &job).await?) else {
+    let (Some(watch), Some(origin)) =
+        (job.watch(), access::origin_of_job(&app.config(), &mut db, &job).await?)
+    else {
         return Ok(false);
     };
     drop(db);
@@ -156,17 +160,17 @@ pub async fn receive(bus: &Bus, secret: &str, has_failed: bool, body: &str) -> R
         ),
         Rule::Down => Seen::Same,
         // A sender has many kinds of event, and those that the selector misses are none of ours.
-        _ => Probe::new(bus, &origin, watch, Marks::default())
+        _ => Probe::new(app, &origin, watch, Marks::default())
             .read(body.as_bytes(), 0, false, None)
             .await
             .unwrap_or(Seen::Same),
     };
     let check = Check { at: time::now(), took: 0, seen, certified_until: None };
-    record(bus, &job, &check, &Marks::default(), true).await.map(|()| true)
+    record(app, &job, &check, &Marks::default(), true).await.map(|()| true)
 }
 
 async fn record(
-    bus: &Bus,
+    app: &App,
     looked: &Job,
     check: &Check,
     marks: &Marks,
@@ -174,7 +178,7 @@ async fn record(
 ) -> Result<()> {
     // If a power cut loses a check, the next one finds the same. A call does not come again.
     let mut tx =
-        if was_pushed { bus.store.write().await? } else { bus.store.write_lightly().await? };
+        if was_pushed { app.store.write().await? } else { app.store.write_lightly().await? };
     // It may have been edited, paused, removed or checked by another node since it was looked at.
     let is_wanted = |job: &Job| match was_pushed {
         true => job.state == JobState::Active,
@@ -186,13 +190,13 @@ async fn record(
         job.advance(check.at);
         tx.checked(&job, Standing::Fixed, None).await?;
     } else {
-        conclude(bus, &mut tx, job, watch, check, marks).await?;
+        conclude(app, &mut tx, job, watch, check, marks).await?;
     }
     tx.commit().await
 }
 
 async fn conclude(
-    bus: &Bus,
+    app: &App,
     tx: &mut Tx,
     mut job: Job,
     watch: &Watch,
@@ -234,7 +238,7 @@ async fn conclude(
         memory.owed = Some((run, all.remove(at)));
     }
     for news in all {
-        notices::tell(bus, tx, &job, run, news).await?;
+        notices::tell(app, tx, &job, run, news).await?;
     }
     match memory.owed {
         // The fix is run as the watch's next check, so that a restart finds the notice that it owes.
@@ -286,18 +290,18 @@ fn explanation(watch: &Watch, state: &State, check: &Check, all: &[News]) -> (Ru
 }
 
 async fn run_fix(
-    bus: &Bus,
+    app: &App,
     origin: &Origin,
     job: JobId,
     watch: &Watch,
     fix: &str,
 ) -> Result<String> {
-    let mut tx = bus.store.write().await?;
+    let mut tx = app.store.write().await?;
     let memory = Memory::of(&mut tx, job).await?;
     ensure!(memory.owed.is_some() && !memory.is_fixing, "another node has run the fix");
     Memory { is_fixing: true, ..memory }.keep(&mut tx, job).await?;
     tx.commit().await?;
-    let ran = match probe::run(bus, origin, watch, fix).await {
+    let ran = match probe::run(app, origin, watch, fix).await {
         Ok(ran) => ran,
         Err(error) => return Ok(format!("The fix could not be run: {error:#}")),
     };
@@ -310,12 +314,12 @@ async fn run_fix(
 }
 
 /// Sends the news that waited for a fix.
-async fn settle(bus: &Bus, job: &Job, outcome: &str) -> Result<()> {
-    let mut tx = bus.store.write().await?;
+async fn settle(app: &App, job: &Job, outcome: &str) -> Result<()> {
+    let mut tx = app.store.write().await?;
     let mut memory = Memory::of(&mut tx, job.id).await?;
     if let Some((mut job, (run, mut news))) = tx.job(job.id).await?.zip(memory.owed.take()) {
         news.detail = format!("{}\n{outcome}", news.detail).trim().to_owned();
-        notices::tell(bus, &mut tx, &job, run, news).await?;
+        notices::tell(app, &mut tx, &job, run, news).await?;
         memory.is_fixing = false;
         memory.keep(&mut tx, job.id).await?;
         // Soon, to see whether the fix worked.
@@ -325,8 +329,8 @@ async fn settle(bus: &Bus, job: &Job, outcome: &str) -> Result<()> {
     tx.commit().await
 }
 
-async fn revoke(bus: &Bus, job: &Job) -> Result<()> {
-    let mut tx = bus.store.write().await?;
+async fn revoke(app: &App, job: &Job) -> Result<()> {
+    let mut tx = app.store.write().await?;
     if let Some(job) = tx.job(job.id).await?.filter(|job| job.state != JobState::Done) {
         tx.shelve_job(job.id).await?;
         if let Some(run) = tx.claim(job.id, time::now()).await? {

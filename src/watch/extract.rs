@@ -1,14 +1,16 @@
 //! From a document to the part that a watch reads. It runs in a child process.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use dom_query::{Document, Matcher, Selection};
-use jsonpath_rust::JsonPath;
+use dom_query::Document;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::suggest;
-use crate::{chat::Watch, sandbox::Isolated, text};
+use super::{
+    select::{in_json, matcher, words},
+    suggest,
+};
+use crate::{domain::Watch, sandbox::Isolated, text};
 
 const MOST_CHARS: usize = 500_000;
 const MOST_ITEMS: usize = 1000;
@@ -83,11 +85,6 @@ fn ignored(pattern: &str) -> Result<Regex> {
         let why = error.lines().last().unwrap_or_default();
         anyhow!("ignore is not a valid regex ({why}); write one like `^Updated|\\d+ views`")
     })
-}
-
-pub fn matcher(select: &str) -> Result<Matcher> {
-    Matcher::new(select)
-        .map_err(|_| anyhow!("`{select}` is not a CSS selector; write one like `.price` or `h1 a`"))
 }
 
 impl Isolated for Extract {
@@ -174,27 +171,10 @@ impl Extract {
     }
 }
 
-/// What an element shows or, for one such as `<meta>` or `<img>`, what it stands for.
-pub fn words(element: &Selection) -> String {
-    let shown = element.formatted_text();
-    let attribute =
-        || ["content", "value", "href", "src"].iter().find_map(|name| element.attr(name));
-    let words = Some(shown).filter(|text| !text.trim().is_empty()).or_else(attribute);
-    words.unwrap_or_default().trim().to_owned()
-}
-
 /// The JSON-LD blocks, in which shops state price and stock for search engines.
 fn linked_data(page: &Document) -> Vec<Value> {
     let blocks = page.select(r#"script[type="application/ld+json"]"#);
     blocks.iter().filter_map(|block| serde_json::from_str(&block.text()).ok()).collect()
-}
-
-pub fn in_json(json: &Value, path: &str) -> Result<Vec<String>> {
-    let found = json.query(path).map_err(|_| {
-        anyhow!("`{path}` is not a JSONPath; write one like `$.release.version` or `$[0].name`")
-    })?;
-    let show = |value: &Value| value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
-    Ok(found.into_iter().map(show).collect())
 }
 
 fn feed(document: &[u8], url: Option<&str>) -> Option<Vec<Item>> {

@@ -7,6 +7,7 @@ mod extract;
 mod notices;
 mod probe;
 mod rules;
+mod select;
 mod suggest;
 
 pub use check::{First, check, first_look, receive};

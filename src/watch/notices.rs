@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{Kind, News};
 use crate::{
-    bus::Bus,
-    chat::{ChatId, Job, Rule, Source, Speech, Watch, Work},
+    app::App,
+    domain::{ChatId, Job, Rule, Source, Speech, Watch, Work},
     store::{Alert, NewWork, Outgoing, RunState, Tx},
-    text,
-    time::{self, MINUTE, Millis},
+    text, time,
+    time::{MINUTE, Millis},
 };
 
 /// This many failures or recoveries at once make one message.
@@ -43,7 +43,7 @@ pub fn is_trouble(watch: &Watch, kind: Kind) -> bool {
         || (watch.rule == Rule::Down && matches!(kind, Kind::Started | Kind::Ended))
 }
 
-pub async fn tell(bus: &Bus, tx: &mut Tx, job: &Job, run: i64, news: News) -> Result<()> {
+pub async fn tell(app: &App, tx: &mut Tx, job: &Job, run: i64, news: News) -> Result<()> {
     let Some(watch) = job.watch() else { return Ok(()) };
     let is_upkeep = matches!(news.kind, Kind::Broken | Kind::Mended | Kind::Online);
     let is_trouble = is_trouble(watch, news.kind);
@@ -51,7 +51,7 @@ pub async fn tell(bus: &Bus, tx: &mut Tx, job: &Job, run: i64, news: News) -> Re
     let chat = tx.chat(if is_upkeep { job.chat } else { job.to }).await?;
     let now = time::now();
     let quiet = chat.quiet.filter(|_| !watch.is_urgent());
-    let due = quiet.map_or(now, |hours| hours.end_after(now, bus.zone(&chat)));
+    let due = quiet.map_or(now, |hours| hours.end_after(now, app.config().zone_of(&chat)));
     // Each watch finds out at its own next check, so those that were offline wait for the rest.
     let due = if news.kind == Kind::Online { due + GATHERING.min(job.interval(now)) } else { due };
     let notice = Notice { news, name: job.name.clone(), is_trouble };
@@ -62,16 +62,16 @@ pub async fn tell(bus: &Bus, tx: &mut Tx, job: &Job, run: i64, news: News) -> Re
 }
 
 /// Sends the alerts whose wait is over.
-pub async fn release_alerts(bus: &Bus) -> Result<()> {
-    let chats = bus.store.read().await?.chats_with_alerts(time::now()).await?;
+pub async fn release_alerts(app: &App) -> Result<()> {
+    let chats = app.store.read().await?.chats_with_alerts(time::now()).await?;
     for chat in chats {
-        let mut tx = bus.store.write().await?;
+        let mut tx = app.store.write().await?;
         // Read under the lock, or an alert that was committed during the wait would miss its summary.
         let now = time::now();
         let alerts: Vec<Alert<Notice>> = tx.alerts(chat, now).await?;
         let troubles = alerts.iter().filter(|alert| alert.notice.is_trouble);
         // What cannot be delivered anyway may as well be summed up with what follows it.
-        let is_cut_off = bus.health.is_failing(tx.chat(chat).await?.place.address.platform());
+        let is_cut_off = app.health.is_failing(tx.chat(chat).await?.place.address.platform());
         let is_gathering = troubles.clone().all(|alert| now - alert.due_at < GATHERING)
             && tx.is_any_unsure(chat).await?;
         let (troubles, rest): (Vec<_>, Vec<_>) = alerts.iter().partition(|it| it.notice.is_trouble);

@@ -16,19 +16,22 @@ use super::{
     rules::{Check, Seen},
 };
 use crate::{
-    bus::{Bus, Lines},
-    chat::{Origin, Source, Watch},
+    access,
+    app::App,
     config::redact,
-    sandbox::{self, Exit, Ran},
-    text, time,
-    web::{self, Fetch, Page, Reach, Refused},
+    domain::{Origin, Source, Watch},
+    sandbox,
+    sandbox::{Exit, Ran},
+    sync::KeyedSemaphore,
+    text, time, web,
+    web::{Fetch, Page, Reach, Refused},
 };
 
 const FOR_EACH_HOST: usize = 4;
 const COMMAND_DEADLINE: Duration = Duration::from_secs(120);
 
 static AT_ONCE: Semaphore = Semaphore::const_new(64);
-static HOSTS: Lines<String> = Lines::new(FOR_EACH_HOST);
+static HOSTS: KeyedSemaphore<String> = KeyedSemaphore::new(FOR_EACH_HOST);
 
 /// How to tell, without parsing it, that a document is the one seen last time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,7 +43,7 @@ pub struct Marks {
 }
 
 pub struct Probe<'a> {
-    bus: &'a Bus,
+    app: &'a App,
     origin: &'a Origin,
     watch: &'a Watch,
     /// Those of the last check going in, and of this one coming out.
@@ -52,8 +55,8 @@ pub struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(bus: &'a Bus, origin: &'a Origin, watch: &'a Watch, marks: Marks) -> Self {
-        Self { bus, origin, watch, marks, hints: None, took: None, certified_until: None }
+    pub fn new(app: &'a App, origin: &'a Origin, watch: &'a Watch, marks: Marks) -> Self {
+        Self { app, origin, watch, marks, hints: None, took: None, certified_until: None }
     }
 
     /// Fails only if the watch may not look at all. The source's own failures are findings.
@@ -70,10 +73,10 @@ impl<'a> Probe<'a> {
             Source::Url(url) => self.page(url).await,
             Source::Push(_) => Ok(Seen::Failed("its call is overdue".to_owned())),
             Source::Tcp { host, port } => {
-                self.bus.web.knock(host, *port, &self.reach().await?).await.map(|()| Seen::Same)
+                self.app.web.knock(host, *port, &self.reach().await?).await.map(|()| Seen::Same)
             }
             Source::Command(command) => {
-                let ran = run(self.bus, self.origin, self.watch, command).await?;
+                let ran = run(self.app, self.origin, self.watch, command).await?;
                 self.took = Some(began.elapsed());
                 self.output(ran).await
             }
@@ -91,11 +94,15 @@ impl<'a> Probe<'a> {
     /// Whether it is this machine that has lost the internet, rather than the source.
     fn is_cut_off(&self) -> bool {
         let address = self.watch.source.to_string().replacen("tcp:", "http:", 1).parse();
-        self.bus.health.seems_offline() && address.is_ok_and(|url| !web::is_local(&url))
+        self.app.health.seems_offline() && address.is_ok_and(|url| !web::is_local(&url))
     }
 
     async fn reach(&self) -> Result<Reach> {
-        if self.watch.vouched { self.bus.reach(self.origin).await } else { Ok(Reach::default()) }
+        if self.watch.vouched {
+            access::reach(self.app, self.origin).await
+        } else {
+            Ok(Reach::default())
+        }
     }
 
     async fn page(&mut self, url: &Url) -> Result<Seen> {
@@ -106,7 +113,7 @@ impl<'a> Probe<'a> {
         {
             fetch.headers.extend(mark.as_ref().and_then(|mark| Some((name, mark.parse().ok()?))));
         }
-        let page = self.bus.web.fetch(&self.bus.config(), fetch).await?;
+        let page = self.app.web.fetch(&self.app.config(), fetch).await?;
         (self.took, self.certified_until) = (Some(began.elapsed()), page.certified_until);
         if page.status == StatusCode::NOT_MODIFIED {
             return Ok(Seen::Same);
@@ -178,10 +185,10 @@ impl<'a> Probe<'a> {
 }
 
 /// Runs a watch's check or its fix, as `exec` would.
-pub async fn run(bus: &Bus, origin: &Origin, watch: &Watch, command: &str) -> Result<Ran> {
-    let shell = bus.shell(origin, watch.host, COMMAND_DEADLINE).await?;
+pub async fn run(app: &App, origin: &Origin, watch: &Watch, command: &str) -> Result<Ran> {
+    let shell = access::shell(app, origin, watch.host, COMMAND_DEADLINE).await?;
     ensure!(
-        !bus.needs_approval(&shell, command).await?,
+        !access::needs_approval(&app.store, &shell, command).await?,
         "its command runs outside the sandbox, and no owner has always allowed it; update the \
          watch to be asked again"
     );

@@ -7,7 +7,7 @@ use super::{
     extract::{Item, Reading},
 };
 use crate::{
-    chat::{Rule, Watch},
+    domain::{Rule, Watch},
     text,
     time::{DAY, HOUR, Millis, show_duration},
 };

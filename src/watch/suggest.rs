@@ -3,7 +3,7 @@
 use dom_query::{Document, Selection};
 use serde_json::Value;
 
-use super::extract::{in_json, matcher, words};
+use super::select::{in_json, matcher, words};
 use crate::text;
 
 const MOST: usize = 10;

@@ -7,17 +7,16 @@ mod page;
 mod search;
 mod tls;
 
+use std::{error::Error, time::Duration};
+
 pub use address::is_local;
+use anyhow::{Result, anyhow, ensure};
 pub use article::{Article, ArticleOf};
 pub use guard::{Fetch, Reach, Refused, Web, is_private, parse_url, tokens_for};
 pub use page::Page;
+use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
 pub use search::{Query, Search};
 pub use tls::Trust;
-
-use std::{error::Error, time::Duration};
-
-use anyhow::{Result, anyhow, ensure};
-use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
 use url::Url;
 
 use crate::config::Config;

@@ -18,6 +18,7 @@ mod formats;
 mod groups;
 mod http;
 mod import;
+mod imports;
 mod liveness;
 mod mcp;
 mod media;

@@ -12,7 +12,7 @@ use anyhow::Result;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::{
-    chat::{Part, TurnId},
+    domain::{Part, TurnId},
     store::{Bell, Queued},
     time::{self, Millis, SECOND},
     tools::Context,
@@ -75,7 +75,7 @@ impl<'a> Followers<'a> {
             return Ok(Vec::new());
         }
         let row = self.row;
-        let open = self.cx.bus.store.read().await?.queued_in(row.chat).await?;
+        let open = self.cx.app.store.read().await?.queued_in(row.chat).await?;
         // What follows a command waits for it, since that may be `/new`.
         let later =
             open.into_iter().filter(|it| it.id > row.id).take_while(|it| it.conversation != 0);
@@ -92,7 +92,7 @@ impl<'a> Followers<'a> {
     pub async fn next_parts(&self) -> Result<Vec<Queued>> {
         if let Some(latest) = self.latest.as_ref().filter(|latest| latest.part.expects_more()) {
             // After a restart, the rest may still be waiting at the platform.
-            let since = latest.arrived_at.max(self.cx.bus.started_at);
+            let since = latest.arrived_at.max(self.cx.app.started_at);
             let wait = time::to_std((since + GAP - time::now()).clamp(0, GAP));
             if let Ok(arrived) = tokio::time::timeout(wait, self.arrival()).await {
                 return arrived;
@@ -104,7 +104,7 @@ impl<'a> Followers<'a> {
     /// Waits until at least one further part is queued.
     async fn arrival(&self) -> Result<Vec<Queued>> {
         loop {
-            let rung = self.cx.bus.store.rung(Bell::Parts);
+            let rung = self.cx.app.store.rung(Bell::Parts);
             let parts = self.queued_parts().await?;
             if !parts.is_empty() {
                 return Ok(parts);

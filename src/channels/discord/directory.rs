@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     channels::SendError,
-    chat::{Address, Person, Place},
+    domain::{Address, Person, Place},
     sync::lock,
 };
 

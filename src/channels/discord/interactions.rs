@@ -22,10 +22,14 @@ use super::{
     wire::{Channel, Interaction, InteractionData},
 };
 use crate::{
-    bus::{Bus, Incoming, Via},
-    channels::{SendError, is_an_answer},
-    chat::{Person, Role},
+    app::App,
+    channels::{
+        SendError, intake,
+        intake::{Incoming, Via},
+        is_an_answer,
+    },
     commands::COMMANDS,
+    domain::{Person, Role},
     time,
 };
 
@@ -47,7 +51,7 @@ pub enum Notice {
 }
 
 pub async fn serve(
-    bus: &Bus,
+    app: &App,
     rest: &Rest,
     directory: &Directory,
     mut notices: UnboundedReceiver<Notice>,
@@ -64,7 +68,7 @@ pub async fn serve(
                 }
             }
             Notice::Interaction(interaction) => {
-                if let Err(error) = take(bus, rest, directory, &interaction).await {
+                if let Err(error) = take(app, rest, directory, &interaction).await {
                     tracing::warn!("a Discord slash command or button failed: {error:#}");
                 }
             }
@@ -136,7 +140,7 @@ fn command(data: &InteractionData) -> String {
 }
 
 async fn take(
-    bus: &Bus,
+    app: &App,
     rest: &Rest,
     directory: &Directory,
     interaction: &Interaction,
@@ -161,15 +165,15 @@ async fn take(
     let via = Via::Gesture { id: id.to_string(), placeholder: None };
     let mut message =
         Incoming::new(place, via, Person::Discord(user.id.into()), user.name(), command(data));
-    let role = bus.role_of(&message).await?;
+    let role = intake::role_of(app, &message).await?;
     // The placeholder has to exist before the command's answer can come to replace it.
     if let (InteractionData::Command { .. }, Some(_)) = (data, role) {
         let path = format!("webhooks/{application_id}/{token}/messages/@original");
         let placeholder = respond(THINKING, json!({})).await.ok().map(|()| path);
         message.via = Via::Gesture { id: id.to_string(), placeholder };
-        return bus.until_stored(|| bus.accept(std::slice::from_ref(&message))).await;
+        return app.until_stored(|| intake::accept(app, std::slice::from_ref(&message))).await;
     }
-    bus.accept(std::slice::from_ref(&message)).await?;
+    intake::accept(app, std::slice::from_ref(&message)).await?;
     match role {
         None if is_place_known => refuse("My owner has not let you in.").await,
         None => refuse("Discord did not tell me in time where this thread is. Try again.").await,

@@ -1,8 +1,8 @@
 //! Discord. serenity supplies the gateway, the ids and the builders. Requests go through reqwest,
 //! because serenity cannot both use another address and report a 429's wait.
 
+mod backlog;
 mod directory;
-mod intake;
 mod interactions;
 mod limits;
 mod relay;
@@ -30,9 +30,10 @@ use super::{
     pace::{Limit, Pacer},
 };
 use crate::{
-    bus::{Bus, Downloads},
-    chat::{Address, Platform},
+    app::App,
+    bus::Downloader,
     config::{Config, Secret},
+    domain::{Address, Platform},
     text::{Dialect, Piece},
     web,
 };
@@ -41,7 +42,7 @@ const FILE_DEADLINE: Duration = Duration::from_secs(300);
 const LARGEST_DOWNLOAD: usize = 25 << 20;
 
 pub struct Discord {
-    bus: Arc<Bus>,
+    app: Arc<App>,
     rest: Rest,
     pacer: Pacer,
 }
@@ -52,8 +53,8 @@ struct Created {
 }
 
 impl Discord {
-    pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
-        Ok(Self { rest: Rest::new(&bus.config(), token)?, bus, pacer: Pacer::new(45) })
+    pub fn new(app: Arc<App>, token: &Secret) -> Result<Self> {
+        Ok(Self { rest: Rest::new(&app.config(), token)?, app, pacer: Pacer::new(45) })
     }
 }
 
@@ -82,12 +83,12 @@ impl Channel for Discord {
         let events = session::Events { directory: directory.clone(), messages, interactions };
         let all = async {
             tokio::join!(
-                session::stay_connected(&self.bus, &self.rest, events),
-                intake::Intake::new(&self.bus, &self.rest, &directory).run(written),
-                interactions::serve(&self.bus, &self.rest, &directory, made),
+                session::stay_connected(&self.app, &self.rest, events),
+                backlog::Intake::new(&self.app, &self.rest, &directory).run(written),
+                interactions::serve(&self.app, &self.rest, &directory, made),
             )
         };
-        self.bus.shutdown.run_until_cancelled(all).await;
+        self.app.shutdown.run_until_cancelled(all).await;
     }
 
     /// Until Discord has stated a channel's limit, the usual one is assumed.
@@ -168,12 +169,12 @@ impl Channel for Discord {
 }
 
 #[async_trait]
-impl Downloads for Discord {
+impl Downloader for Discord {
     /// The address is one that Discord itself gave, and it needs no token.
     async fn download(&self, reference: &str) -> Result<Vec<u8>> {
         let url: url::Url = reference.parse()?;
         let client =
-            web::service_client(&self.bus.config(), &url)?.timeout(FILE_DEADLINE).build()?;
+            web::service_client(&self.app.config(), &url)?.timeout(FILE_DEADLINE).build()?;
         let response = client.get(url).send().await.and_then(reqwest::Response::error_for_status);
         web::read_body(response.map_err(|error| anyhow!(web::cause(&error)))?, LARGEST_DOWNLOAD)
             .await

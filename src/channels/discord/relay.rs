@@ -27,7 +27,7 @@ use tokio::{
 use url::Url;
 
 use super::rest::{BAD_TOKEN, USER_AGENT};
-use crate::{bus::random_code, channels::SendError, config::Config, sync::lock, web};
+use crate::{access::random_code, channels::SendError, config::Config, sync::lock, web};
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(15);
 /// serenity itself reconnects without any delay.

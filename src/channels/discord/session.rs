@@ -29,12 +29,12 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{directory::Directory, intake, interactions, relay::Relay, rest::Rest, wire::Event};
+use super::{backlog, directory::Directory, interactions, relay::Relay, rest::Rest, wire::Event};
 use crate::{
-    bus::{Bus, Status},
+    app::{App, ChannelStatus},
     channels::SendError,
-    chat::Platform,
-    time,
+    domain::Platform,
+    status, time,
 };
 
 const INTENTS: GatewayIntents = GatewayIntents::GUILDS
@@ -80,30 +80,32 @@ impl Allowance {
 #[derive(Clone)]
 pub struct Events {
     pub directory: Arc<Directory>,
-    pub messages: UnboundedSender<intake::Notice>,
+    pub messages: UnboundedSender<backlog::Notice>,
     pub interactions: UnboundedSender<interactions::Notice>,
 }
 
 /// Hands on events in gateway order, and returns only when a person has to step in.
-pub async fn stay_connected(bus: &Bus, rest: &Rest, events: Events) {
-    bus.health.set(Platform::Discord, Status::Starting);
+pub async fn stay_connected(app: &App, rest: &Rest, events: Events) {
+    app.health.set(Platform::Discord, ChannelStatus::Starting);
     let mut failures = 0;
     loop {
         let began = Instant::now();
-        let error = connect(bus, rest, &events).await;
+        let error = connect(app, rest, &events).await;
         failures = if began.elapsed() > SOUND { 1 } else { failures + 1 };
         let wait = match &error {
-            SendError::BadToken(why) => return bus.stop_channel(Platform::Discord, why).await,
+            SendError::BadToken(why) => {
+                return status::stop_channel(app, Platform::Discord, why).await;
+            }
             SendError::Wait(wait) => *wait,
             _ => time::backoff(failures),
         };
-        bus.health.set(Platform::Discord, Status::Failing(error.to_string()));
+        app.health.set(Platform::Discord, ChannelStatus::Failing(error.to_string()));
         sleep(wait.max(IDENTIFY_GAP.saturating_sub(began.elapsed()))).await;
     }
 }
 
 /// One session, from its Identify to whatever ends it.
-async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
+async fn connect(app: &App, rest: &Rest, events: &Events) -> SendError {
     let info: GatewayInfo = match rest.get("gateway/bot").await {
         Ok(info) => info,
         Err(error) => return error,
@@ -114,7 +116,7 @@ async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
             (info.session_start_limit.remaining, time::show_duration(time::from_std(wait)));
         let why =
             format!("only {left} of today's connections (Identify) are left; waiting {length}");
-        bus.health.set(Platform::Discord, Status::Failing(why));
+        app.health.set(Platform::Discord, ChannelStatus::Failing(why));
         sleep(wait).await;
     }
     let relay = match Relay::open(info.url).await {
@@ -142,7 +144,7 @@ async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
     if let Err(error) = thread {
         return SendError::Retry(error.to_string());
     }
-    let config = bus.config();
+    let config = app.config();
     let fault = tokio::select! {
         biased;
         fault = session.relay.serve(&config) => fault,
@@ -150,7 +152,7 @@ async fn connect(bus: &Bus, rest: &Rest, events: &Events) -> SendError {
             Some(error) => format!("cannot reach Discord's gateway: {error}"),
             None => "Discord's gateway ended the session".to_owned(),
         }),
-        why = session.watch(bus) => SendError::Retry(why.to_owned()),
+        why = session.watch(app) => SendError::Retry(why.to_owned()),
     };
     session.nudge();
     fault
@@ -232,11 +234,11 @@ impl Session {
             Event::Ready(ready) => {
                 self.relay.redirect(&ready.resume_gateway_url);
                 self.note_joined();
-                let _ = messages.send(intake::Notice::Ready);
+                let _ = messages.send(backlog::Notice::Ready);
                 let _ = interactions.send(interactions::Notice::Ready(ready.application.id));
             }
             Event::Resumed => self.note_joined(),
-            Event::Message(message) => drop(messages.send(intake::Notice::Message(message))),
+            Event::Message(message) => drop(messages.send(backlog::Notice::Message(message))),
             Event::Interaction(it) => {
                 drop(interactions.send(interactions::Notice::Interaction(it)))
             }
@@ -257,13 +259,13 @@ impl Session {
     }
 
     /// Reports the session's health, and returns once it is beyond saving.
-    async fn watch(&self, bus: &Bus) -> &'static str {
+    async fn watch(&self, app: &App) -> &'static str {
         let mut joining_since = Some(Instant::now());
         loop {
             sleep(TICK).await;
             if self.joined.swap(false, SeqCst) {
                 joining_since = None;
-                bus.health.set(Platform::Discord, Status::Healthy);
+                app.health.set(Platform::Discord, ChannelStatus::Healthy);
             }
             let tries = self.relay.reconnections();
             if tries > RESUME_TRIES
@@ -273,8 +275,10 @@ impl Session {
             }
             if tries > 0 {
                 joining_since.get_or_insert_with(Instant::now);
-                bus.health
-                    .set(Platform::Discord, Status::Failing("resuming the session".to_owned()));
+                app.health.set(
+                    Platform::Discord,
+                    ChannelStatus::Failing("resuming the session".to_owned()),
+                );
             }
             if !self.responsive.swap(false, Relaxed) {
                 self.nudge();

@@ -10,8 +10,8 @@ use super::{
     wire::{Body, Component, Embed, File, Label, Lenient, Link, Message, Poll},
 };
 use crate::{
-    bus::{Incoming, Quote, Via, read_work},
-    chat::{Attachment, Media, Person, Place, Work},
+    channels::intake::{Incoming, Quote, Via},
+    domain::{Attachment, Media, Person, Place, Work},
     text,
 };
 
@@ -29,7 +29,7 @@ pub fn incoming(message: &Message, place: Place, directory: &Directory) -> Incom
     let parent = message.referenced_message.first();
     let typed = reader.without_our_name(body.content.first().map_or("", String::as_str));
     let is_forward = typed.trim().is_empty() && !body.message_snapshots.is_absent();
-    let text = match read_work("", &typed) {
+    let text = match Work::from_text("", &typed) {
         // A command's words are stored or parsed, and must stay as they were typed.
         Work::Command { .. } => typed,
         _ => reader.own(&typed),

@@ -12,7 +12,7 @@ use teloxide::{
 use super::{Telegram, errors, or_plain, thread};
 use crate::{
     channels::SendError,
-    chat::{Address, TurnId},
+    domain::{Address, TurnId},
     text::Piece,
 };
 
@@ -36,7 +36,7 @@ impl Payload for SendMessageDraft {
 
 impl Telegram {
     pub(super) fn uses_drafts(&self, to: Address) -> bool {
-        let is_wanted = self.bus.config().telegram.drafts != Some(false);
+        let is_wanted = self.app.config().telegram.drafts != Some(false);
         to.id() > 0 && is_wanted && self.has_drafts.load(Relaxed)
     }
 

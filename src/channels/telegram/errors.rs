@@ -2,7 +2,7 @@
 
 use teloxide::{ApiError, RequestError};
 
-use crate::{channels::SendError, chat::Address, text, web};
+use crate::{channels::SendError, domain::Address, text, web};
 
 const BAD_TOKEN: &str = "Telegram refused the bot's token. Get the current one from @BotFather, \
     set it as telegram.token or TELEGRAM_BOT_TOKEN, and restart";

@@ -18,8 +18,8 @@ use teloxide::{
 
 use super::{Telegram, errors, thread};
 use crate::{
-    bus::Downloads,
-    chat::{Address, Media},
+    bus::Downloader,
+    domain::{Address, Media},
     text::Piece,
     web,
 };
@@ -32,7 +32,7 @@ const LARGEST_ON_DISK: usize = 200 << 20;
 
 impl Telegram {
     fn patient_bot(&self) -> Result<Bot, RequestError> {
-        let bot = super::connect(&self.bus.config(), &self.token, DEADLINE);
+        let bot = super::connect(&self.app.config(), &self.token, DEADLINE);
         bot.map_err(|error| RequestError::Io(std::io::Error::other(error).into()))
     }
 
@@ -67,7 +67,7 @@ impl Telegram {
     }
 
     async fn fetch(&self, bot: &Bot, path: &str) -> Result<Vec<u8>> {
-        let config = self.bus.config();
+        let config = self.app.config();
         let url = config.telegram_url().join(&format!("file/bot{}/{path}", bot.token()));
         let response = bot.client().get(url).send().await;
         let response = response.map_err(|error| anyhow!(web::cause(&error)))?;
@@ -93,13 +93,13 @@ impl Telegram {
     }
 
     fn largest_download(&self) -> usize {
-        let is_on_disk = self.bus.config().telegram.files_dir.is_some();
+        let is_on_disk = self.app.config().telegram.files_dir.is_some();
         if is_on_disk { LARGEST_ON_DISK } else { LARGEST_DOWNLOAD }
     }
 }
 
 #[async_trait]
-impl Downloads for Telegram {
+impl Downloader for Telegram {
     async fn download(&self, reference: &str) -> Result<Vec<u8>> {
         let bot = self.patient_bot()?;
         let file = bot
@@ -107,7 +107,7 @@ impl Downloads for Telegram {
             .await
             .map_err(|error| errors::sort(&error))?;
         let path = PathBuf::from(&file.path);
-        let folder = self.bus.config().telegram.files_dir.as_ref().map(|it| it.0.clone());
+        let folder = self.app.config().telegram.files_dir.as_ref().map(|it| it.0.clone());
         let Some(folder) = folder.filter(|_| path.is_absolute()) else {
             return self.fetch(&bot, &file.path).await;
         };

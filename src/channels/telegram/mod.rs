@@ -3,7 +3,9 @@
 
 mod drafts;
 mod errors;
+mod lenient;
 mod media;
+mod names;
 mod poll;
 mod reading;
 mod updates;
@@ -31,9 +33,9 @@ use super::{
     pace::{Limit, Pacer},
 };
 use crate::{
-    bus::Bus,
-    chat::{Address, Button, Platform, TurnId},
+    app::App,
     config::{Config, Secret},
+    domain::{Address, Button, Platform, TurnId},
     text::{Dialect, Piece},
     web,
 };
@@ -56,7 +58,7 @@ const NO_PREVIEW: LinkPreviewOptions = LinkPreviewOptions {
 };
 
 pub struct Telegram {
-    bus: Arc<Bus>,
+    app: Arc<App>,
     token: Secret,
     bot: Bot,
     pacer: Pacer,
@@ -67,12 +69,12 @@ pub struct Telegram {
 }
 
 impl Telegram {
-    pub fn new(bus: Arc<Bus>, token: &Secret) -> Result<Self> {
-        let config = bus.config();
+    pub fn new(app: Arc<App>, token: &Secret) -> Result<Self> {
+        let config = app.config();
         let per_second = config.telegram.messages_per_second.map_or(30, usize::from);
         Ok(Self {
             bot: connect(&config, token, SEND_DEADLINE)?,
-            bus,
+            app,
             token: token.clone(),
             pacer: Pacer::new(per_second),
             signs: Pacer::new(per_second),
@@ -155,11 +157,11 @@ impl Channel for Telegram {
     async fn listen(&self) {
         let both = async {
             tokio::join!(
-                poll::poll(&self.bus, &self.token, &self.bot),
+                poll::poll(&self.app, &self.token, &self.bot),
                 poll::offer_commands(&self.bot)
             )
         };
-        self.bus.shutdown.run_until_cancelled(both).await;
+        self.app.shutdown.run_until_cancelled(both).await;
     }
 
     async fn pace(&self, to: Address) {

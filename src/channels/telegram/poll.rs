@@ -14,12 +14,12 @@ use tokio::time::Instant;
 
 use super::{errors, updates, wire};
 use crate::{
-    bus::{Bus, Incoming, Status},
-    channels::{SendError, is_an_answer},
-    chat::{Platform, Role},
+    app::{App, ChannelStatus},
+    channels::{SendError, intake, intake::Incoming, is_an_answer},
     commands::COMMANDS,
     config::Secret,
-    time,
+    domain::{Platform, Role},
+    status, time,
 };
 
 const HOLD_SECONDS: u32 = 20;
@@ -50,16 +50,16 @@ pub async fn offer_commands(bot: &Bot) {
 }
 
 /// `sender` makes the calls that are not polls.
-pub async fn poll(bus: &Bus, token: &Secret, sender: &Bot) {
-    bus.health.set(Platform::Telegram, Status::Starting);
+pub async fn poll(app: &App, token: &Secret, sender: &Bot) {
+    app.health.set(Platform::Telegram, ChannelStatus::Starting);
     // Never stored: after a quiet week Telegram may number updates lower than before.
     let mut offset = 0;
     let mut failures = 0;
     loop {
         let mut began = Instant::now();
-        let Err(error) = session(bus, token, sender, &mut offset, &mut || {
+        let Err(error) = session(app, token, sender, &mut offset, &mut || {
             (failures, began) = (0, Instant::now());
-            bus.health.set(Platform::Telegram, Status::Healthy);
+            app.health.set(Platform::Telegram, ChannelStatus::Healthy);
         })
         .await;
         failures += 1;
@@ -67,31 +67,31 @@ pub async fn poll(bus: &Bus, token: &Secret, sender: &Bot) {
         let why = sorted.as_ref().map_or_else(|| format!("{error:#}"), ToString::to_string);
         let retry_at = match sorted {
             Some(SendError::BadToken(_)) => {
-                return bus.stop_channel(Platform::Telegram, &why).await;
+                return status::stop_channel(app, Platform::Telegram, &why).await;
             }
             Some(SendError::Wait(wait)) => Instant::now() + wait,
             _ if why.starts_with("Conflict") => Instant::now() + time::backoff(failures + 2),
             _ => began + time::backoff(failures),
         };
-        bus.health.set(Platform::Telegram, Status::Failing(explained(why)));
+        app.health.set(Platform::Telegram, ChannelStatus::Failing(explained(why)));
         tokio::time::sleep_until(retry_at).await;
     }
 }
 
 /// Polls over fresh connections until something fails.
 async fn session(
-    bus: &Bus,
+    app: &App,
     token: &Secret,
     sender: &Bot,
     offset: &mut i32,
     on_progress: &mut (dyn FnMut() + Send),
 ) -> Result<std::convert::Infallible> {
-    let bot = super::connect(&bus.config(), token, DEADLINE)?;
+    let bot = super::connect(&app.config(), token, DEADLINE)?;
     let me = bot.get_me().await?;
     // The first poll does not wait, so that the channel's state is known at once.
     let mut hold = 0;
     loop {
-        for press in take_batch(bus, &bot, &me, offset, hold).await? {
+        for press in take_batch(app, &bot, &me, offset, hold).await? {
             tokio::spawn(press.acknowledge(sender.clone()));
         }
         on_progress();
@@ -100,7 +100,7 @@ async fn session(
 }
 
 async fn take_batch(
-    bus: &Bus,
+    app: &App,
     bot: &Bot,
     me: &Me,
     offset: &mut i32,
@@ -125,23 +125,23 @@ async fn take_batch(
         let id = update.update_id;
         if let Some(message) = parse(id, update.message) {
             if let Some((from, to)) = updates::migration(&message) {
-                bus.follow(from, to).await?;
+                intake::follow_chat(&app.store, from, to).await?;
             }
             incoming.extend(updates::incoming(&message, me));
         }
         if let Some(query) = parse(id, update.callback_query) {
             let press = updates::press(&query);
-            let is_final =
-                is_an_answer(&press.text) && bus.role_of(&press).await? == Some(Role::Owner);
+            let is_final = is_an_answer(&press.text)
+                && intake::role_of(app, &press).await? == Some(Role::Owner);
             let on = (ChatId(query.message.chat.id), MessageId(query.message.message_id));
             pressed.push(Pressed { id: CallbackQueryId(query.id), spent: is_final.then_some(on) });
             incoming.push(press);
         }
         if let Some(stopped) = parse(id, update.stopped_message_generation) {
-            incoming.extend(stop(bus, &stopped, id).await?);
+            incoming.extend(stop(app, &stopped, id).await?);
         }
     }
-    bus.accept(&incoming).await?;
+    intake::accept(app, &incoming).await?;
     *offset = next;
     Ok(pressed)
 }
@@ -165,12 +165,12 @@ fn drop_nulls(value: &mut Value) {
 
 /// The press may not name its topic, so it goes to where the draft's turn is running.
 async fn stop(
-    bus: &Bus,
+    app: &App,
     stopped: &wire::GenerationStopped,
     update_id: i32,
 ) -> Result<Option<Incoming>> {
     let Some(mut press) = updates::stop(stopped, update_id) else { return Ok(None) };
-    let mut db = bus.store.read().await?;
+    let mut db = app.store.read().await?;
     if let Some(turn) = stopped.turn()
         && let Some(row) = db.queued(turn).await?
     {

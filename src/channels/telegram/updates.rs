@@ -1,14 +1,16 @@
-//! From Telegram's updates to the bus's messages.
+//! From Telegram's updates to incoming messages.
 
 use teloxide::types::Me;
 
 use super::{
+    lenient::Lenient,
+    names::{Names, SOMEONE, User},
     reading::{Found, Mention, joined},
-    wire::{CallbackQuery, Chat, GenerationStopped, Lenient, Message, Names, SOMEONE, User},
+    wire::{CallbackQuery, Chat, GenerationStopped, Message},
 };
 use crate::{
-    bus::{Incoming, Quote, Via},
-    chat::{Address, Attachment, Media, Person, Place},
+    channels::intake::{Incoming, Quote, Via},
+    domain::{Address, Attachment, Media, Person, Place},
     text,
 };
 

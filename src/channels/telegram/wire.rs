@@ -5,25 +5,12 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reading::{Content, Formatted};
-use crate::chat::TurnId;
-
-/// A value that is kept as JSON if it has an unexpected shape, so that it spoils nothing else.
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub enum Lenient<T> {
-    Known(T),
-    Odd(Value),
-}
-
-impl<T> Lenient<T> {
-    pub fn known(&self) -> Option<&T> {
-        match self {
-            Self::Known(value) => Some(value),
-            Self::Odd(_) => None,
-        }
-    }
-}
+use super::{
+    lenient::Lenient,
+    names::{Names, SOMEONE, User},
+    reading::{Content, Formatted},
+};
+use crate::domain::TurnId;
 
 /// Its parts are parsed one by one, so that an odd one does not hold up its batch.
 #[derive(Deserialize)]
@@ -81,37 +68,6 @@ impl Chat {
         self.id > 0
     }
 }
-
-#[derive(Deserialize)]
-pub struct User {
-    pub id: i64,
-    #[serde(default)]
-    pub is_bot: bool,
-    #[serde(flatten)]
-    pub names: Names,
-}
-
-/// What a person or a chat is called.
-#[derive(Deserialize)]
-pub struct Names {
-    pub title: Option<String>,
-    first_name: Option<String>,
-    last_name: Option<String>,
-    pub username: Option<String>,
-}
-
-impl Names {
-    pub fn full(&self) -> String {
-        let parts = [&self.title, &self.first_name, &self.last_name];
-        let parts: Vec<&str> = parts.into_iter().filter_map(Option::as_deref).collect();
-        if parts.is_empty() {
-            return self.username.as_deref().unwrap_or(SOMEONE).to_owned();
-        }
-        parts.join(" ")
-    }
-}
-
-pub const SOMEONE: &str = "someone";
 
 /// Who first wrote a message that is forwarded or quoted.
 #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! Trying out a bot's token.
 
 use super::{Finding, Grade};
-use crate::{channels, chat::Platform, config::Config};
+use crate::{channels, config::Config, domain::Platform};
 
 pub async fn channel(config: &Config, platform: Platform) -> Finding {
     let part = platform.key();

@@ -4,12 +4,11 @@
 mod channel;
 mod model;
 
-pub use channel::channel;
-pub use model::model;
-
 use std::fmt;
 
 use anyhow::Result;
+pub use channel::channel;
+pub use model::model;
 
 use crate::{
     config::Config,

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{Report, at, words};
 use crate::{
-    chat::{Action, Address, Job, JobState, Person, Place},
     config::{Config, Home},
+    domain::{Action, Address, Job, JobState, Person, Place},
     store::Store,
     text,
     time::{self, Schedule},

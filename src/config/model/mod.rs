@@ -2,15 +2,14 @@
 
 mod provider;
 
-pub use provider::{Api, Provider};
-
 use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result, bail, ensure};
+pub use provider::{Api, Provider};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Headers, Length, Secret, WebUrl, load::Environment};
+use super::{Environment, Headers, Length, Secret, WebUrl};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::chat::Schema;
+use crate::domain::Schema;
 
 const KEPT: [&str; 8] =
     ["type", "description", "enum", "items", "properties", "required", "minimum", "maximum"];

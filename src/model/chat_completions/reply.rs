@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    chat::{Call, Reply, Usage, Vendor},
+    domain::{Call, Reply, Usage, Vendor},
     model::{
         Fault, FaultKind, Listener,
         reply::{count, filtered},

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::gemini;
 use crate::{
-    chat::{Entry, Image, Reply, Schema, Vendor},
     config::Provider,
+    domain::{Entry, Image, Reply, Schema, Vendor},
     model::{
         Attempt,
         reply::{arguments, wire_id},

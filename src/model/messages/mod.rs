@@ -6,7 +6,7 @@ mod request;
 use serde_json::json;
 
 use super::{Attempt, Fault};
-use crate::chat::{Reply, Usage};
+use crate::domain::{Reply, Usage};
 
 const MOST_PAUSES: usize = 5;
 

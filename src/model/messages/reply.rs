@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 
 use crate::{
-    chat::{Call, Reply, Usage, Vendor},
+    domain::{Call, Reply, Usage, Vendor},
     model::{
         Fault, FaultKind, Listener,
         reply::{count, declined},

@@ -5,7 +5,7 @@ mod reply;
 mod request;
 
 use super::{Attempt, Fault};
-use crate::chat::{Reply, Usage};
+use crate::domain::{Reply, Usage};
 
 pub async fn complete(attempt: Attempt<'_>) -> Result<(Reply, Option<Usage>), Fault> {
     let Attempt { server, request, .. } = attempt;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    chat::{Call, Reply, Usage, Vendor},
+    domain::{Call, Reply, Usage, Vendor},
     model::{
         Fault, Listener,
         reply::{count, filtered},

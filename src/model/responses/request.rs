@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    chat::{Entry, Image, Reply, Schema},
+    domain::{Entry, Image, Reply, Schema},
     model::{
         Attempt, Request,
         reply::{arguments, wire_id},

@@ -5,7 +5,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rmcp::model::{ContentBlock, ResourceContents};
 
 use crate::{
-    chat::Image,
+    domain::Image,
     mcp::Server,
     sandbox::{self, Picture},
     text,

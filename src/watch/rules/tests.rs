@@ -1,7 +1,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{Kind::*, *};
-use crate::{chat::Source, time::MINUTE};
+use crate::{domain::Source, time::MINUTE};
 
 fn watch(rule: Rule) -> Watch {
     let mut watch = Watch::new(Source::Command(String::new()));

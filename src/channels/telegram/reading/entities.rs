@@ -6,7 +6,7 @@ use chrono::DateTime;
 use serde::Deserialize;
 
 use super::{Found, Mention};
-use crate::channels::telegram::wire::{Lenient, User};
+use crate::channels::telegram::{lenient::Lenient, names::User};
 
 /// A text with its entities.
 #[derive(Deserialize)]

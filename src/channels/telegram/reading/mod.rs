@@ -2,21 +2,19 @@
 
 mod entities;
 mod parts;
-mod rich;
+
 mod unknown;
 
 pub use entities::Formatted;
-
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::{
     entities::{Entity, spell_out},
-    parts::Part,
-    rich::Inline,
+    parts::{Part, rich, rich::Inline},
 };
-use super::wire::Lenient;
-use crate::chat::Attachment;
+use super::lenient::Lenient;
+use crate::domain::Attachment;
 
 /// What a reading comes across besides words.
 #[derive(Default)]

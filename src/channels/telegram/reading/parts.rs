@@ -1,12 +1,15 @@
 //! The kinds of content other than text: files, places, polls and so on.
 
+pub mod rich;
+
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
-use super::{Content, Formatted, Found, joined, rich::RichMessage};
+use self::rich::RichMessage;
+use super::{Content, Formatted, Found, joined};
 use crate::{
-    channels::telegram::wire::{Lenient, Names},
-    chat::{Attachment, Media},
+    channels::telegram::{lenient::Lenient, names::Names},
+    domain::{Attachment, Media},
 };
 
 /// Each variant is named after the field that holds it, in a message or in a rich block.

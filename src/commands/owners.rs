@@ -3,18 +3,18 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Answer, Invocation};
-use crate::{config::HostRule, store::GrantKind, text, web::Reach};
+use crate::{access, config::HostRule, store::GrantKind, text, web::Reach};
 
 pub async fn pair(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/pair CODE [owner] admits a person, /pair here a group, and /pair revoke ID undoes either.";
-    let (bus, place) = (call.bus, &call.origin.chat.place);
-    let mut tx = bus.store.write().await?;
+    let (app, place) = (call.app, &call.origin.chat.place);
+    let mut tx = app.store.write().await?;
     let group = format!("{}:{}", place.address.platform().key(), place.address.id());
     let text = match call.rest.split_once(' ').map_or((call.rest, ""), |(a, b)| (a, b.trim())) {
         ("" | "list", _) if place.is_shared() => {
             format!("Ask me in a direct chat for the list. {USAGE}")
         }
-        ("" | "list", _) => format!("{}\n\n{USAGE}", bus.roster(&mut tx).await?),
+        ("" | "list", _) => format!("{}\n\n{USAGE}", access::roster(&app.config(), &mut tx).await?),
         ("here", _) => {
             ensure!(place.is_shared(), "say this in the group that is to be admitted");
             tx.grant(GrantKind::Group, &group, &place.name).await?;
@@ -22,11 +22,11 @@ pub async fn pair(call: &Invocation<'_>) -> Result<Answer> {
                 .to_owned()
         }
         ("revoke" | "remove", who) => {
-            bus.unpair(&mut tx, if who == "here" { &group } else { who }).await?
+            access::unpair(&mut tx, if who == "here" { &group } else { who }).await?
         }
         (code, role) => {
             ensure!(matches!(role, "" | "owner" | "--owner" | "—owner"), "{USAGE}");
-            bus.pair(&mut tx, code, !role.is_empty()).await?
+            access::pair(&app.config(), &mut tx, code, !role.is_empty()).await?
         }
     };
     Ok(Answer::new(tx, text))
@@ -37,8 +37,8 @@ pub async fn ban(call: &Invocation<'_>) -> Result<Answer> {
         !call.rest.is_empty(),
         "reply to their message with /ban, or write /ban ID or /ban NAME"
     );
-    let mut tx = call.bus.store.write().await?;
-    let text = call.bus.ban(&mut tx, call.rest, call.origin.person).await?;
+    let mut tx = call.app.store.write().await?;
+    let text = access::ban(&call.app.config(), &mut tx, call.rest, call.origin.person).await?;
     Ok(Answer::new(tx, text))
 }
 
@@ -48,9 +48,9 @@ pub async fn allow(call: &Invocation<'_>) -> Result<Answer> {
     }
     let rule: HostRule = call.rest.parse()?;
     let (config, reach) =
-        (call.bus.config(), Reach { private: vec![rule.clone()], ..Reach::default() });
+        (call.app.config(), Reach { private: vec![rule.clone()], ..Reach::default() });
     let pin = match rule.https_url() {
-        Some(url) => call.bus.web.untrusted_certificate(&config, &url, &reach).await,
+        Some(url) => call.app.web.untrusted_certificate(&config, &url, &reach).await,
         None => None,
     };
     let mut text = format!("Owners' requests can now reach {rule}.");
@@ -58,7 +58,7 @@ pub async fn allow(call: &Invocation<'_>) -> Result<Answer> {
         text +=
             &format!(" Its self-signed certificate is accepted until it changes (SHA-256 {pin}).");
     }
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     tx.grant(GrantKind::Host, &rule.to_string(), &pin.unwrap_or_default()).await?;
     Ok(Answer::new(tx, text + " /grants lists and revokes this."))
 }
@@ -66,7 +66,7 @@ pub async fn allow(call: &Invocation<'_>) -> Result<Answer> {
 pub async fn grants(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str =
         "/grants revoke NUMBER takes one back, and /allow HOST opens a private address.";
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     if let Some(id) = call.rest.strip_prefix("revoke").or(call.rest.strip_prefix("remove")) {
         let id = id.trim().trim_start_matches('#').parse().ok().context(USAGE)?;
         ensure!(tx.revoke(id).await?, "there is no grant {id}; /grants lists them");
@@ -90,7 +90,7 @@ pub async fn decide(call: &Invocation<'_>, verb: &str) -> Result<Answer> {
         .parse()
         .ok()
         .with_context(|| format!("give the question's number, as in /{verb} 3"))?;
-    let mut tx = call.bus.store.write().await?;
+    let mut tx = call.app.store.write().await?;
     let Some(commands) = tx.decide(id, verb != "deny").await? else {
         return Ok(Answer::new(tx, "That question has been answered already, or has expired."));
     };

@@ -2,18 +2,19 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Bus, with_models};
+use super::{App, with_models};
 use crate::{config::Config, sandbox::Workspace, skills, store::Signal, sync::lock, text};
 
-impl Bus {
-    /// A slip in `tools.disable` would leave a tool on, so it is an error.
-    pub fn know_tools(&self, names: Vec<String>) -> Result<()> {
-        let _ = self.tool_names.set(names);
+impl App {
+    /// Fails if the config names a tool that does not exist. A typo in `tools.disable` would
+    /// otherwise leave that tool on.
+    pub fn check_tool_names(&self) -> Result<()> {
         self.check_tools(&self.config())
     }
 
     fn check_tools(&self, config: &Config) -> Result<()> {
-        let (path, builtin) = (self.home.config(), self.tool_names.get().into_iter().flatten());
+        let path = self.home.config();
+        let builtin = self.tool_names.iter();
         if let Some(taken) = builtin.clone().find(|name| config.mcp.contains_key(*name)) {
             bail!(
                 "{}: [mcp.{taken}] has the name of a tool or group; call it something else",
@@ -39,14 +40,14 @@ impl Bus {
         }
     }
 
-    /// Returns what came of it.
+    /// Reloads on every node, and returns a report for whoever asked.
     pub async fn reload(&self) -> Result<String> {
         let outcome = self.reload_here().await?;
-        self.tell_other_nodes(Signal::Reload).await;
+        self.store.broadcast(Signal::Reload).await;
         Ok(outcome)
     }
 
-    pub(super) async fn reload_here(&self) -> Result<String> {
+    pub async fn reload_here(&self) -> Result<String> {
         let checked = Config::load(&self.home).and_then(|new| self.check_tools(&new).map(|()| new));
         let (new, models) = checked.and_then(with_models).context("the old settings stay")?;
         let (old, _) = std::mem::replace(&mut *lock(&self.settings), (new.clone(), models));

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::Incoming;
 use crate::{
-    chat::{Chat, Form, Part, Person, Platform, TurnId, Work},
+    domain::{Chat, Form, Part, Person, Platform, TurnId, Work},
     store::{NewWork, Overheard, Tx, Unaddressed},
     text,
 };

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::Shell;
-use crate::text;
+use crate::{sandbox, text};
 
 /// Debian with Python, curl and git. Commands have no capabilities, so they cannot install those.
 const IMAGE: &str = "docker.io/library/python:3";
@@ -36,7 +36,7 @@ const ENGINE_VARIABLES: [&str; 7] = [
 static STARTING: Mutex<()> = Mutex::const_new(());
 
 pub fn engine() -> &'static str {
-    if super::program("podman").is_some() { "podman" } else { "docker" }
+    if sandbox::program("podman").is_some() { "podman" } else { "docker" }
 }
 
 fn client() -> Command {
@@ -108,7 +108,7 @@ async fn options(shell: &Shell) -> Result<Vec<OsString>> {
         options.push(format!("--user={user}:{group}").into());
     }
     options.push(format!("--volume={}:/workspace", shell.workspace.path().display()).into());
-    for path in shell.readable().flat_map(|path| super::jail::beside_home(path, &shell.home)) {
+    for path in shell.readable().flat_map(|path| sandbox::jail::beside_home(path, &shell.home)) {
         options.push(format!("--volume={0}:{0}:ro", path.display()).into());
     }
     options.push(shell.config.exec.image.as_deref().unwrap_or(IMAGE).into());

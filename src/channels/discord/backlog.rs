@@ -21,9 +21,9 @@ use super::{
     words,
 };
 use crate::{
-    bus::{Bus, Incoming},
-    channels::SendError,
-    chat::Address,
+    app::App,
+    channels::{SendError, intake, intake::Incoming},
+    domain::Address,
     time,
 };
 
@@ -40,7 +40,7 @@ pub enum Notice {
 }
 
 pub struct Intake<'a> {
-    bus: &'a Bus,
+    app: &'a App,
     rest: &'a Rest,
     directory: &'a Directory,
     /// Channels with something still to take in.
@@ -62,8 +62,8 @@ impl Backlog {
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(bus: &'a Bus, rest: &'a Rest, directory: &'a Directory) -> Self {
-        Self { bus, rest, directory, backlogs: HashMap::new() }
+    pub fn new(app: &'a App, rest: &'a Rest, directory: &'a Directory) -> Self {
+        Self { app, rest, directory, backlogs: HashMap::new() }
     }
 
     pub async fn run(mut self, mut notices: UnboundedReceiver<Notice>) {
@@ -109,7 +109,7 @@ impl<'a> Intake<'a> {
     }
 
     async fn plan_catch_up(&mut self) -> Result<()> {
-        let mut db = self.bus.store.read().await?;
+        let mut db = self.app.store.read().await?;
         for chat in db.chats().await? {
             let Address::Discord { channel } = chat.place.address else { continue };
             let (cursor, known_since) = db.cursor(chat.id).await?;
@@ -155,7 +155,7 @@ impl<'a> Intake<'a> {
         for message in &messages {
             incoming.push(self.read(message).await?);
         }
-        self.bus.accept(&incoming).await?;
+        intake::accept(self.app, &incoming).await?;
         backlog.missed_after = more_after;
         Ok(())
     }
@@ -170,7 +170,7 @@ impl<'a> Intake<'a> {
             anyhow::Ok(())
         };
         let outcome = read_all.await;
-        self.bus.accept(&incoming).await?;
+        intake::accept(self.app, &incoming).await?;
         live.drain(..incoming.len());
         outcome
     }
@@ -192,7 +192,7 @@ impl<'a> Intake<'a> {
     /// can cause that request.
     async fn read_live(&self, message: &Message) -> Result<Incoming> {
         let incoming = self.read(message).await?;
-        if !message.may_have_lost_parts() || self.bus.role_of(&incoming).await?.is_none() {
+        if !message.may_have_lost_parts() || intake::role_of(self.app, &incoming).await?.is_none() {
             return Ok(incoming);
         }
         let page = self.history(message.channel_id.into(), i64::from(message.id) - 1, 1).await?;

@@ -12,11 +12,12 @@ use tokio::{task::JoinSet, time::timeout};
 
 use super::{Channel, Courier, Part, SendError};
 use crate::{
-    bus::{Lines, Live},
-    chat::{Address, ChatId, Platform, TurnId},
-    sync::lock,
-    text::{self, Piece},
-    time::{self, MINUTE, Millis, SECOND},
+    domain::{Address, ChatId, Live, Platform, TurnId},
+    sync::{KeyedSemaphore, lock},
+    text,
+    text::Piece,
+    time,
+    time::{MINUTE, Millis, SECOND},
 };
 
 const TYPING_LASTS: Millis = 4 * SECOND;
@@ -27,7 +28,7 @@ const BRIEF: Duration = Duration::from_secs(2);
 
 pub struct Previews {
     /// Held while a turn's preview is written or replaced.
-    pub lines: Lines<TurnId>,
+    pub lines: KeyedSemaphore<TurnId>,
     shown: Mutex<HashMap<TurnId, Shown>>,
     /// The calls that met a rate limit in a chat, whichever its topic, and until when.
     muted: Mutex<HashMap<(Platform, i64, Call), Millis>>,
@@ -62,7 +63,7 @@ struct Shown {
 
 impl Previews {
     pub fn new() -> Self {
-        Self { lines: Lines::new(1), shown: <_>::default(), muted: <_>::default() }
+        Self { lines: KeyedSemaphore::new(1), shown: <_>::default(), muted: <_>::default() }
     }
 
     /// Whether the turn's preview was told to wait before its next edit, and still must.
@@ -94,7 +95,7 @@ fn is_refusal(error: &SendError) -> bool {
 
 impl Courier {
     pub async fn show_progress(self: Arc<Self>) {
-        let (mut signs, mut calls) = (self.bus.live.subscribe(), JoinSet::new());
+        let (mut signs, mut calls) = (self.app.live.subscribe(), JoinSet::new());
         let mut sweep = tokio::time::interval(Duration::from_secs(1));
         sweep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -107,7 +108,7 @@ impl Courier {
                     calls.spawn(self.clone().courteously(turn, chat, None));
                 },
                 Some(_) = calls.join_next() => {}
-                () = self.bus.shutdown.cancelled() => break,
+                () = self.app.shutdown.cancelled() => break,
             }
         }
         // A preview that has been sent must still be recorded.
@@ -118,18 +119,18 @@ impl Courier {
         let now = time::now();
         lock(&self.previews.shown).retain(|_, shown| now - shown.heard_at < MINUTE);
         lock(&self.previews.muted).retain(|_, until| *until > now);
-        self.bus.store.read().await?.stale_previews().await
+        self.app.store.read().await?.stale_previews().await
     }
 
     /// Shows a preview, or with `None` removes the turn's.
     async fn courteously(self: Arc<Self>, turn: TurnId, chat: ChatId, live: Option<Live>) {
         let Ok(_alone) = self.previews.lines.of(turn).try_acquire_owned() else { return };
         let attempt = async {
-            let to = self.bus.store.read().await?.chat(chat).await?.place.address;
+            let to = self.app.store.read().await?.chat(chat).await?.place.address;
             let call = if live.is_some() { Call::Show } else { Call::Remove };
             let key = (to.platform(), to.id(), call);
             let is_muted = lock(&self.previews.muted).get(&key).is_some_and(|it| *it > time::now());
-            let channel = self.channel(to).filter(|_| !is_muted && self.bus.store.has_lease());
+            let channel = self.channel(to).filter(|_| !is_muted && self.app.store.has_lease());
             let Some(channel) = channel else { return Ok(()) };
             let called = match &live {
                 Some(live) => self.show(&*channel, live, to).await,
@@ -160,7 +161,7 @@ impl Courier {
         let piece = piece.flatten();
         let is_typing_due = !last.is_typing_refused && now - last.typed_at >= TYPING_LASTS;
         if (piece.is_none() && !is_typing_due)
-            || !self.bus.store.read().await?.may_preview(live.turn).await?
+            || !self.app.store.read().await?.may_preview(live.turn).await?
         {
             return Ok(());
         }
@@ -253,18 +254,18 @@ impl Courier {
     }
 
     async fn forget_preview(&self, turn: TurnId) -> Result<()> {
-        let mut tx = self.bus.store.write().await?;
+        let mut tx = self.app.store.write().await?;
         tx.forget_preview(turn).await?;
         tx.commit().await
     }
 
     async fn record_preview(&self, turn: TurnId, chat: ChatId, id: &str) -> Result<()> {
         let record = || async {
-            let mut tx = self.bus.store.write().await?;
+            let mut tx = self.app.store.write().await?;
             tx.add_preview(turn, chat, id).await?;
             tx.commit().await
         };
-        self.bus.until_stored(record).await
+        self.app.until_stored(record).await
     }
 
     /// The id of the message that the turn's preview is in.
@@ -274,7 +275,7 @@ impl Courier {
         turn: TurnId,
         (chat, to): (ChatId, Address),
     ) -> Result<Option<String>> {
-        let stored = self.bus.store.read().await?.preview(turn, chat).await?;
+        let stored = self.app.store.read().await?.preview(turn, chat).await?;
         let Some(nonce) = stored.as_ref().and_then(|id| id.strip_prefix('?')) else {
             return Ok(stored);
         };

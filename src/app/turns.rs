@@ -4,15 +4,15 @@ use std::{collections::HashMap, sync::Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{chat::TurnId, sync::lock};
+use crate::{domain::TurnId, sync::lock};
 
 #[derive(Default)]
-pub struct Running(Mutex<HashMap<TurnId, CancellationToken>>);
+pub struct RunningTurns(Mutex<HashMap<TurnId, CancellationToken>>);
 
-impl Running {
+impl RunningTurns {
     /// Runs `work`, or drops it and returns `None` as soon as the turn is cancelled.
     pub async fn run<T>(&self, turn: TurnId, work: impl Future<Output = T>) -> Option<T> {
-        struct Leave<'a>(&'a Running, TurnId);
+        struct Leave<'a>(&'a RunningTurns, TurnId);
         impl Drop for Leave<'_> {
             fn drop(&mut self) {
                 lock(&self.0.0).remove(&self.1);

@@ -3,6 +3,7 @@
 mod address;
 mod history;
 mod job;
+mod live;
 mod watch;
 mod work;
 
@@ -11,10 +12,10 @@ pub use history::{
     Call, Entry, EntryId, Fold, Image, Line, Prefix, Reply, Schema, ToolSpec, Usage, Vendor,
 };
 pub use job::{Action, Job, JobId, JobState};
+pub use live::{Live, TOOL_MARK};
+use serde::{Deserialize, Serialize};
 pub use watch::{Rule, Source, Watch};
 pub use work::{Attachment, Form, Media, Part, Work};
-
-use serde::{Deserialize, Serialize};
 
 use crate::time::{Hours, Zone};
 

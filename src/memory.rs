@@ -4,9 +4,10 @@ use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Bus;
 use crate::{
-    chat::{Origin, Role},
+    access,
+    app::App,
+    domain::{Origin, Role},
     sandbox::Workspace,
     store::chat_source,
     sync::lock,
@@ -21,9 +22,9 @@ const FOUND: usize = 8;
 /// Saves in one step run together, and each rewrites the file.
 static WRITING: Mutex<()> = Mutex::new(());
 
-pub struct Memory<'a>(pub &'a Workspace);
+pub struct Facts<'a>(pub &'a Workspace);
 
-impl Memory<'_> {
+impl Facts<'_> {
     pub fn read(&self) -> Result<String> {
         match self.0.has(FILE) {
             true => Ok(text::decode(&self.0.read(FILE, LARGEST)?)),
@@ -100,46 +101,43 @@ fn bare(line: &str) -> String {
     text::one_line(line.trim_start_matches(['-', '*', ' ']), usize::MAX).to_lowercase()
 }
 
-impl Bus {
-    /// Makes all that has been said searchable. It is done now and then, and before each search,
-    /// so that no reply waits for it.
-    pub async fn index_history(&self) -> Result<()> {
-        loop {
-            let mut tx = self.store.write_lightly().await?;
-            if !tx.index_history().await? || self.shutdown.is_cancelled() {
-                return Ok(());
-            }
-            tx.commit().await?;
+/// Makes all that has been said searchable. It is done now and then, and before each search,
+/// so that no reply waits for it.
+pub async fn index_history(app: &App) -> Result<()> {
+    loop {
+        let mut tx = app.store.write_lightly().await?;
+        if !tx.index_history().await? || app.shutdown.is_cancelled() {
+            return Ok(());
         }
+        tx.commit().await?;
     }
+}
 
-    pub async fn recall(&self, origin: &Origin, query: &str) -> Result<String> {
-        self.index_history().await?;
-        let workspace = self.workspace(origin)?;
-        let mut found = Memory(&workspace).find(query)?;
-        let (config, mut db, mut sources) = (self.config(), self.store.read().await?, Vec::new());
-        for chat in db.chats().await? {
-            let role = match chat.place.direct {
-                Some(person) => self.role(&mut db, person, &chat.place, None).await?,
-                None => None,
-            };
-            let (id, person) = (chat.id, origin.person);
-            let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member) };
-            sources.extend(
-                (Workspace::name_for(&config, &theirs) == workspace.name())
-                    .then(|| chat_source(id)),
-            );
-        }
-        let terms = text::query_terms(query);
-        for said in db.search(&sources, query, FOUND as i64).await? {
-            found.push(said.place + &excerpt(&said.text, &terms));
-        }
-        Ok(if found.is_empty() {
-            "Nothing was found. Try other words.".to_owned()
-        } else {
-            found.join("\n")
-        })
+pub async fn recall(app: &App, origin: &Origin, query: &str) -> Result<String> {
+    index_history(app).await?;
+    let workspace = access::workspace(app, origin)?;
+    let mut found = Facts(&workspace).find(query)?;
+    let (config, mut db, mut sources) = (app.config(), app.store.read().await?, Vec::new());
+    for chat in db.chats().await? {
+        let role = match chat.place.direct {
+            Some(person) => access::role(&app.config(), &mut db, person, &chat.place, None).await?,
+            None => None,
+        };
+        let (id, person) = (chat.id, origin.person);
+        let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member) };
+        sources.extend(
+            (Workspace::name_for(&config, &theirs) == workspace.name()).then(|| chat_source(id)),
+        );
     }
+    let terms = text::query_terms(query);
+    for said in db.search(&sources, query, FOUND as i64).await? {
+        found.push(said.place + &excerpt(&said.text, &terms));
+    }
+    Ok(if found.is_empty() {
+        "Nothing was found. Try other words.".to_owned()
+    } else {
+        found.join("\n")
+    })
 }
 
 /// The stretch of a long text in which most terms stand.

@@ -5,8 +5,11 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Found, entities::Style, joined, parts::Part, unknown};
-use crate::channels::telegram::wire::Lenient;
+use super::Part;
+use crate::channels::telegram::{
+    lenient::Lenient,
+    reading::{Found, entities::Style, joined, unknown},
+};
 
 /// Telegram's limit on the columns of a table.
 const WIDEST_SPAN: usize = 20;

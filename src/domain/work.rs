@@ -59,6 +59,24 @@ pub enum Work {
 }
 
 impl Work {
+    /// A command if `text` looks like one, which a path such as `/etc/hosts` does not.
+    pub fn from_text(from: &str, text: &str) -> Self {
+        let text = text.trim();
+        let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        match word.strip_prefix('/') {
+            Some(name) if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic()) => {
+                Self::Command { name: name.to_lowercase(), rest: rest.trim().to_owned() }
+            }
+            _ => Self::Message {
+                from: from.to_owned(),
+                text: text.to_owned(),
+                context: String::new(),
+                files: Vec::new(),
+                part: Part::default(),
+            },
+        }
+    }
+
     /// `None` unless it is a person's message.
     pub fn part(&self) -> Option<&Part> {
         match self {

@@ -1,0 +1,15 @@
+//! Who may do what: roles, pairing, and what a role lets someone's work reach.
+
+mod chats;
+mod owners;
+mod pairing;
+mod roles;
+mod shell;
+
+pub use chats::{destination, find_chat};
+pub use owners::{has_owner, notify_owner};
+pub use pairing::{
+    accept_invitation, ban, invite_an_owner, offer_pairing, pair, random_code, roster, unpair,
+};
+pub use roles::{origin, origin_of_job, reach, role};
+pub use shell::{needs_approval, shell, workspace};

@@ -1,0 +1,52 @@
+//! Whether there is an owner, and how news of a failure reaches one.
+
+use anyhow::Result;
+
+use super::role;
+use crate::{
+    app::App,
+    config::Config,
+    domain::{Address, ChatId, Place, Role, Speech},
+    store::{Access, Db, Outgoing, Tx},
+    text, time,
+    time::DAY,
+};
+
+pub async fn has_owner(config: &Config, db: &mut Db) -> Result<bool> {
+    Ok(!(config.telegram.owners.0.is_empty() && config.discord.owners.0.is_empty())
+        || db.people().await?.iter().any(|(.., access)| *access == Some(Access::Owner)))
+}
+
+/// Writes to an owner's direct chat, if possible not `avoid`. Each `topic` is told once a day,
+/// so that neither a crash loop nor a failing job floods them.
+pub async fn notify_owner(
+    app: &App,
+    tx: &mut Tx,
+    topic: &str,
+    text: &str,
+    avoid: Option<ChatId>,
+) -> Result<()> {
+    let known = tx.chats().await?;
+    let avoided = known.iter().find(|chat| Some(chat.id) == avoid).map(|chat| chat.place.address);
+    // On Telegram a person's id is also the address of their direct chat.
+    let config = app.config();
+    let unmet = config.telegram.owners.0.iter();
+    let unmet = unmet.map(|id| Place::at(Address::Telegram { chat: *id, topic: None }));
+    let mut owners = Vec::new();
+    for place in known.into_iter().map(|chat| chat.place).chain(unmet).collect::<Vec<_>>() {
+        let platform = place.address.platform();
+        if let Some(person) = place.direct
+            && config.reaches(platform)
+            && !app.health.is_stopped(platform)
+            && role(&app.config(), tx, person, &place, None).await? == Some(Role::Owner)
+        {
+            owners.push(place);
+        }
+    }
+    let best = owners
+        .into_iter()
+        .min_by_key(|place| (place.address == Address::Terminal, Some(place.address) == avoided));
+    let chat = tx.known_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
+    let key = Some(format!("{}:{:x}", time::now() / DAY, text::digest(topic)));
+    tx.say(Outgoing { key, ..Outgoing::notice(chat.id, Speech::plain(text)) }).await
+}

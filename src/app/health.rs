@@ -1,0 +1,74 @@
+//! What each channel last proved about itself.
+
+use std::{collections::BTreeMap, fmt, sync::Mutex};
+
+use tokio::sync::Notify;
+
+use crate::{domain::Platform, sync::lock};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ChannelStatus {
+    Starting,
+    /// The last poll completed, or the gateway's session is live.
+    Healthy,
+    /// Trying again, after this.
+    Failing(String),
+    /// Given up until a person does what this says.
+    Stopped(String),
+}
+
+impl fmt::Display for ChannelStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Starting => f.write_str("connecting"),
+            Self::Healthy => f.write_str("connected"),
+            Self::Failing(why) => write!(f, "retrying: {why}"),
+            Self::Stopped(why) => write!(f, "stopped: {why}"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Health {
+    statuses: Mutex<BTreeMap<Platform, ChannelStatus>>,
+    changed: Notify,
+}
+
+impl Health {
+    /// Logs changes only, so that a long outage is one line.
+    pub fn set(&self, platform: Platform, status: ChannelStatus) {
+        if lock(&self.statuses).insert(platform, status.clone()).as_ref() == Some(&status) {
+            return;
+        }
+        self.changed.notify_one();
+        match status {
+            ChannelStatus::Starting => {}
+            ChannelStatus::Healthy => tracing::info!("{platform} {status}"),
+            ChannelStatus::Failing(_) => tracing::warn!("{platform} {status}"),
+            ChannelStatus::Stopped(_) => tracing::error!("{platform} {status}"),
+        }
+    }
+
+    /// Waits for a change since this was last called.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub fn all(&self) -> Vec<(Platform, ChannelStatus)> {
+        lock(&self.statuses).iter().map(|(platform, status)| (*platform, status.clone())).collect()
+    }
+
+    pub fn is_failing(&self, platform: Platform) -> bool {
+        matches!(lock(&self.statuses).get(&platform), Some(ChannelStatus::Failing(_)))
+    }
+
+    /// With every channel out of reach, the fault is most likely this machine's.
+    pub fn seems_offline(&self) -> bool {
+        let all = lock(&self.statuses);
+        !all.is_empty() && all.values().all(|status| matches!(status, ChannelStatus::Failing(_)))
+    }
+
+    pub fn is_stopped(&self, platform: Platform) -> bool {
+        matches!(lock(&self.statuses).get(&platform), Some(ChannelStatus::Stopped(_)))
+    }
+}

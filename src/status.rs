@@ -1,0 +1,110 @@
+//! How the gateway is doing, for `lapwing status`, `/healthz`, `/metrics` and the dashboard.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::{
+    access,
+    app::{App, ChannelStatus},
+    budget,
+    config::redact,
+    domain::{Platform, Usage},
+    store::{Counts, Node},
+    time::{self, MINUTE},
+};
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub version: &'static str,
+    pub running: bool,
+    pub nodes: Vec<Node>,
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub usage_today: Usage,
+    pub budget_used: i64,
+    pub budget: i64,
+}
+
+/// `is_a_gateway` saves asking the home's lock whether one is running.
+pub async fn overview(app: &App, is_a_gateway: bool) -> Result<Overview> {
+    let running = is_a_gateway || app.store.is_shared() || app.home.lock(false)?.is_none();
+    let (config, mut db) = (app.config(), app.store.read().await?);
+    let mut usage_today = Usage::default();
+    db.usage_since(budget::today(&app.config()))
+        .await?
+        .iter()
+        .for_each(|row| usage_today.add(&row.usage));
+    let nodes = if running { db.nodes().await? } else { Vec::new() };
+    Ok(Overview {
+        version: env!("CARGO_PKG_VERSION"),
+        running: !nodes.is_empty(),
+        nodes,
+        model: config.models.first().map(|model| model.name.clone()),
+        counts: db.counts().await?,
+        budget_used: usage_today.weight(),
+        usage_today,
+        budget: config.budget.daily_tokens,
+    })
+}
+
+async fn record_health(app: &App) -> Result<()> {
+    let states = app
+        .health
+        .all()
+        .into_iter()
+        .map(|(on, status)| (on.key().to_owned(), redact(&status.to_string())));
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let name = format!("{host}, process {}", std::process::id());
+    let mut tx = app.store.write().await?;
+    tx.save_node(&Node {
+        id: app.store.node().to_owned(),
+        name,
+        channels: states.collect(),
+        started_at: app.started_at,
+    })
+    .await?;
+    tx.commit().await
+}
+
+/// Writes the channels' states down whenever they change, for other processes to read.
+pub async fn keep_health_recorded(app: &App) {
+    // The pause lets a start's several changes share one write, behind its first answers.
+    while app.pause(Duration::from_millis(200)).await {
+        if let Err(error) = app.until_stored(|| record_health(app)).await {
+            tracing::warn!("cannot record the gateway's health: {error:#}");
+        }
+        app.shutdown.run_until_cancelled(app.health.changed()).await;
+    }
+}
+
+/// The parts that are stuck. Only a write proves that the store can take one.
+pub async fn stuck_parts(app: &App) -> Vec<&'static str> {
+    let is_stuck = |status: &ChannelStatus| match status {
+        ChannelStatus::Healthy => false,
+        ChannelStatus::Starting => time::now() - app.started_at > MINUTE,
+        _ => true,
+    };
+    let mut stuck: Vec<_> =
+        app.health.all().iter().filter(|it| is_stuck(&it.1)).map(|it| it.0.key()).collect();
+    let written = tokio::time::timeout(Duration::from_secs(3), record_health(app)).await;
+    stuck.extend((!matches!(written, Ok(Ok(())))).then_some("database"));
+    stuck
+}
+
+/// Marks a channel as stopped and tells an owner through another.
+pub async fn stop_channel(app: &App, platform: Platform, why: &str) {
+    let why = redact(why);
+    app.health.set(platform, ChannelStatus::Stopped(why.clone()));
+    let text = format!("{platform} has stopped: {why}");
+    let tell = || async {
+        let mut tx = app.store.write().await?;
+        access::notify_owner(app, &mut tx, &text, &text, None).await?;
+        tx.commit().await
+    };
+    if let Err(error) = app.until_stored(tell).await {
+        tracing::error!("cannot tell an owner that {platform} has stopped: {error:#}");
+    }
+}

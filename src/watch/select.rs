@@ -1,0 +1,28 @@
+//! Applying a CSS selector or a JSONPath.
+
+use anyhow::{Result, anyhow};
+use dom_query::{Matcher, Selection};
+use jsonpath_rust::JsonPath;
+use serde_json::Value;
+
+pub fn matcher(select: &str) -> Result<Matcher> {
+    Matcher::new(select)
+        .map_err(|_| anyhow!("`{select}` is not a CSS selector; write one like `.price` or `h1 a`"))
+}
+
+/// What an element shows or, for one such as `<meta>` or `<img>`, what it stands for.
+pub fn words(element: &Selection) -> String {
+    let shown = element.formatted_text();
+    let attribute =
+        || ["content", "value", "href", "src"].iter().find_map(|name| element.attr(name));
+    let words = Some(shown).filter(|text| !text.trim().is_empty()).or_else(attribute);
+    words.unwrap_or_default().trim().to_owned()
+}
+
+pub fn in_json(json: &Value, path: &str) -> Result<Vec<String>> {
+    let found = json.query(path).map_err(|_| {
+        anyhow!("`{path}` is not a JSONPath; write one like `$.release.version` or `$[0].name`")
+    })?;
+    let show = |value: &Value| value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
+    Ok(found.into_iter().map(show).collect())
+}
