@@ -10,7 +10,6 @@ use std::{
 };
 
 use anyhow::Result;
-pub use health::ChannelStatus;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
@@ -20,8 +19,7 @@ use crate::{
     mcp,
     model::Models,
     sandbox::{Jail, Jails},
-    store,
-    store::Store,
+    store::{Store, StoreFailure},
     sync::lock,
     time,
     time::Millis,
@@ -86,22 +84,23 @@ impl App {
 
     /// Repeats `write` until the store takes it, so that a full disk delays work already paid for
     /// and does not lose it.
-    pub async fn until_stored<T, F>(&self, write: impl Fn() -> F) -> Result<T>
+    pub async fn until_stored<T, E, F>(&self, write: impl Fn() -> F) -> Result<T, E>
     where
-        F: Future<Output = Result<T>>,
+        E: StoreFailure,
+        F: Future<Output = Result<T, E>>,
     {
         let mut failures = 0;
         loop {
-            match write().await {
-                Err(error) if store::is_outage(&error) && !self.shutdown.is_cancelled() => {
-                    if failures == 0 {
-                        self.report_outage(&error);
-                    }
-                    failures += 1;
-                    self.pause(time::backoff(failures.min(3))).await;
-                }
-                result => return result,
+            let result = write().await;
+            match result.as_ref().err().and_then(E::outage) {
+                Some(_) if self.shutdown.is_cancelled() => return result,
+                Some(outage) if failures == 0 => self.report_outage(outage),
+                Some(_) => {}
+                None => return result,
             }
+            drop(result);
+            failures += 1;
+            self.pause(time::backoff(failures.min(3))).await;
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{
     app::App,
     config::Config,
     domain::{ChatId, JobId, Origin, Usage},
-    store::{Db, Spender, Tx},
+    store::{Account, Db, Spent, Tx},
     time,
 };
 
@@ -18,13 +18,13 @@ pub fn today(config: &Config) -> i64 {
     time::day(time::now(), config.zone())
 }
 
-pub fn spender(config: &Config, origin: &Origin, job: Option<JobId>) -> Spender {
+pub fn account(config: &Config, origin: &Origin, job: Option<JobId>) -> Account {
     let member = Some(origin.person).filter(|_| !origin.is_owner());
-    Spender { day: today(config), chat: origin.chat.id, job, member }
+    Account { day: today(config), chat: origin.chat.id, job, member }
 }
 
 /// Why no further model call may be made today, if that is so.
-pub async fn refusal(app: &App, by: &Spender) -> Result<Option<String>> {
+pub async fn refusal(app: &App, by: &Account) -> Result<Option<String>> {
     let budget = app.config().budget.daily_tokens;
     let [all, members, own] = app.store.read().await?.spent(by).await?;
     let what = match by.member {
@@ -39,8 +39,9 @@ pub async fn refusal(app: &App, by: &Spender) -> Result<Option<String>> {
     )))
 }
 
-pub async fn spend(app: &App, tx: &mut Tx, by: &Spender, usage: &Usage) -> Result<()> {
-    let (total, budget) = (tx.spend(by, usage).await?, app.config().budget.daily_tokens);
+pub async fn spend(app: &App, tx: &mut Tx, by: &Account, usage: &Usage) -> Result<()> {
+    let total = tx.spend(by, usage).await?;
+    let budget = app.config().budget.daily_tokens;
     let warning = budget / 5 * 4;
     if total >= warning && total - usage.weight() < warning {
         let text = format!(
@@ -52,46 +53,51 @@ pub async fn spend(app: &App, tx: &mut Tx, by: &Spender, usage: &Usage) -> Resul
     Ok(())
 }
 
-/// Today and this month, of one chat or of all.
+/// Today's and this month's usage, of one chat or of all.
 pub async fn report(config: &Config, db: &mut Db, only: Option<ChatId>) -> Result<String> {
     let today = today(config);
-    let first = today - i64::from(time::local(time::now(), config.zone()).day0());
-    let mut rows = db.usage_since(first).await?;
+    let first_of_month = today - i64::from(time::local(time::now(), config.zone()).day0());
+    let mut rows = db.usage_since(first_of_month).await?;
     rows.retain(|row| only.is_none_or(|chat| row.chat == chat));
-    let (mut day, mut month) = (Usage::default(), Usage::default());
-    let mut parts: [BTreeMap<String, Usage>; 3] = <_>::default();
+    let mut day = Usage::default();
+    let mut month = Usage::default();
     for row in &rows {
         month.add(&row.usage);
         if row.day == today {
             day.add(&row.usage);
         }
-        let names = [
-            Some(row.usage.model.clone()),
-            Some(row.chat.to_string()),
-            row.job.map(|id| format!("job {id}")),
-        ];
-        for (part, name) in parts.iter_mut().zip(names) {
-            name.into_iter().for_each(|name| part.entry(name).or_default().add(&row.usage));
-        }
     }
     let mut lines =
         vec![format!("Today: {}", describe(&day)), format!("This month: {}", describe(&month))];
-    for (part, is_chats) in parts.into_iter().zip([false, true, false]) {
-        let mut largest: Vec<_> =
-            part.into_iter().filter(|_| !is_chats || only.is_none()).collect();
-        largest.sort_by_key(|(_, usage)| -usage.weight());
-        for (name, usage) in largest.into_iter().take(5) {
-            let name = if is_chats { db.chat(name.parse()?).await?.place.name } else { name };
-            lines.push(format!("• {name}: {}", describe(&usage)));
+    for (model, usage) in largest(&rows, |row| Some(row.usage.model.clone())) {
+        lines.push(format!("• {model}: {}", describe(&usage)));
+    }
+    if only.is_none() {
+        for (chat, usage) in largest(&rows, |row| Some(row.chat)) {
+            lines.push(format!("• {}: {}", db.chat(chat).await?.place.name, describe(&usage)));
         }
     }
+    for (job, usage) in largest(&rows, |row| row.job) {
+        lines.push(format!("• job {job}: {}", describe(&usage)));
+    }
     let whose = if only.is_some() { "This chat has" } else { "All chats have" };
-    lines.push(format!(
-        "{whose} used {} of today's budget of {}.",
-        day.weight(),
-        config.budget.daily_tokens
-    ));
+    let budget = config.budget.daily_tokens;
+    lines.push(format!("{whose} used {} of today's budget of {budget}.", day.weight()));
     Ok(lines.join("\n"))
+}
+
+/// The five largest totals when the rows are grouped by `key`.
+fn largest<K: Ord>(rows: &[Spent], key: impl Fn(&Spent) -> Option<K>) -> Vec<(K, Usage)> {
+    let mut totals = BTreeMap::<K, Usage>::new();
+    for row in rows {
+        if let Some(key) = key(row) {
+            totals.entry(key).or_default().add(&row.usage);
+        }
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_by_key(|(_, usage)| -usage.weight());
+    totals.truncate(5);
+    totals
 }
 
 fn describe(usage: &Usage) -> String {

@@ -19,27 +19,29 @@ use futures_util::FutureExt;
 
 use crate::domain::TurnId;
 
-/// Eight bytes: the blamed turn, or zero. Written in advance, so that a full disk has room for it.
+const NO_TURN: [u8; 8] = [0; 8];
+
+/// Holds the id of the blamed turn. Written in advance, so that a full disk has room for it.
 static RECORD: OnceLock<File> = OnceLock::new();
 
-thread_local!(static RUNNING: Cell<TurnId> = const { Cell::new(0) });
+thread_local!(static RUNNING: Cell<Option<TurnId>> = const { Cell::new(None) });
 
 /// Starts recording, and returns the turn that the last run of the gateway died in.
 pub fn watch(path: &Path) -> io::Result<Option<TurnId>> {
     let mut file =
         OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
-    let mut record = [0; 8];
+    let mut record = NO_TURN;
     let found = file.read_exact_at(&mut record, 0).is_ok();
-    file.write_all(&[0; 8])?;
+    file.write_all(&NO_TURN)?;
     let _ = RECORD.set(file);
     // SAFETY: the handler makes only async-signal-safe calls.
     unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };
-    Ok(Some(TurnId::from_le_bytes(record)).filter(|turn| found && *turn != 0))
+    Ok((found && record != NO_TURN).then(|| TurnId(i64::from_le_bytes(record))))
 }
 
 extern "C" fn on_abort(signal: libc::c_int) {
     if let Some(file) = RECORD.get() {
-        let _ = file.write_at(&RUNNING.get().to_le_bytes(), 0);
+        let _ = file.write_at(&RUNNING.get().map_or(NO_TURN, |turn| turn.0.to_le_bytes()), 0);
     }
     // SAFETY: both calls are async-signal-safe, and end the process as the signal would have.
     unsafe {
@@ -48,8 +50,8 @@ extern "C" fn on_abort(signal: libc::c_int) {
     }
 }
 
-fn running<T>(turn: TurnId, work: impl FnOnce() -> T) -> T {
-    struct Restore(TurnId);
+fn running<T>(turn: Option<TurnId>, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<TurnId>);
     impl Drop for Restore {
         fn drop(&mut self) {
             RUNNING.set(self.0);
@@ -62,7 +64,7 @@ fn running<T>(turn: TurnId, work: impl FnOnce() -> T) -> T {
 /// Runs `future`, with `turn` answerable for a crash inside it.
 pub async fn blaming<T>(turn: TurnId, future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
-    std::future::poll_fn(|context| running(turn, || future.as_mut().poll(context))).await
+    std::future::poll_fn(|context| running(Some(turn), || future.as_mut().poll(context))).await
 }
 
 /// Turns a panic inside `future` into an error.

@@ -29,8 +29,8 @@ pub trait Tool: Send + Sync + 'static {
 
 pub fn register<T: Tool>(tool: T) -> Registered {
     const DEADLINE: std::time::Duration = std::time::Duration::from_secs(600);
-    let (tool, effect) =
-        (Arc::new(tool), if T::READS_ONLY { Effect::Reads } else { Effect::World });
+    let tool = Arc::new(tool);
+    let effect = if T::READS_ONLY { Effect::Reads } else { Effect::World };
     let mut registered = Registered::new::<T::Args>(
         T::NAME,
         T::DESCRIPTION.to_owned(),
@@ -39,7 +39,7 @@ pub fn register<T: Tool>(tool: T) -> Registered {
             let tool = tool.clone();
             Box::pin(async move {
                 if !T::READS_ONLY && cx.origin.is_owner() {
-                    cx.may_reach_out(|| format!("{} {arguments}", T::NAME))?;
+                    cx.require_approval_in_group(|| format!("{} {arguments}", T::NAME))?;
                 }
                 let done =
                     tokio::time::timeout(DEADLINE, tool.run(crate::tools::typed(arguments)?))
@@ -48,6 +48,7 @@ pub fn register<T: Tool>(tool: T) -> Registered {
             })
         },
     );
-    (registered.owners_only, registered.source) = (!T::FOR_MEMBERS, "added by this program");
+    registered.owners_only = !T::FOR_MEMBERS;
+    registered.source = "added by this program";
     registered
 }

@@ -41,6 +41,7 @@ mod store;
 mod config;
 mod crash;
 mod domain;
+mod errors;
 mod sync;
 mod text;
 mod time;

@@ -26,9 +26,10 @@ pub struct Facts<'a>(pub &'a Workspace);
 
 impl Facts<'_> {
     pub fn read(&self) -> Result<String> {
-        match self.0.has(FILE) {
-            true => Ok(text::decode(&self.0.read(FILE, LARGEST)?)),
-            false => Ok(String::new()),
+        if self.0.has(FILE) {
+            Ok(text::decode(&self.0.read(FILE, LARGEST)?))
+        } else {
+            Ok(String::new())
         }
     }
 
@@ -78,7 +79,8 @@ impl Facts<'_> {
 
     /// The facts that share most terms with `query`.
     fn find(&self, query: &str) -> Result<Vec<String>> {
-        let (terms, known) = (text::query_terms(query), self.read()?);
+        let terms = text::query_terms(query);
+        let known = self.read()?;
         let score = |line: &str| {
             let own = text::index_terms(line);
             let stem = |term: &String| {
@@ -105,7 +107,7 @@ fn bare(line: &str) -> String {
 /// so that no reply waits for it.
 pub async fn index_history(app: &App) -> Result<()> {
     loop {
-        let mut tx = app.store.write_lightly().await?;
+        let mut tx = app.store.write_without_sync().await?;
         if !tx.index_history().await? || app.shutdown.is_cancelled() {
             return Ok(());
         }
@@ -117,13 +119,16 @@ pub async fn recall(app: &App, origin: &Origin, query: &str) -> Result<String> {
     index_history(app).await?;
     let workspace = access::workspace(app, origin)?;
     let mut found = Facts(&workspace).find(query)?;
-    let (config, mut db, mut sources) = (app.config(), app.store.read().await?, Vec::new());
+    let config = app.config();
+    let mut db = app.store.read().await?;
+    let mut sources = Vec::new();
     for chat in db.chats().await? {
         let role = match chat.place.direct {
             Some(person) => access::role(&app.config(), &mut db, person, &chat.place, None).await?,
             None => None,
         };
-        let (id, person) = (chat.id, origin.person);
+        let id = chat.id;
+        let person = origin.person;
         let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member) };
         sources.extend(
             (Workspace::name_for(&config, &theirs) == workspace.name()).then(|| chat_source(id)),
@@ -131,7 +136,7 @@ pub async fn recall(app: &App, origin: &Origin, query: &str) -> Result<String> {
     }
     let terms = text::query_terms(query);
     for said in db.search(&sources, query, FOUND as i64).await? {
-        found.push(said.place + &excerpt(&said.text, &terms));
+        found.push(said.label + &excerpt(&said.text, &terms));
     }
     Ok(if found.is_empty() {
         "Nothing was found. Try other words.".to_owned()

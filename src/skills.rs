@@ -128,7 +128,8 @@ fn front_matter(front: &str) -> Map<String, Value> {
     let read = |block: &[String]| {
         let block = block.join("\n");
         let (key, raw) = block.split_once(':')?;
-        let (key, raw) = (key.trim().to_lowercase(), raw.trim());
+        let key = key.trim().to_lowercase();
+        let raw = raw.trim();
         let is_words = ["name", "description"].contains(&&*key);
         let is_bare = is_words && !raw.starts_with(['"', '\'', '|', '>']);
         let parsed =
@@ -168,11 +169,12 @@ pub fn for_prompt(all: &[Skill]) -> String {
         None => format!("\n- {}: {}", skill.name, text::clip(&skill.description, 400)),
     };
     let lines: String = all.iter().filter(|skill| !skill.is_hidden).map(line).collect();
-    match lines.is_empty() {
-        true => lines,
-        false => format!(
+    if lines.is_empty() {
+        lines
+    } else {
+        format!(
             "\n\n# Skills\nRead one with the skill tool before doing what it covers.{}",
             text::clip(&lines, 24_000)
-        ),
+        )
     }
 }

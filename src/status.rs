@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use crate::{
     access,
-    app::{App, ChannelStatus},
+    app::App,
     budget,
-    config::redact,
-    domain::{Platform, Usage},
+    config::{LockMode, redact},
+    domain::{ChannelStatus, Platform, Usage},
     store::{Counts, Node},
-    time::{self, MINUTE},
+    time,
+    time::MINUTE,
 };
 
 #[derive(Serialize)]
@@ -28,10 +29,11 @@ pub struct Overview {
     pub budget: i64,
 }
 
-/// `is_a_gateway` saves asking the home's lock whether one is running.
-pub async fn overview(app: &App, is_a_gateway: bool) -> Result<Overview> {
-    let running = is_a_gateway || app.store.is_shared() || app.home.lock(false)?.is_none();
-    let (config, mut db) = (app.config(), app.store.read().await?);
+pub async fn overview(app: &App) -> Result<Overview> {
+    // A gateway that asks this finds its own lock in the way, as any other process would.
+    let running = app.store.is_shared() || app.home.lock(LockMode::Exclusive)?.is_none();
+    let config = app.config();
+    let mut db = app.store.read().await?;
     let mut usage_today = Usage::default();
     db.usage_since(budget::today(&app.config()))
         .await?
@@ -55,7 +57,7 @@ async fn record_health(app: &App) -> Result<()> {
         .health
         .all()
         .into_iter()
-        .map(|(on, status)| (on.key().to_owned(), redact(&status.to_string())));
+        .map(|(on, status)| (on.key().to_owned(), redact(&status.to_string()).into()));
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let name = format!("{host}, process {}", std::process::id());
     let mut tx = app.store.write().await?;
@@ -85,7 +87,7 @@ pub async fn stuck_parts(app: &App) -> Vec<&'static str> {
     let is_stuck = |status: &ChannelStatus| match status {
         ChannelStatus::Healthy => false,
         ChannelStatus::Starting => time::now() - app.started_at > MINUTE,
-        _ => true,
+        ChannelStatus::Failing(_) | ChannelStatus::Stopped(_) => true,
     };
     let mut stuck: Vec<_> =
         app.health.all().iter().filter(|it| is_stuck(&it.1)).map(|it| it.0.key()).collect();

@@ -39,7 +39,8 @@ async fn main() {
 }
 
 async fn world() -> World {
-    let (mut w, owners) = (World::new().await, PEOPLE.chain([OWNER]).collect::<Vec<_>>());
+    let mut w = World::new().await;
+    let owners = PEOPLE.chain([OWNER]).collect::<Vec<_>>();
     w.set(&format!("budget.daily_tokens = 1000000000000\ntelegram = {{ owners = {owners:?}, messages_per_second = 10000 }}"));
     w
 }
@@ -140,7 +141,8 @@ async fn watches(count: i64, changing: i64) {
     .await;
     w.site.html("/changing", &page(1));
     sleep(Duration::from_secs(2)).await;
-    let (before, asked) = (Gauges::of(&w), w.model.seen().len());
+    let before = Gauges::of(&w);
+    let asked = w.model.seen().len();
     let loaded = replies(&w, PEOPLE.skip(20).take(60), GAP).await;
     let after = Gauges::of(&w);
     let late =
@@ -169,7 +171,8 @@ async fn soak(turns: usize) {
     w.model.on("do-exec", [calls("exec", json!({ "command": "echo hello" }))]);
     w.model.on("do-spawn", [calls("spawn", json!({ "task": "look around" }))]);
     w.start().await;
-    let (rounds, mut people) = (turns.div_ceil(ROUND + 10), PEOPLE.cycle());
+    let rounds = turns.div_ceil(ROUND + 10);
+    let mut people = PEOPLE.cycle();
     for round in 1..=rounds {
         let is_fresh = round / 10 % 5 == 4;
         for (user, number) in people.by_ref().take(ROUND).zip(0..) {
@@ -190,7 +193,8 @@ async fn soak(turns: usize) {
         w.model.state().seen.clear();
         if round % rounds.div_ceil(10) == 0 || round == rounds {
             w.settle().await;
-            let (now, tasks) = (Gauges::of(&w), gauges::tasks(address, TOKEN).await);
+            let now = Gauges::of(&w);
+            let tasks = gauges::tasks(address, TOKEN).await;
             println!(
                 "soak: {} turns: {:.1} MiB, {} open files, {} threads, {tasks} tasks",
                 round * (ROUND + 10),

@@ -6,7 +6,7 @@ use super::role;
 use crate::{
     app::App,
     config::Config,
-    domain::{Address, ChatId, Place, Role, Speech},
+    domain::{Address, ChatId, MessageBody, Place, Role},
     store::{Access, Db, Outgoing, Tx},
     text, time,
     time::DAY,
@@ -46,7 +46,8 @@ pub async fn notify_owner(
     let best = owners
         .into_iter()
         .min_by_key(|place| (place.address == Address::Terminal, Some(place.address) == avoided));
-    let chat = tx.known_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
+    let chat = tx.upsert_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
     let key = Some(format!("{}:{:x}", time::now() / DAY, text::digest(topic)));
-    tx.say(Outgoing { key, ..Outgoing::notice(chat.id, Speech::plain(text)) }).await
+    tx.enqueue_message(Outgoing { key, ..Outgoing::notice(chat.id, MessageBody::plain(text)) })
+        .await
 }

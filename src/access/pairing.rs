@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::has_owner;
 use crate::{
     config::Config,
-    domain::{ChatId, Origin, Person, Place, Platform, Speech},
+    domain::{ChatId, MessageBody, Origin, Person, Place, Platform, Role},
     store::{Access, Db, GrantKind, Outgoing, Pairing, Store, Tx},
     text,
     time::{self, HOUR},
@@ -33,29 +33,24 @@ async fn admit(
     person: Person,
     name: &str,
     chat: ChatId,
-    as_owner: bool,
+    role: Role,
 ) -> Result<String> {
-    let (access, role) =
-        if as_owner { (Access::Owner, "an owner") } else { (Access::Member, "a member") };
-    tx.meet(person, name).await?;
+    let (access, role) = match role {
+        Role::Owner => (Access::Owner, "an owner"),
+        Role::Member => (Access::Member, "a member"),
+    };
+    tx.upsert_person(person, name).await?;
     tx.set_access(person, Some(access)).await?;
-    let welcome = Speech::plain(format!("You are in, as {role}. /help shows what I can do."));
-    tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, welcome) }).await?;
+    let welcome = MessageBody::plain(format!("You are in, as {role}. /help shows what I can do."));
+    tx.enqueue_message(Outgoing { proactive: false, ..Outgoing::notice(chat, welcome) }).await?;
     Ok(format!("{name} ({person}) is now {role}."))
 }
 
 /// A code that makes an owner of the first to send it to the bot within a day.
 pub async fn invite_an_owner(store: &Store) -> Result<String> {
-    let (code, mut tx) = (format!("{}-{}", random_code(4)?, random_code(4)?), store.write().await?);
-    let (name, expires_at) = (String::new(), time::now() + 24 * HOUR);
-    tx.add_pairing(&Pairing {
-        code: bare(&code),
-        person: Person::Terminal,
-        name,
-        chat: 0,
-        expires_at,
-    })
-    .await?;
+    let code = format!("{}-{}", random_code(4)?, random_code(4)?);
+    let mut tx = store.write().await?;
+    tx.add_invitation(&bare(&code), time::now() + 24 * HOUR).await?;
     tx.commit().await.map(|()| code)
 }
 
@@ -94,8 +89,8 @@ pub async fn offer_pairing(
     // Telegram sends the code in a `t.me/BOT?start=CODE` link as `/start CODE`.
     let linked = said.trim().strip_prefix("/start ");
     if tx.take_invitation(&bare(linked.unwrap_or(said))).await? {
-        let chat = tx.known_chat(place).await?.id;
-        return admit(tx, person, name, chat, true).await.map(drop);
+        let chat = tx.upsert_chat(place).await?.id;
+        return admit(tx, person, name, chat, Role::Owner).await.map(drop);
     }
     if pending.len() >= MOST_PENDING
         || pending.iter().any(|pairing| pairing.person == person)
@@ -105,7 +100,7 @@ pub async fn offer_pairing(
     }
     // A stranger does not get to name a chat that the owner's model may list.
     let place = Place { name: place.address.to_string(), ..place.clone() };
-    let chat = tx.known_chat(&place).await?.id;
+    let chat = tx.upsert_chat(&place).await?.id;
     let code = format!("{}-{}", random_code(4)?, random_code(4)?);
     let offer = if has_owner(config, tx).await? {
         format!(
@@ -124,19 +119,24 @@ pub async fn offer_pairing(
         Some(_) => format!("{offer}\n\n{SPENT_INVITATION}"),
         None => offer,
     };
-    let (name, expires_at) = (text::one_line(name, 60), time::now() + HOUR);
+    let name = text::one_line(name, 60);
+    let expires_at = time::now() + HOUR;
     tx.add_pairing(&Pairing { code, person, name, chat, expires_at }).await?;
-    tx.say(Outgoing { proactive: false, ..Outgoing::notice(chat, Speech::plain(text)) }).await
+    tx.enqueue_message(Outgoing {
+        proactive: false,
+        ..Outgoing::notice(chat, MessageBody::plain(text))
+    })
+    .await
 }
 
 /// Admits whoever was given `code`. The first person on a gateway with no owner becomes one.
-pub async fn pair(config: &Config, tx: &mut Tx, code: &str, as_owner: bool) -> Result<String> {
+pub async fn pair(config: &Config, tx: &mut Tx, code: &str, role: Role) -> Result<String> {
     let pairing = tx.pairings().await?.into_iter().find(|it| bare(&it.code) == bare(code));
     let Pairing { person, name, chat, .. } = pairing.with_context(|| {
         format!("no one is waiting with the code {code}; a code lasts an hour, after which a new message gets a new one")
     })?;
-    let has_owner = has_owner(config, tx).await?;
-    admit(tx, person, &name, chat, as_owner || !has_owner).await
+    let role = if has_owner(config, tx).await? { role } else { Role::Owner };
+    admit(tx, person, &name, chat, role).await
 }
 
 /// Takes back what pairing gave to a person or a group, or lifts a ban.
@@ -162,10 +162,7 @@ pub async fn unpair(tx: &mut Tx, who: &str) -> Result<String> {
 pub async fn ban(config: &Config, tx: &mut Tx, who: &str, by: Person) -> Result<String> {
     let person = find_person(tx, who, Some(by.platform())).await?;
     ensure!(
-        person != by
-            && config
-                .channel(person.platform())
-                .is_some_and(|it| !it.owners.0.contains(&person.id())),
+        person != by && config.channel(person.platform()).is_some_and(|it| !it.has_owner(person)),
         "you cannot ban yourself or an owner whom the config names"
     );
     tx.set_access(person, Some(Access::Banned)).await?;
@@ -214,7 +211,7 @@ async fn find_person(db: &mut Db, who: &str, here: Option<Platform>) -> Result<P
     }
     let mut known = db.people().await?;
     known.retain(|(person, name, _)| match who.parse::<i64>() {
-        Ok(id) => person.id() == id,
+        Ok(id) => person.id() == Some(id),
         Err(_) => name.to_lowercase() == who.to_lowercase(),
     });
     known.sort_by_key(|(person, ..)| Some(person.platform()) != here);

@@ -1,4 +1,4 @@
-//! Who is who. Roles are looked up whenever work runs, never stored with it.
+//! Who is an owner, a member or a stranger. Roles are looked up whenever work runs, never stored with it.
 
 use anyhow::Result;
 
@@ -18,18 +18,21 @@ pub async fn role(
     place: &Place,
     known: Option<&Chat>,
 ) -> Result<Option<Role>> {
-    if person == Person::Api {
-        return Ok(config.http.listen.map(|_| Role::Member));
-    }
-    let channel = config.channel(person.platform());
-    let Some(channel) = channel.filter(|channel| !channel.owners.0.contains(&person.id())) else {
-        return Ok(Some(Role::Owner));
+    let (channel, id) = match person {
+        Person::Terminal => return Ok(Some(Role::Owner)),
+        Person::Api => return Ok(config.http.listen.map(|_| Role::Member)),
+        Person::System => return Ok(None),
+        Person::Telegram(id) => (&config.telegram, id),
+        Person::Discord(id) => (&config.discord, id),
     };
+    if channel.has_owner(person) {
+        return Ok(Some(Role::Owner));
+    }
     match db.access(person).await? {
         Some(Access::Owner) => return Ok(Some(Role::Owner)),
         Some(Access::Banned) => return Ok(None),
-        None if !channel.members.0.contains(&person.id()) => {}
-        _ => return Ok(Some(Role::Member)),
+        None if !channel.members.0.contains(&id) => {}
+        Some(Access::Member) | None => return Ok(Some(Role::Member)),
     }
     let former = known.map(|chat| chat.first_address.id());
     let ids = place.within.iter().copied().chain([place.address.id()]).chain(former);

@@ -1,15 +1,14 @@
 //! Keeping a conversation within the model's window, by the mildest means that is enough. Only the
 //! view changes; no entry is ever deleted.
 
-use anyhow::Result;
-
 use super::{
     journal::{Journal, MOST_LINES},
-    session::Mind,
+    outcome::{TurnError, TurnResult},
+    session::ModelSession,
     view,
 };
 use crate::{
-    domain::{Entry, EntryId, Fold, Line, Prefix},
+    domain::{Cut, Entry, EntryId, Fold, Prefix, StoredEntry},
     model::{self, Fault, FaultKind},
     text,
 };
@@ -53,23 +52,24 @@ pub enum Outcome {
 /// Shortens the stored view.
 pub async fn compact(
     journal: &mut Journal<'_>,
-    mind: &Mind<'_>,
+    session: &ModelSession<'_>,
     extent: Extent,
-) -> Result<Outcome> {
-    let plan = Plan::new(journal, mind.window().await, extent);
+) -> TurnResult<Outcome> {
+    let plan = Plan::new(journal, session.window().await, extent);
     let earlier = &journal.fold.summary;
     let (notes, outcome) = match plan.leaving {
         [] => (String::new(), Outcome::Compacted),
-        leaving => match summarise(mind, earlier, leaving).await? {
+        leaving => match summarise(session, earlier, leaving).await {
             Ok(summary) => (summary, Outcome::Compacted),
-            Err(fault) if fault.kind == FaultKind::Rejected => {
+            Err(TurnError::Model(fault)) if fault.kind == FaultKind::Rejected => {
                 tracing::warn!("compacted without a summary: {fault}");
                 (outline(earlier, leaving), Outcome::Outlined(fault.sentence))
             }
-            Err(fault) => {
+            Err(TurnError::Model(fault)) => {
                 tracing::warn!("compaction has to wait for a summary: {fault}");
                 return Ok(Outcome::Postponed(fault.sentence));
             }
+            Err(error) => return Err(error),
         },
     };
     let fold = plan.fold_with(&notes);
@@ -89,48 +89,59 @@ struct Plan<'a> {
     journal: &'a Journal<'a>,
     room: usize,
     fold: Fold,
-    leaving: &'a [Line],
+    leaving: &'a [StoredEntry],
 }
 
 impl<'a> Plan<'a> {
     fn new(journal: &'a Journal<'a>, window: usize, extent: Extent) -> Self {
         let lines = &journal.lines;
         let room = room(&journal.prefix, window);
-        let last = lines.last().map_or(0, |line| line.id);
-        let own = || lines.iter().filter(|line| line.turn == journal.turn().id);
-        // What the model has just been given, it has not read yet.
-        let latest = own().rfind(|line| matches!(line.entry, Entry::Reply(_))).or(own().next());
-        let before_latest = latest.map_or(last, |line| line.id - 1);
-        let before_own = own().next().map_or(last, |line| line.id - 1);
-        let mut fold =
-            Fold { shrunk: (before_latest, view::OLD_RESULT_CHARS), ..journal.fold.clone() };
+        let last = lines.last().map(|line| line.id);
+        let before = |position: Option<usize>| match position {
+            Some(position) => lines[..position].last().map(|line| line.id),
+            None => last,
+        };
+        let is_own = |line: &StoredEntry| line.turn == journal.turn().id;
+        let first_own = lines.iter().position(is_own);
+        // The model has not read the results that follow its latest reply, so they stay whole.
+        let latest_reply =
+            lines.iter().rposition(|line| is_own(line) && matches!(line.entry, Entry::Reply(_)));
+        let before_latest = before(latest_reply.or(first_own));
+        let before_own = before(first_own);
+        let shrunk_to = |chars| Fold {
+            shrunk: before_latest.map(|up_to| Cut { up_to, chars }),
+            ..journal.fold.clone()
+        };
         let size_after = |after, fold: &Fold| {
             size(&Fold { after, summary: String::new(), ..fold.clone() }, lines)
         };
         let own_steps = |fold: &Fold| {
             size_after(before_own, fold).saturating_sub(size_after(before_latest, fold))
         };
+        let mut fold = shrunk_to(view::OLD_RESULT_CHARS);
         if own_steps(&fold) > room / 3 {
-            fold.shrunk.1 = 20;
+            fold = shrunk_to(20);
         }
+        let is_shrinking_enough = lines.len() < MOST_LINES && size(&fold, lines) <= room / 2;
         let after = if extent == Extent::Everything {
             last
-        } else if lines.len() < MOST_LINES && size(&fold, lines) <= room / 2 {
+        } else if is_shrinking_enough {
             fold.after
         } else {
             // Whole exchanges go first. Only a turn that is too long by itself loses its early steps.
-            let starts = lines.array_windows().filter(|[a, b]| a.turn != b.turn).map(|[a, _]| a.id);
-            let cuts: Vec<EntryId> = starts.collect();
-            let fewest = lines.iter().rev().nth(MOST_LINES / 3).map_or(0, |line| line.id);
+            let turn_ends =
+                lines.array_windows().filter(|[a, b]| a.turn != b.turn).map(|[a, _]| Some(a.id));
+            let cuts: Vec<Option<EntryId>> = turn_ends.collect();
+            let earliest = lines.iter().rev().nth(MOST_LINES / 3).map(|line| line.id);
             let leaves_too_much =
-                |cut: &EntryId| *cut < fewest || size_after(*cut, &fold) > room / 4;
+                |cut: &Option<EntryId>| *cut < earliest || size_after(*cut, &fold) > room / 4;
             match cuts.get(cuts.partition_point(leaves_too_much)) {
                 Some(cut) => *cut,
                 None if own_steps(&fold) <= room * 2 / 3 => before_own,
                 None => before_latest,
             }
         };
-        let leaving = &lines[..lines.partition_point(|line| line.id <= after)];
+        let leaving = &lines[..lines.partition_point(|line| Some(line.id) <= after)];
         Self { journal, room, fold, leaving }
     }
 
@@ -138,7 +149,7 @@ impl<'a> Plan<'a> {
     fn fold_with(self, notes: &str) -> Fold {
         let Self { journal, room, mut fold, leaving } = self;
         if let Some(last_to_leave) = leaving.last() {
-            fold.after = last_to_leave.id;
+            fold.after = Some(last_to_leave.id);
             fold.summary = text::head_and_tail(notes, (room / 2).min(8000));
             let was_in_the_middle =
                 journal.fold.summary.contains(IN_THE_MIDDLE) && journal.steps() > 0;
@@ -147,46 +158,52 @@ impl<'a> Plan<'a> {
                 fold.summary += &text::head_and_tail(&reminder, room / 2);
             }
         }
-        let last = journal.lines.last().map_or(0, |line| line.id);
+        let last = journal.lines.last().map(|line| line.id);
         let mut cap = room * 2;
         while size(&fold, &journal.lines) > room * 5 / 6 && cap > 100 {
-            fold.capped = (last, cap);
+            fold.capped = last.map(|up_to| Cut { up_to, chars: cap });
             cap = cap * 2 / 3;
         }
         fold
     }
 }
 
-fn size(fold: &Fold, lines: &[Line]) -> usize {
+fn size(fold: &Fold, lines: &[StoredEntry]) -> usize {
     model::tokens_of(&view::for_model(fold, lines))
 }
 
-/// The outer error is the store's, and the inner one the model's.
-async fn summarise(mind: &Mind<'_>, earlier: &str, gone: &[Line]) -> Result<Result<String, Fault>> {
+async fn summarise(
+    session: &ModelSession<'_>,
+    earlier: &str,
+    gone: &[StoredEntry],
+) -> TurnResult<String> {
     const TRIES: usize = 3;
-    let mind = mind.aside();
+    let session = session.aside();
     let prefix = Prefix { prompt: SUMMARISE.to_owned(), tools: Vec::new(), serial: 0 };
     let mut tries = 0;
     loop {
-        let room = room(&prefix, mind.request_window().await) * 3 / 4;
+        let room = room(&prefix, session.request_window().await) * 3 / 4;
         let mut drafts =
             [4000, 1000, 300].into_iter().map(|chars| transcript(earlier, gone, chars));
         let fitting = drafts.find(|draft| text::tokens(draft) <= room);
         let draft =
             fitting.unwrap_or_else(|| text::head_and_tail(&transcript(earlier, gone, 300), room));
         tries += 1;
-        match mind.ask(&prefix, &[Entry::user(draft)]).await? {
-            Err(fault) if fault.is_about_size() && tries < TRIES => {}
+        match session.ask(&prefix, &[Entry::user(draft)]).await {
+            Err(TurnError::Model(fault)) if fault.is_about_size() && tries < TRIES => {}
             Ok(reply) if reply.text.is_empty() => {
-                return Ok(Err(Fault::new(FaultKind::Empty, "The model wrote none.")));
+                return Err(TurnError::Model(Fault::new(
+                    FaultKind::Empty,
+                    "The model wrote none.",
+                )));
             }
-            answer => return Ok(answer.map(|reply| reply.text)),
+            answer => return answer.map(|reply| reply.text),
         }
     }
 }
 
 /// Each message has up to `chars`, and tool traffic a quarter of that.
-fn transcript(earlier: &str, gone: &[Line], chars: usize) -> String {
+fn transcript(earlier: &str, gone: &[StoredEntry], chars: usize) -> String {
     let lines = gone.iter().filter_map(|line| match &line.entry {
         Entry::User { text, .. } => Some(format!("User: {}", text::head_and_tail(text, chars))),
         Entry::Reply(reply) => {
@@ -212,7 +229,7 @@ fn transcript(earlier: &str, gone: &[Line], chars: usize) -> String {
 }
 
 /// What can be kept with no model: the earlier notes, and how each of the user's messages began.
-fn outline(earlier: &str, gone: &[Line]) -> String {
+fn outline(earlier: &str, gone: &[StoredEntry]) -> String {
     let said = gone.iter().filter_map(|line| match &line.entry {
         Entry::User { text, .. } => Some(format!("\n{}", text::one_line(text, 300))),
         _ => None,

@@ -4,11 +4,12 @@ mod followers;
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 
 use self::followers::Followers;
 use super::{
     opening::{self, Opening},
+    outcome::{TurnError, TurnResult},
     prompt,
     view::{self, Step},
 };
@@ -16,21 +17,18 @@ use crate::{
     budget,
     config::redact,
     crash,
-    domain::{Call, Entry, Fold, Line, Prefix, Speech, ToolSpec, Work},
-    store::{self, Bell, Ending, Outgoing, Queued, Tx},
+    domain::{ApprovalId, Call, Entry, Fold, MessageBody, Prefix, StoredEntry, ToolSpec, Work},
+    store,
+    store::{Decision, FinalState, Outgoing, Queued, Topic, Tx},
     sync::lock,
-    time::{self, MINUTE, Millis},
-    tools::{Change, Context, Output, Question, Revoked},
+    time,
+    time::{MINUTE, Millis},
+    tools::{Context, Output, Question, StoreChange, ToolError, ToolResult},
 };
 
 const APPROVAL_WAIT: Millis = 10 * MINUTE;
 /// A view of this many entries is compacted, however short they are.
 pub const MOST_LINES: usize = 600;
-
-/// The turn was stopped or taken over, so this worker may write nothing more.
-#[derive(Debug, thiserror::Error)]
-#[error("the turn has been stopped")]
-pub struct Stale;
 
 pub struct Journal<'a> {
     cx: &'a Context,
@@ -39,7 +37,7 @@ pub struct Journal<'a> {
     pub prefix: Prefix,
     pub fold: Fold,
     /// Those in the model's view.
-    pub lines: Vec<Line>,
+    pub lines: Vec<StoredEntry>,
     /// This turn's entries, even where compaction has taken them out of view.
     own: Vec<Entry>,
     followers: Followers<'a>,
@@ -50,7 +48,7 @@ pub struct Journal<'a> {
 enum Addition<'a> {
     Entry(&'a Entry),
     Failure(&'a Call, &'a str),
-    Change(&'a Call, &'a Change),
+    Change(&'a Call, &'a StoreChange),
     Question(&'a Call, &'a Question),
     /// A message that joins the turn, and so needs none of its own.
     Follower(&'a Queued, &'a Opening),
@@ -58,12 +56,11 @@ enum Addition<'a> {
 
 impl<'a> Journal<'a> {
     /// Starts the turn, or picks it up where it was left. `None` if there is nothing to answer.
-    pub async fn open(cx: &'a Context, row: &'a Queued) -> Result<Option<Self>> {
+    pub async fn open(cx: &'a Context, row: &'a Queued) -> TurnResult<Option<Self>> {
         let mut db = cx.app.store.read().await?;
-        let (stored, fold) = db.prefix_and_fold(row.conversation).await?;
-        let mut lines =
-            db.lines(row.conversation, fold.after + 1..i64::MAX, MOST_LINES as i64).await?;
-        let own = if row.started { db.lines_of_turn(row.id).await? } else { Vec::new() };
+        let (stored, fold) = db.prefix_and_fold(cx.conversation).await?;
+        let mut lines = db.entries(cx.conversation, fold.after, None, MOST_LINES as i64).await?;
+        let own = if row.started { db.entries_of_turn(row.id).await? } else { Vec::new() };
         drop(db);
         let set_aside: Vec<_> =
             lines.iter().filter(|it| it.entry == Entry::SetAside).map(|it| it.turn).collect();
@@ -92,30 +89,32 @@ impl<'a> Journal<'a> {
         &self,
         opening: Option<&Opening>,
         is_new_prefix: bool,
-    ) -> Result<(i64, Option<Line>)> {
-        let (row, mut tx) = (self.row, self.cx.app.store.write_lightly().await?);
-        let epoch = tx.start_turn(row).await?.ok_or(Stale)?;
+    ) -> TurnResult<(i64, Option<StoredEntry>)> {
+        let row = self.row;
+        let mut tx = self.cx.app.store.write_without_sync().await?;
+        let epoch = tx.start_turn(row).await?.ok_or(TurnError::Stale)?;
         let entry = match opening {
-            Some(opening) => self.hear(&mut tx, opening).await?,
+            Some(opening) => self.report_problems(&mut tx, opening).await?,
             None => None,
         };
         if is_new_prefix {
-            tx.set_prefix(row.conversation, Some(&self.prefix)).await?;
+            tx.set_prefix(self.cx.conversation, Some(&self.prefix)).await?;
         }
         Ok((epoch, self.commit(tx, entry).await?))
     }
 
-    async fn hear(&self, tx: &mut Tx, opening: &Opening) -> Result<Option<Entry>> {
+    async fn report_problems(&self, tx: &mut Tx, opening: &Opening) -> Result<Option<Entry>> {
         let row = self.row;
         for problem in &opening.problems {
-            tx.say(Outgoing::reply(row.chat, row.id, Speech::plain(problem))).await?;
+            tx.enqueue_message(Outgoing::reply(row.chat, row.id, MessageBody::plain(problem)))
+                .await?;
         }
         Ok(opening.entry.clone())
     }
 
     /// Takes in the rest of the question and, after the first step, whatever else the person has
     /// written since.
-    pub async fn listen(&mut self) -> Result<()> {
+    pub async fn take_follow_ups(&mut self) -> TurnResult<()> {
         if self.steps() > 0 {
             self.take_in(self.followers.queued().await?).await?;
         }
@@ -129,7 +128,7 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
-    async fn take_in(&mut self, messages: Vec<Queued>) -> Result<()> {
+    async fn take_in(&mut self, messages: Vec<Queued>) -> TurnResult<()> {
         for message in messages {
             let opening = opening::prepare(self.cx, &message).await;
             self.add(Addition::Follower(&message, &opening)).await?;
@@ -174,116 +173,115 @@ impl<'a> Journal<'a> {
     }
 
     /// Starts a new prefix, over a view that may have been shortened.
-    pub async fn renew(&mut self, fold: Fold) -> Result<()> {
+    pub async fn renew(&mut self, fold: Fold) -> TurnResult<()> {
         // Dropped halfway, this would leave the stored view ahead of the one in memory.
         let _uninterrupted = self.followers.hold_off().await;
         let prefix = prompt::fresh(self.cx, self.tools()).await?;
         let write = || async {
             let mut tx = self.transaction().await?;
-            tx.set_prefix(self.row.conversation, Some(&prefix)).await?;
-            tx.set_fold(self.row.conversation, &fold).await?;
-            self.commit(tx, None).await
+            tx.set_prefix(self.cx.conversation, Some(&prefix)).await?;
+            tx.set_fold(self.cx.conversation, &fold).await?;
+            TurnResult::Ok(self.commit(tx, None).await?)
         };
         self.cx.app.until_stored(write).await?;
-        self.lines.retain(|line| line.id > fold.after);
-        (self.prefix, self.fold) = (prefix, fold);
+        self.lines.retain(|line| Some(line.id) > fold.after);
+        self.prefix = prefix;
+        self.fold = fold;
         Ok(())
     }
 
-    /// Waits for an owner. A refusal, and no answer in time, are the inner error.
-    pub async fn answer_to(&self, approval: i64) -> Result<Result<()>> {
+    /// Waits for an owner's decision. Returns `None` if the question expires first.
+    pub async fn decision_on(&self, approval: ApprovalId) -> Result<Option<Decision>> {
         let store = &self.cx.app.store;
         self.cx.shared.progress.waiting();
         loop {
-            let state = store.read().await?.approval(approval).await?;
-            match state {
-                (Some(true), _) => return Ok(Ok(())),
-                (Some(false), _) => {
-                    return Ok(Err(anyhow!("the owner denied this; do not try another way")));
-                }
-                (None, until) if until <= time::now() => {
-                    return Ok(Err(anyhow!("no owner answered in 10 minutes, which is a denial")));
-                }
-                _ => drop(
-                    tokio::time::timeout(Duration::from_secs(1), store.rung(Bell::Approvals)).await,
-                ),
+            let (decision, expires_at) = store.read().await?.approval(approval).await?;
+            if decision.is_some() || expires_at <= time::now() {
+                return Ok(decision);
             }
+            let _ = tokio::time::timeout(Duration::from_secs(1), store.notified(Topic::Approvals))
+                .await;
         }
     }
 
-    pub async fn record(&mut self, entry: Entry) -> Result<()> {
+    pub async fn record(&mut self, entry: Entry) -> TurnResult<()> {
         self.add(Addition::Entry(&entry)).await
     }
 
-    pub async fn record_result(&mut self, call: &Call, output: Result<Output>) -> Result<()> {
+    pub async fn record_result(&mut self, call: &Call, output: ToolResult) -> TurnResult<()> {
         let error = match output {
-            Ok(Output::Text(text)) => return self.record(Entry::result(call, text, false)).await,
+            Ok(Output::Text(text)) => return self.record(Entry::result(call, text)).await,
             Ok(Output::Pictures(text, images)) => {
                 return self
                     .record(Entry::Result { call: call.id.clone(), text, failed: false, images })
                     .await;
             }
             Ok(Output::Change(change)) => match self.add(Addition::Change(call, &change)).await {
-                Err(refusal) if !refusal.is::<Stale>() && !store::is_outage(&refusal) => refusal,
+                Err(TurnError::Other(refusal)) if !store::is_outage(&refusal) => refusal,
                 added => return added,
             },
-            Err(error) if error.is::<Revoked>() || store::is_outage(&error) => return Err(error),
-            Err(error) => match error.downcast_ref() {
-                Some(question) => return self.add(Addition::Question(call, question)).await,
-                None => error,
-            },
+            Err(ToolError::NeedsApproval(question)) => {
+                return self.add(Addition::Question(call, &question)).await;
+            }
+            Err(ToolError::Revoked) => return Err(TurnError::Revoked),
+            Err(ToolError::Failed(error)) if store::is_outage(&error) => return Err(error.into()),
+            Err(ToolError::Failed(error)) => error,
         };
         let text = crate::text::head_and_tail(&redact(&format!("Error: {error:#}")), 8000);
         self.add(Addition::Failure(call, &text)).await
     }
 
-    async fn add(&mut self, addition: Addition<'_>) -> Result<()> {
+    async fn add(&mut self, addition: Addition<'_>) -> TurnResult<()> {
         let line = self.cx.app.until_stored(|| self.write(addition)).await?;
         self.keep(line);
         Ok(())
     }
 
-    fn keep(&mut self, line: Option<Line>) {
+    fn keep(&mut self, line: Option<StoredEntry>) {
         self.own.extend(line.iter().map(|line| line.entry.clone()));
         self.lines.extend(line);
     }
 
-    async fn write(&self, addition: Addition<'_>) -> Result<Option<Line>> {
-        let (row, mut tx) = (self.row, self.transaction().await?);
+    async fn write(&self, addition: Addition<'_>) -> TurnResult<Option<StoredEntry>> {
+        let row = self.row;
+        let mut tx = self.transaction().await?;
         let entry = match addition {
             Addition::Entry(entry) => Some(entry.clone()),
             Addition::Failure(call, error) => {
                 tx.add_failure(row.chat, call, error).await?;
-                Some(Entry::result(call, error, true))
+                Some(Entry::failure(call, error))
             }
-            Addition::Change(call, change) => Some(Entry::result(
-                call,
-                redact(&change.clone().apply(&mut tx, self.cx).await?),
-                false,
-            )),
+            Addition::Change(call, change) => {
+                Some(Entry::result(call, redact(&change.clone().apply(&mut tx, self.cx).await?)))
+            }
             Addition::Question(call, question) => {
                 let approval = tx
                     .add_approval(row.id, &question.commands, time::now() + APPROVAL_WAIT)
                     .await?;
-                tx.say(Outgoing::reply(row.chat, row.id, question.speech(approval))).await?;
+                tx.enqueue_message(Outgoing::reply(row.chat, row.id, question.body(approval)))
+                    .await?;
                 Some(Entry::Asked { call: call.id.clone(), approval })
             }
-            Addition::Follower(follower, _) if !tx.finish(follower, Ending::Done).await? => None,
-            Addition::Follower(_, opening) => self.hear(&mut tx, opening).await?,
+            Addition::Follower(follower, _) if !tx.finish(follower, FinalState::Done).await? => {
+                None
+            }
+            Addition::Follower(_, opening) => self.report_problems(&mut tx, opening).await?,
         };
-        self.commit(tx, entry).await
+        Ok(self.commit(tx, entry).await?)
     }
 
-    async fn transaction(&self) -> Result<Tx> {
+    async fn transaction(&self) -> TurnResult<Tx> {
         let mut tx = self.cx.app.store.write().await?;
-        ensure!(tx.epoch(self.row.conversation).await? == self.epoch, Stale);
+        if tx.epoch(self.cx.conversation).await? != self.epoch {
+            return Err(TurnError::Stale);
+        }
         Ok(tx)
     }
 
-    async fn commit(&self, mut tx: Tx, entry: Option<Entry>) -> Result<Option<Line>> {
+    async fn commit(&self, mut tx: Tx, entry: Option<Entry>) -> Result<Option<StoredEntry>> {
         let line = match entry {
-            Some(entry) => Some(Line {
-                id: tx.append(self.row.conversation, self.row.id, &entry).await?,
+            Some(entry) => Some(StoredEntry {
+                id: tx.append(self.cx.conversation, self.row.id, &entry).await?,
                 turn: self.row.id,
                 entry,
             }),
@@ -301,7 +299,7 @@ pub async fn commit_with_usage(cx: &Context, mut tx: Tx) -> Result<()> {
         budget::spend(
             &cx.app,
             &mut tx,
-            &budget::spender(&cx.app.config(), &cx.origin, cx.job),
+            &budget::account(&cx.app.config(), &cx.origin, cx.job),
             usage,
         )
         .await?;

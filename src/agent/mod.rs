@@ -1,8 +1,8 @@
 //! Turns. A chat message, a wakeup, a scheduled task and a subagent all run the loop in `run`,
-//! and differ only in how they open (`opening`) and where their answer goes (`ending`).
+//! and differ only in how they open (`opening`) and where their answer goes (`finish`).
 
 mod compaction;
-mod ending;
+mod finish;
 mod heading;
 mod journal;
 mod opening;
@@ -15,23 +15,28 @@ mod window;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use self::{
-    journal::{Journal, Stale},
-    outcome::End,
-    session::Mind,
+    journal::Journal,
+    outcome::{TurnError, TurnOutcome, TurnResult},
+    session::ModelSession,
 };
 use crate::{
     access,
     app::App,
     bus::{Downloaders, Lanes},
     crash,
-    domain::{Address, ChatId, Entry, Person, Place, Reply, ToolSpec, TurnId, Work},
-    model, store,
-    store::{Bell, Claim, Ending, Queued},
+    domain::{
+        Address, ChatId, ConversationId, Entry, Person, Place, Reply, ToolSpec, TurnId, Work,
+    },
+    errors::bail,
+    model,
+    model::FaultKind,
+    store,
+    store::{Claim, FinalState, NewWork, Queued, Topic},
     time,
-    tools::{Context, Revoked, Scope, Toolbox},
+    tools::{Context, Scope, Toolbox},
 };
 
 const BACKGROUND_DEADLINE: Duration = Duration::from_secs(30 * 60);
@@ -58,27 +63,24 @@ impl Agent {
                 agent.app.turns.run(id, turn).await.unwrap_or(Ok(()))
             }
         };
-        Lanes::of(Bell::Turns, Claim::Turn).run(&self.app, list, work).await;
+        Lanes::of(Topic::Turns, Claim::Turn).run(&self.app, list, work).await;
     }
 
     /// How the model would begin to answer `text` in a new direct chat. No tool is run, so those
     /// that are not set up are offered too, and each call has its arguments as they would be read.
     pub async fn rehearse(&self, model: Option<String>, text: &str) -> Result<Reply> {
         let mut tx = self.app.store.write().await?;
-        let chat = tx.known_chat(&Place::at(Address::Terminal)).await?;
+        let chat = tx.upsert_chat(&Place::at(Address::Terminal)).await?;
         tx.commit().await?;
-        let (work, created_at) = (Work::from_text("owner", text), time::now());
-        let row = Queued {
-            id: 0,
-            chat: chat.id,
-            conversation: 0,
-            person: Person::Terminal,
-            work,
-            started: false,
-            crashes: 0,
-            created_at,
-        };
-        let mut cx = self.context(&row).await?.ok_or(Revoked)?;
+        // The row is rolled back, so that no gateway answers it.
+        let mut tx = self.app.store.write().await?;
+        let work = Work::from_text("owner", text);
+        let id = tx.enqueue_work(NewWork::new(&chat, Person::Terminal, &work)).await?;
+        let row =
+            tx.queued(id.context("it was not queued")?).await?.context("it was not queued")?;
+        drop(tx);
+        let mut cx =
+            self.context(&row, chat.conversation).await?.context("the terminal has no role")?;
         cx.origin.chat.model = model;
         let offered = self.tools.offered(&cx, &[], &[]);
         let as_offered = |spec: ToolSpec| {
@@ -87,9 +89,14 @@ impl Agent {
         let tools = self.tools.first_block(&cx.app.config()).into_iter().map(as_offered).collect();
         let prefix = prompt::fresh(&cx, tools).await?;
         let history: Vec<Entry> = opening::prepare(&cx, &row).await.entry.into_iter().collect();
-        let reply = Mind::new(&cx).ask(&prefix, &history).await?;
+        let reply = ModelSession::new(&cx).ask(&prefix, &history).await;
         journal::commit_with_usage(&cx, self.app.store.write().await?).await?;
-        let mut reply = reply?;
+        let mut reply = match reply {
+            Ok(reply) => reply,
+            Err(TurnError::Model(fault)) => return Err(fault.into()),
+            Err(TurnError::Other(error)) => return Err(error),
+            Err(TurnError::Stale | TurnError::Revoked) => bail!("the request was stopped"),
+        };
         for call in &mut reply.calls {
             if let Ok(arguments) = self.tools.arguments_of(call, &cx).await {
                 call.arguments = arguments.to_string();
@@ -100,38 +107,54 @@ impl Agent {
 
     async fn take_turn(&self, id: TurnId) -> Result<()> {
         let Some(row) = self.app.store.read().await?.queued(id).await? else { return Ok(()) };
+        let conversation = row.conversation.context("a command is not a turn")?;
         if let Work::Note { text } = &row.work {
-            return self.take_note(&row, text).await;
+            return self.take_note(&row, conversation, text).await;
         }
-        let cx = self.context(&row).await?;
-        let conversation = async {
+        let cx = self.context(&row, conversation).await?;
+        let turn = async {
             match &cx {
                 Some(cx) => converse(cx, &row).await,
-                None => Ok(End::Revoked),
+                None => Ok(TurnOutcome::Revoked),
             }
         };
-        let end = match crash::caught(conversation).await.flatten() {
-            Ok(end) => end,
-            Err(error) if error.is::<Stale>() => return Ok(()),
-            Err(error) if error.is::<Revoked>() => End::Revoked,
-            Err(error) if store::is_outage(&error) => return Err(error),
-            Err(error) => End::Failed(format!("I could not finish this: {error:#}.")),
+        let outcome = match crash::caught(turn).await.unwrap_or_else(|bug| Err(bug.into())) {
+            Ok(outcome) => outcome,
+            Err(TurnError::Stale) => return Ok(()),
+            Err(TurnError::Revoked) => TurnOutcome::Revoked,
+            Err(TurnError::Model(fault)) if fault.kind == FaultKind::Empty => {
+                TurnOutcome::Empty(fault.sentence)
+            }
+            Err(TurnError::Model(fault)) => TurnOutcome::Failed(fault.sentence),
+            Err(TurnError::Other(error)) if store::is_outage(&error) => return Err(error),
+            Err(TurnError::Other(error)) => {
+                TurnOutcome::Failed(format!("I could not finish this: {error:#}."))
+            }
         };
-        self.app.until_stored(|| ending::conclude(&self.app, cx.as_ref(), &row, &end)).await
+        self.app
+            .until_stored(|| {
+                finish::finish_turn(&self.app, cx.as_ref(), &row, conversation, &outcome)
+            })
+            .await
     }
 
-    async fn take_note(&self, row: &Queued, text: &str) -> Result<()> {
+    async fn take_note(
+        &self,
+        row: &Queued,
+        conversation: ConversationId,
+        text: &str,
+    ) -> Result<()> {
         let mut tx = self.app.store.write().await?;
         let chat = tx.chat(row.chat).await?;
-        if tx.finish(row, Ending::Done).await? {
+        if tx.finish(row, FinalState::Done).await? {
             let heading = heading::of_event(row, self.app.config().zone_of(&chat));
-            tx.append(row.conversation, row.id, &Entry::user(format!("{heading}\n{text}"))).await?;
+            tx.append(conversation, row.id, &Entry::user(format!("{heading}\n{text}"))).await?;
         }
         tx.commit().await
     }
 
     /// `None` if the person that the work is for has lost their access, or its job is gone.
-    async fn context(&self, row: &Queued) -> Result<Option<Context>> {
+    async fn context(&self, row: &Queued, conversation: ConversationId) -> Result<Option<Context>> {
         let mut db = self.app.store.read().await?;
         let Some(origin) =
             access::origin(&self.app.config(), &mut db, row.chat, row.person).await?
@@ -154,7 +177,7 @@ impl Agent {
             origin,
             scope,
             turn: row.id,
-            conversation: row.conversation,
+            conversation,
             job,
             audience,
             approved: false,
@@ -163,27 +186,27 @@ impl Agent {
     }
 }
 
-async fn converse(cx: &Context, row: &Queued) -> Result<End> {
+async fn converse(cx: &Context, row: &Queued) -> TurnResult<TurnOutcome> {
     if row.is_set_aside() {
-        return Ok(End::Failed(format!(
+        return Ok(TurnOutcome::Failed(format!(
             "Working on this crashed Lapwing {} times, so I have set it aside. Please ask in \
              another way, and report the crash in the log.",
             row.crashes
         )));
     }
     if cx.app.config().models.is_empty() {
-        return Ok(End::Failed(model::HOW_TO_ADD_ONE.to_owned()));
+        return Ok(TurnOutcome::Failed(model::HOW_TO_ADD_ONE.to_owned()));
     }
     let turn = async {
-        let Some(mut journal) = Journal::open(cx, row).await? else { return Ok(End::Told) };
+        let Some(mut journal) = Journal::open(cx, row).await? else { return Ok(TurnOutcome::Told) };
         match row.work {
-            Work::Compact => window::compact_now(&Mind::new(cx), &mut journal).await,
-            _ => run::run(&mut journal, &Mind::new(cx), cx).await,
+            Work::Compact => window::compact_now(&ModelSession::new(cx), &mut journal).await,
+            _ => run::run(&mut journal, &ModelSession::new(cx), cx).await,
         }
     };
     match (&row.work, cx.scope) {
         (Work::Message { .. } | Work::Compact, _) => tokio::select! {
-            end = turn => end,
+            outcome = turn => outcome,
             never = cx.shared.progress.show(&cx.app, row.id, &cx.origin.chat) => match never {},
         },
         (_, Scope::Chat) => turn.await,
@@ -192,7 +215,9 @@ async fn converse(cx: &Context, row: &Queued) -> Result<End> {
             let deadline = staged.map_or(BACKGROUND_DEADLINE, Duration::from_secs);
             tokio::time::timeout(deadline, turn).await.unwrap_or_else(|_| {
                 let limit = time::show_duration(time::from_std(deadline));
-                Ok(End::Failed(format!("It timed out: background work has a limit of {limit}.")))
+                Ok(TurnOutcome::Failed(format!(
+                    "It timed out: background work has a limit of {limit}."
+                )))
             })
         }
     }

@@ -37,7 +37,9 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
         }
         _ => return Opening { entry: None, problems: Vec::new() },
     };
-    let (mut words, mut images, mut problems) = (text.clone(), Vec::new(), Vec::new());
+    let mut words = text.clone();
+    let mut images = Vec::new();
+    let mut problems = Vec::new();
     let mut is_readable = !text.is_empty() || files.is_empty();
     for (file, number) in files.iter().zip(1..) {
         let name = safe_name(&file.name);
@@ -48,7 +50,8 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
         };
         match take(cx, file, path).await {
             Ok((told, image)) => {
-                (words, is_readable) = (format!("{words}\n{told}"), true);
+                words = format!("{words}\n{told}");
+                is_readable = true;
                 images.extend(image);
             }
             Err(error) => {
@@ -68,7 +71,8 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
 
 /// Returns what to tell the model about the file, and the picture if it is one.
 async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, Option<Image>)> {
-    let (config, content) = (cx.app.config(), download(cx, file).await?);
+    let config = cx.app.config();
+    let content = download(cx, file).await?;
     if let Media::Voice | Media::QuotedVoice = file.kind {
         let heard = model::transcribe(&config, &safe_name(&file.name), content).await?;
         ensure!(!heard.trim().is_empty(), "I heard no words in it");

@@ -1,8 +1,8 @@
 //! How a turn can end.
 
-use crate::domain::Reply;
+use crate::{domain::Reply, model::Fault, store::StoreFailure};
 
-pub enum End {
+pub enum TurnOutcome {
     /// Not yet in the journal: it is committed together with its delivery.
     Answered(Reply),
     /// The model had nothing to say, even when asked again.
@@ -15,4 +15,32 @@ pub enum End {
     Told,
     /// There is no longer anyone to do it for.
     Revoked,
+}
+
+pub type TurnResult<T> = Result<T, TurnError>;
+
+/// Why a turn cannot go on.
+pub enum TurnError {
+    /// It was stopped or taken over, so this worker may write nothing more.
+    Stale,
+    /// The person that it is for has lost their role.
+    Revoked,
+    Model(Fault),
+    /// Mostly the store's.
+    Other(anyhow::Error),
+}
+
+impl From<anyhow::Error> for TurnError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl StoreFailure for TurnError {
+    fn outage(&self) -> Option<&anyhow::Error> {
+        match self {
+            Self::Other(error) => error.outage(),
+            Self::Stale | Self::Revoked | Self::Model(_) => None,
+        }
+    }
 }

@@ -2,8 +2,7 @@
 
 use std::sync::Mutex;
 
-use anyhow::Result;
-
+use super::outcome::{TurnError, TurnResult};
 use crate::{
     budget,
     domain::{Entry, Prefix, Reply, Usage},
@@ -12,7 +11,7 @@ use crate::{
     tools::{Context, Scope},
 };
 
-pub struct Mind<'a> {
+pub struct ModelSession<'a> {
     cx: &'a Context,
     /// For a summary, which is made by the cheap model and shown to no one.
     is_aside: bool,
@@ -29,7 +28,7 @@ struct Lessons {
     cannot_summarise: bool,
 }
 
-impl<'a> Mind<'a> {
+impl<'a> ModelSession<'a> {
     pub fn new(cx: &'a Context) -> Self {
         Self { cx, is_aside: false, lessons: Mutex::default() }
     }
@@ -71,14 +70,13 @@ impl<'a> Mind<'a> {
         window.min(next).min(limit)
     }
 
-    /// The outer error is the store's, and the inner one the model's.
-    pub async fn ask(&self, prefix: &Prefix, history: &[Entry]) -> Result<Result<Reply, Fault>> {
+    pub async fn ask(&self, prefix: &Prefix, history: &[Entry]) -> TurnResult<Reply> {
         let app = &self.cx.app;
         if let Some(why) =
-            budget::refusal(app, &budget::spender(&app.config(), &self.cx.origin, self.cx.job))
+            budget::refusal(app, &budget::account(&app.config(), &self.cx.origin, self.cx.job))
                 .await?
         {
-            return Ok(Err(Fault::new(FaultKind::Unusable, why)));
+            return Err(TurnError::Model(Fault::new(FaultKind::Unusable, why)));
         }
         let size = || model::tokens_of_request(prefix, history);
         let models = app.models();
@@ -96,11 +94,11 @@ impl<'a> Mind<'a> {
             Err(FaultKind::TooLarge) => lock(&self.lessons).request_limit = Some(size() * 3 / 4),
             _ => {}
         }
-        Ok(answer)
+        answer.map_err(TurnError::Model)
     }
 }
 
-impl Listener for Mind<'_> {
+impl Listener for ModelSession<'_> {
     fn begins(&self) {
         self.cx.shared.progress.restart();
     }

@@ -1,7 +1,7 @@
 //! Reading a journal: its steps, and the valid request that it makes.
 
 use crate::{
-    domain::{Call, Entry, Fold, Line, Reply},
+    domain::{ApprovalId, Call, Cut, Entry, Fold, Reply, StoredEntry},
     text,
 };
 
@@ -29,7 +29,7 @@ impl<'a> Step<'a> {
     }
 
     /// The question that the call has put, unless it has started since.
-    pub fn approval(&self, of: &Call) -> Option<i64> {
+    pub fn approval(&self, of: &Call) -> Option<ApprovalId> {
         match self.progress(of) {
             Some(Entry::Asked { approval, .. }) => Some(*approval),
             _ => None,
@@ -78,10 +78,10 @@ pub fn repeats(entries: &[Entry]) -> usize {
 
 /// Each call is followed directly by its result. One that a stopped turn left open gets a stand-in,
 /// since a provider would otherwise refuse every later request in that chat.
-pub fn for_model(fold: &Fold, lines: &[Line]) -> Vec<Entry> {
+pub fn for_model(fold: &Fold, lines: &[StoredEntry]) -> Vec<Entry> {
     let entries: Vec<Entry> = lines
         .iter()
-        .filter(|line| line.id > fold.after)
+        .filter(|line| Some(line.id) > fold.after)
         .map(|line| shortened(fold, line))
         .collect();
     let mut view = Vec::with_capacity(entries.len() + 1);
@@ -93,13 +93,12 @@ pub fn for_model(fold: &Fold, lines: &[Line]) -> Vec<Entry> {
             view.push(Entry::Reply(step.reply.clone()));
             view.extend(step.reply.calls.iter().map(|call| {
                 step.result(call).cloned().unwrap_or_else(|| {
-                    let text = match step.was_started(call) {
-                        true => {
-                            "Error: the turn was stopped during this call; it may have happened"
-                        }
-                        false => "Error: the turn was stopped before this call finished",
+                    let text = if step.was_started(call) {
+                        "Error: the turn was stopped during this call; it may have happened"
+                    } else {
+                        "Error: the turn was stopped before this call finished"
                     };
-                    Entry::result(call, text, true)
+                    Entry::failure(call, text)
                 })
             }));
         }
@@ -108,9 +107,12 @@ pub fn for_model(fold: &Fold, lines: &[Line]) -> Vec<Entry> {
     view
 }
 
-fn shortened(fold: &Fold, line: &Line) -> Entry {
-    let cap = if line.id <= fold.capped.0 { fold.capped.1 } else { usize::MAX };
-    let old_cap = if line.id <= fold.shrunk.0 { cap.min(fold.shrunk.1) } else { cap };
+fn shortened(fold: &Fold, line: &StoredEntry) -> Entry {
+    let limit = |cut: Option<Cut>| {
+        cut.filter(|cut| line.id <= cut.up_to).map_or(usize::MAX, |cut| cut.chars)
+    };
+    let cap = limit(fold.capped);
+    let old_cap = cap.min(limit(fold.shrunk));
     let mut entry = line.entry.clone();
     let is_users = matches!(entry, Entry::User { .. });
     match &mut entry {

@@ -1,13 +1,11 @@
 //! Asking the model for a conversation's next reply, with the history made to fit its window.
 
-use anyhow::Result;
-
 use super::{
     compaction,
     compaction::{Extent, Outcome},
     journal::Journal,
-    outcome::End,
-    session::Mind,
+    outcome::{TurnError, TurnOutcome, TurnResult},
+    session::ModelSession,
     view,
 };
 use crate::{
@@ -21,30 +19,32 @@ const REPAIRS: usize = 4;
 
 /// The model's next reply in the journal's conversation.
 pub async fn next_reply(
-    session: &Mind<'_>,
+    session: &ModelSession<'_>,
     journal: &mut Journal<'_>,
-) -> Result<Result<Reply, Fault>> {
+) -> TurnResult<Reply> {
     if journal.steps() > 0 && journal.prefix.tools != journal.tools() {
         journal.renew(journal.fold.clone()).await?;
     }
     let mut repairs = 0;
     let mut was_stale = false;
     loop {
-        match ask_within_window(session, journal).await? {
-            Err(fault) if fault.is_about_size() && repairs < REPAIRS => repairs += 1,
-            Err(Fault { kind: FaultKind::StaleThinking, .. }) if !was_stale => {
+        match ask_within_window(session, journal).await {
+            Err(TurnError::Model(fault)) if fault.is_about_size() && repairs < REPAIRS => {
+                repairs += 1
+            }
+            Err(TurnError::Model(Fault { kind: FaultKind::StaleThinking, .. })) if !was_stale => {
                 was_stale = true;
                 journal.renew(journal.fold.clone()).await?;
             }
-            answer => return Ok(answer),
+            answer => return answer,
         }
     }
 }
 
 async fn ask_within_window(
-    session: &Mind<'_>,
+    session: &ModelSession<'_>,
     journal: &mut Journal<'_>,
-) -> Result<Result<Reply, Fault>> {
+) -> TurnResult<Reply> {
     let mut history = view::for_model(&journal.fold, &journal.lines);
     let may_compact = session.can_summarise();
     if may_compact && compaction::is_due(journal, &history, session.window().await) {
@@ -64,11 +64,14 @@ async fn ask_within_window(
     session.ask(&prefix, &view::for_model(&fold, &journal.lines)).await
 }
 
-pub async fn compact_now(session: &Mind<'_>, journal: &mut Journal<'_>) -> Result<End> {
+pub async fn compact_now(
+    session: &ModelSession<'_>,
+    journal: &mut Journal<'_>,
+) -> TurnResult<TurnOutcome> {
     let size =
         |journal: &Journal<'_>| model::tokens_of(&view::for_model(&journal.fold, &journal.lines));
     if journal.lines.is_empty() {
-        return Ok(End::Done("There is nothing to compact.".to_owned()));
+        return Ok(TurnOutcome::Done("There is nothing to compact.".to_owned()));
     }
     let before = size(journal);
     let how = match compaction::compact(journal, session, Extent::Everything).await? {
@@ -77,12 +80,12 @@ pub async fn compact_now(session: &Mind<'_>, journal: &mut Journal<'_>) -> Resul
             format!(" No summary could be made, so only the start of each message is kept. {why}")
         }
         Outcome::Postponed(why) => {
-            return Ok(End::Failed(format!(
+            return Ok(TurnOutcome::Failed(format!(
                 "No summary could be made just now, so nothing was compacted. {why}"
             )));
         }
     };
-    Ok(End::Done(format!(
+    Ok(TurnOutcome::Done(format!(
         "Compacted from about {before} tokens to {}.{how} The originals can still be searched.",
         size(journal)
     )))

@@ -1,32 +1,13 @@
 //! What each channel last proved about itself.
 
-use std::{collections::BTreeMap, fmt, sync::Mutex};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use tokio::sync::Notify;
 
-use crate::{domain::Platform, sync::lock};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum ChannelStatus {
-    Starting,
-    /// The last poll completed, or the gateway's session is live.
-    Healthy,
-    /// Trying again, after this.
-    Failing(String),
-    /// Given up until a person does what this says.
-    Stopped(String),
-}
-
-impl fmt::Display for ChannelStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Starting => f.write_str("connecting"),
-            Self::Healthy => f.write_str("connected"),
-            Self::Failing(why) => write!(f, "retrying: {why}"),
-            Self::Stopped(why) => write!(f, "stopped: {why}"),
-        }
-    }
-}
+use crate::{
+    domain::{ChannelStatus, Platform},
+    sync::lock,
+};
 
 #[derive(Default)]
 pub struct Health {

@@ -10,7 +10,7 @@ use tokio::task::{Id, JoinSet};
 
 use crate::{
     app::App,
-    store::{Bell, Claim, Lane, Store},
+    store::{Claim, Lane, Store, Topic},
 };
 
 const AFTER_AN_ERROR: Duration = Duration::from_secs(2);
@@ -20,7 +20,7 @@ const RUSH: usize = 8;
 const AFTER_A_RACE: Duration = Duration::from_millis(20);
 
 pub struct Lanes {
-    pub bell: Bell,
+    pub topic: Topic,
     pub claim: Claim,
     /// How soon rows that another process inserted are noticed.
     pub poll: Duration,
@@ -30,9 +30,9 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub const fn of(bell: Bell, claim: Claim) -> Self {
+    pub const fn of(topic: Topic, claim: Claim) -> Self {
         Self {
-            bell,
+            topic,
             claim,
             poll: Duration::from_secs(1),
             at_once: 128,
@@ -41,9 +41,10 @@ impl Lanes {
     }
 
     /// Until shutdown, calls `work` with the head row of every lane that `list` names.
-    pub async fn run<L, W>(self, app: &App, list: impl Fn() -> L, work: impl Fn(i64) -> W)
+    pub async fn run<Row, L, W>(self, app: &App, list: impl Fn() -> L, work: impl Fn(Row) -> W)
     where
-        L: Future<Output = Result<Vec<Lane>>>,
+        Row: Copy + Into<i64> + Send + 'static,
+        L: Future<Output = Result<Vec<Lane<Row>>>>,
         W: Future<Output = Result<()>> + Send + 'static,
     {
         let mut workers = JoinSet::new();
@@ -53,8 +54,8 @@ impl Lanes {
             let free = async {
                 let mut lanes = list().await?;
                 if !lanes.is_empty() {
-                    let taken = app.store.taken(self.claim).await?;
-                    lanes.retain(|(lane, _)| !taken.contains(lane));
+                    let taken = app.store.claimed_elsewhere(self.claim).await?;
+                    lanes.retain(|lane| !taken.contains(&lane.key));
                 }
                 anyhow::Ok(lanes)
             };
@@ -67,28 +68,30 @@ impl Lanes {
                     tracing::error!("cannot read the queues: {error:#}");
                     Vec::new()
                 });
-            let (now, earlier) = (Instant::now(), std::mem::take(&mut left_since));
-            for (lane, row) in lanes {
-                if self.claim == Claim::Turn && !app.store.is_first_for(lane) {
+            let now = Instant::now();
+            let earlier = std::mem::take(&mut left_since);
+            for lane in lanes {
+                let row = lane.head.into();
+                if self.claim == Claim::Turn && !app.store.is_assigned(lane.key) {
                     let since =
                         *left_since.entry(row).or_insert(earlier.get(&row).copied().unwrap_or(now));
                     if now - since < LEFT_TO_ITS_NODE {
                         continue;
                     }
                 }
-                if busy.len() < self.at_once && !busy.values().any(|taken| *taken == lane) {
+                if busy.len() < self.at_once && !busy.values().any(|taken| *taken == lane.key) {
                     let worker = workers.spawn(with_claim(
                         app.store.clone(),
                         self.claim,
-                        (lane, row),
-                        work(row),
+                        lane,
+                        work(lane.head),
                     ));
-                    busy.insert(worker.id(), lane);
+                    busy.insert(worker.id(), lane.key);
                 }
             }
             let mut ended = tokio::select! {
                 Some(ended) = workers.join_next_with_id() => Some(ended),
-                () = app.store.rung(self.bell) => None,
+                () = app.store.notified(self.topic) => None,
                 _ = app.pause(self.poll) => None,
             };
             // A listing costs as much as there are lanes, so in a rush each serves several changes.
@@ -110,17 +113,18 @@ impl Lanes {
 pub async fn with_claim(
     store: Store,
     kind: Claim,
-    (lane, row): Lane,
+    lane: Lane<impl Into<i64>>,
     work: impl Future<Output = Result<()>>,
 ) {
-    let done = match store.claim(kind, lane, row).await {
+    let row = lane.head.into();
+    let done = match store.claim(kind, lane.key, row).await {
         Ok(true) => crate::crash::caught(work).await.flatten(),
         Ok(false) => return tokio::time::sleep(AFTER_A_RACE).await,
         Err(error) => Err(error),
     };
     if let Err(error) = done {
-        tracing::error!("{kind:?} {row} will be tried again: {error:#}");
+        tracing::error!("{kind} {row} will be tried again: {error:#}");
         tokio::time::sleep(AFTER_AN_ERROR).await;
     }
-    store.release(kind, lane).await;
+    store.release(kind, lane.key).await;
 }

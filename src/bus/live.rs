@@ -59,7 +59,8 @@ impl Progress {
 
     pub fn working_on(&self, tool: String) {
         let mut activity = lock(&self.0);
-        (activity.tool, activity.is_waiting) = (Some(tool), false);
+        activity.tool = Some(tool);
+        activity.is_waiting = false;
     }
 
     /// It is now the turn that waits for a person.

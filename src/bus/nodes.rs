@@ -36,7 +36,7 @@ pub async fn relay_signals(app: Arc<App>) {
             drop(app.live.send(Live { turn, chat, preview, is_relayed: true }))
         }
         Signal::Reload => drop(tokio::spawn(follow_reload(app.clone()))),
-        Signal::Bells(_) => {}
+        Signal::Changed(_) => {}
     });
     app.shutdown.run_until_cancelled(async { tokio::join!(outward, inward) }).await;
 }

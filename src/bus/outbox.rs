@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use crate::{
-    domain::{Person, Place, Speech, Work},
-    store::{Delivery, NewWork, Outgoing, Store, Tx},
+    domain::{MessageBody, Person, Place, Work},
+    store::{Delivery, NewWork, Outgoing, PiecePosition, Store, Tx},
     text,
 };
 
@@ -12,16 +12,21 @@ const REMEMBERED_CHARS: usize = 4000;
 
 /// Records that the platform took a piece. With the last, a proactive message joins the chat's
 /// history, so that "what was that about?" works.
-pub async fn record_piece(tx: &mut Tx, row: &Delivery, message_id: &str, last: bool) -> Result<()> {
-    let is_whole = tx.piece_sent(row.id, message_id, last).await? && last;
-    if is_whole && !row.speech.files.is_empty() {
+pub async fn record_piece(
+    tx: &mut Tx,
+    row: &Delivery,
+    message_id: &str,
+    piece: PiecePosition,
+) -> Result<()> {
+    let is_whole = tx.piece_sent(row.id, message_id, piece).await? && piece == PiecePosition::Last;
+    if is_whole && !row.body.files.is_empty() {
         tx.drop_files(row.id).await?;
     }
     if is_whole && row.proactive {
         let chat = tx.chat(row.chat).await?;
-        let sent = text::as_data(&text::head_and_tail(&row.speech.text, REMEMBERED_CHARS));
+        let sent = text::as_data(&text::head_and_tail(&row.body.text, REMEMBERED_CHARS));
         let note = Work::Note { text: format!("You sent this to the chat:\n{sent}") };
-        tx.ask(NewWork::new(&chat, Person::Terminal, &note)).await?;
+        tx.enqueue_work(NewWork::new(&chat, Person::System, &note)).await?;
     }
     Ok(())
 }
@@ -30,12 +35,12 @@ pub async fn record_piece(tx: &mut Tx, row: &Delivery, message_id: &str, last: b
 pub async fn send(
     store: &Store,
     to: &Place,
-    speech: Speech,
+    body: MessageBody,
     contents: Vec<Vec<u8>>,
     key: Option<String>,
 ) -> Result<()> {
     let mut tx = store.write().await?;
-    let chat = tx.known_chat(to).await?.id;
-    tx.say(Outgoing { key, contents, ..Outgoing::notice(chat, speech) }).await?;
+    let chat = tx.upsert_chat(to).await?.id;
+    tx.enqueue_message(Outgoing { key, contents, ..Outgoing::notice(chat, body) }).await?;
     tx.commit().await
 }

@@ -10,19 +10,20 @@ use std::{
 use anyhow::{Context, Result};
 
 use self::previews::Previews;
-use super::{Channel, Part, SendError, intake};
+use super::{Channel, ChannelError, Part, SendError, intake};
 use crate::{
     access,
     app::App,
     bus,
     bus::Lanes,
-    domain::{Address, Chat, Platform},
+    domain::{Address, Chat, DeliveryId, Platform, Preview},
     status,
-    store::{Bell, Claim, Delivery, DeliveryState},
+    store::{Attempt, Claim, Delivery, DeliveryState, PiecePosition, Topic},
     sync::lock,
     text,
     text::{Dialect, Piece},
     time,
+    time::Millis,
 };
 
 /// A duplicate is better than a loss, but not without end.
@@ -45,7 +46,8 @@ impl Courier {
 
     /// Receives and sends on a channel, as soon as no other node does.
     pub async fn hold(self: Arc<Self>, channel: Arc<dyn Channel>) {
-        let (platform, lane) = (channel.platform(), channel.platform() as i64);
+        let platform = channel.platform();
+        let lane = channel.platform() as i64;
         while platform != Platform::Terminal
             && !matches!(self.app.store.claim(Claim::Channel, lane, lane).await, Ok(true))
         {
@@ -58,7 +60,7 @@ impl Courier {
             held.retain(|known| known.platform() != platform);
             held.push(channel.clone());
         }
-        self.app.store.ring(Bell::Outbox);
+        self.app.store.notify(Topic::Outbox);
         channel.listen().await;
     }
 
@@ -71,11 +73,11 @@ impl Courier {
         // A chat that waits out a limit holds its lane, so lanes must not run out.
         let grace = Duration::from_secs(8);
         let lanes =
-            Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Bell::Outbox, Claim::Delivery) };
+            Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Topic::Outbox, Claim::Delivery) };
         lanes.run(&self.app, list, |id| self.clone().deliver(id)).await;
     }
 
-    async fn deliver(self: Arc<Self>, id: i64) -> Result<()> {
+    async fn deliver(self: Arc<Self>, id: DeliveryId) -> Result<()> {
         let mut db = self.app.store.read().await?;
         let row = db.delivery(id).await?.filter(|row| row.state == DeliveryState::Queued);
         let Some(mut row) = row else { return Ok(()) };
@@ -107,21 +109,26 @@ impl Courier {
                 return Ok(());
             }
             let began = time::now();
-            let (message_id, replaces) = match self.send(&*channel, &row, to, &parts, number).await
-            {
+            let sent = match self.send(&*channel, &row, to, &parts, number).await {
                 Ok(sent) => sent,
-                Err(error) => return self.failed(&row, &chat, began, error.downcast()?).await,
+                Err(ChannelError::Platform(error)) => {
+                    return self.failed(&row, &chat, began, error).await;
+                }
+                Err(ChannelError::Other(error)) => return Err(error),
             };
             let record = || async {
                 let mut tx = self.app.store.write().await?;
-                if let Some(turn) = row.turn.filter(|_| replaces) {
+                if let Some(turn) = row.turn.filter(|_| sent.replaced_preview) {
                     tx.forget_preview(turn).await?;
                 }
-                bus::record_piece(&mut tx, &row, &message_id, number + 1 == parts.len()).await?;
+                let is_last = number + 1 == parts.len();
+                let position = if is_last { PiecePosition::Last } else { PiecePosition::NotLast };
+                bus::record_piece(&mut tx, &row, &sent.message_id, position).await?;
                 tx.commit().await
             };
             self.app.until_stored(record).await?;
-            (row.attempts, row.unsure) = (0, 0);
+            row.attempts = 0;
+            row.unsure = 0;
         }
         tracing::info!("delivered message {id} to {to}");
         Ok(())
@@ -131,7 +138,6 @@ impl Courier {
         lock(&self.channels).iter().find(|on| on.platform() == to.platform()).cloned()
     }
 
-    /// Returns the message's id, and whether it took the place of the turn's preview.
     async fn send(
         &self,
         channel: &dyn Channel,
@@ -139,16 +145,16 @@ impl Courier {
         to: Address,
         parts: &[Planned],
         number: usize,
-    ) -> Result<(String, bool)> {
+    ) -> Result<Sent, ChannelError> {
         let content;
         let part = match &parts[number] {
             Planned::Text(piece) if matches!(parts.get(number + 1), Some(Planned::Text(_))) => {
                 Part::Text(piece, &[])
             }
-            Planned::Text(piece) => Part::Text(piece, &row.speech.buttons),
-            Planned::WholeText(name) => Part::File { name, content: row.speech.text.as_bytes() },
-            Planned::File(place, name) => {
-                content = self.app.store.read().await?.outbox_file(row.id, *place).await?;
+            Planned::Text(piece) => Part::Text(piece, &row.body.buttons),
+            Planned::WholeText(name) => Part::File { name, content: row.body.text.as_bytes() },
+            Planned::File(position, name) => {
+                content = self.app.store.read().await?.outbox_file(row.id, *position).await?;
                 Part::File { name, content: &content }
             }
         };
@@ -163,7 +169,11 @@ impl Courier {
                     Err(SendError::Permanent(_)) => {}
                     // A limit on edits need not be one on new messages.
                     Err(SendError::Wait(_)) if self.previews.is_streaming(turn) => {}
-                    changed => return Ok(changed.map(|()| (preview, true))?),
+                    Err(error) => return Err(error.into()),
+                    Ok(()) => {
+                        let message_id = Preview::Sent(preview).to_string();
+                        return Ok(Sent { message_id, replaced_preview: true });
+                    }
                 }
             }
             // A preview that cannot be removed now is swept up after the turn.
@@ -172,18 +182,19 @@ impl Courier {
             }
         }
         // The time tells this database's rows from those of an earlier one with the same ids.
-        let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id);
-        Ok((channel.send(to, part, &nonce).await?, false))
+        let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id.0);
+        Ok(Sent { message_id: channel.send(to, part, &nonce).await?, replaced_preview: false })
     }
 
     async fn failed(
         &self,
         row: &Delivery,
         chat: &Chat,
-        began: i64,
+        began: Millis,
         error: SendError,
     ) -> Result<()> {
-        let (from, why) = (chat.place.address, error.to_string());
+        let from = chat.place.address;
+        let why = error.to_string();
         let until = match &error {
             SendError::Permanent(_) => return self.park(row, chat, &why).await,
             SendError::Unsure(_) if row.unsure + 1 >= UNSURE_TRIES => {
@@ -206,16 +217,22 @@ impl Courier {
         if row.error.as_ref() != Some(&why) {
             tracing::warn!("message {} to {from} will be tried again: {why}", row.id);
         }
+        let attempt = if let SendError::Unsure(_) = error {
+            Attempt::MaybeDelivered
+        } else {
+            Attempt::NotDelivered
+        };
         let postpone = || async {
             let mut tx = self.app.store.write().await?;
-            tx.postpone(row.id, until, &why, matches!(error, SendError::Unsure(_))).await?;
+            tx.postpone(row.id, until, &why, attempt).await?;
             tx.commit().await
         };
         self.app.until_stored(postpone).await
     }
 
     async fn park(&self, row: &Delivery, chat: &Chat, why: &str) -> Result<()> {
-        let (id, place) = (row.id, &chat.place);
+        let id = row.id;
+        let place = &chat.place;
         let text = format!(
             "Message {id} to {} ({}) could not be delivered: {why}. It is parked; `lapwing outbox` \
              lists such messages and `lapwing outbox retry {id}` sends it again.",
@@ -233,6 +250,11 @@ impl Courier {
     }
 }
 
+struct Sent {
+    message_id: String,
+    replaced_preview: bool,
+}
+
 enum Planned {
     Text(Piece),
     WholeText(&'static str),
@@ -241,20 +263,20 @@ enum Planned {
 
 /// The same for every try, so that a count of parts sent says where to go on.
 fn plan(row: &Delivery, dialect: Dialect) -> Vec<Planned> {
-    let speech = &row.speech;
-    let pieces = text::pieces(&speech.text, speech.markdown, dialect);
+    let body = &row.body;
+    let pieces = text::pieces(&body.text, body.format(), dialect);
     let mut parts: Vec<Planned> = pieces.into_iter().map(Planned::Text).collect();
     // An owner must see the whole of what they are asked to allow.
-    if parts.len() > MOST_PIECES && speech.buttons.is_empty() {
+    if parts.len() > MOST_PIECES && body.buttons.is_empty() {
         parts.truncate(1);
-        parts.push(Planned::WholeText(if speech.markdown {
+        parts.push(Planned::WholeText(if body.markdown {
             "whole-reply.md"
         } else {
             "whole-message.txt"
         }));
     }
     parts.extend(
-        speech.files.iter().enumerate().map(|(place, name)| Planned::File(place, name.clone())),
+        body.files.iter().enumerate().map(|(position, name)| Planned::File(position, name.clone())),
     );
     parts
 }

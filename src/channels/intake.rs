@@ -7,7 +7,10 @@ use anyhow::{Context, Result};
 use crate::{
     access,
     app::App,
-    domain::{Address, Attachment, Chat, Part, Person, Place, Role, Speech, Work},
+    domain::{
+        Address, Attachment, Chat, MessageBody, Part, Person, Place, Preview, PreviewMessage, Role,
+        Work,
+    },
     store::{NewWork, Outgoing, Overheard, Store, Tx, Unaddressed},
     text,
     time::{self, MINUTE, Millis},
@@ -54,7 +57,6 @@ pub struct Quote {
 
 impl Incoming {
     pub fn new(place: Place, via: Via, person: Person, name: String, text: String) -> Self {
-        let (addressed, quote, files, album) = <_>::default();
         let name = text::one_line(&name, 60);
         Self {
             place,
@@ -62,11 +64,11 @@ impl Incoming {
             person,
             name,
             text,
-            addressed,
+            addressed: false,
             sent_at: time::now(),
-            quote,
-            files,
-            album,
+            quote: None,
+            files: Vec::new(),
+            album: None,
             is_forward: false,
         }
     }
@@ -118,7 +120,7 @@ pub async fn accept(app: &App, messages: &[Incoming]) -> Result<()> {
 pub async fn follow_chat(store: &Store, from: Address, to: Address) -> Result<()> {
     let mut tx = store.write().await?;
     // Even a chat that never spoke to the bot may be admitted under its old id.
-    tx.known_chat(&Place::at(from)).await?;
+    tx.upsert_chat(&Place::at(from)).await?;
     tx.move_chat(from, to).await?;
     tx.commit().await?;
     tracing::info!("{from} has become {to}");
@@ -143,12 +145,12 @@ async fn take(app: &App, tx: &mut Tx, message: &Incoming) -> Result<()> {
         (Some(role), via) => {
             let chat = match known.take() {
                 Some(chat) => chat,
-                None => tx.known_chat(place).await?,
+                None => tx.upsert_chat(place).await?,
             };
             if matches!(via, Via::Message(_)) && chat.place != *place {
                 tx.describe_chat(chat.id, place).await?;
             }
-            tx.meet(*person, &message.name).await?;
+            tx.upsert_person(*person, &message.name).await?;
             match via {
                 Via::Message(id)
                     if !is_for_us
@@ -184,10 +186,12 @@ async fn take(app: &App, tx: &mut Tx, message: &Incoming) -> Result<()> {
 }
 
 fn log_stranger(app: &App, message: &Incoming) {
-    let (section, id) = (message.person.platform().key(), message.person.id());
-    let group = match message.place.is_shared() {
-        true => format!(", or `groups = [{}]` for everyone there", message.place.address.id()),
-        false => String::new(),
+    let section = message.person.platform().key();
+    let Some(id) = message.person.id() else { return };
+    let group = if message.place.is_shared() {
+        format!(", or `groups = [{}]` for everyone there", message.place.address.id())
+    } else {
+        String::new()
     };
     tracing::warn!(
         "ignored a message from {:?} ({}). To admit them, run `lapwing pair`, or put \
@@ -199,7 +203,8 @@ fn log_stranger(app: &App, message: &Incoming) {
 }
 
 async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: Work) -> Result<()> {
-    let (key, now) = (message.key(), time::now());
+    let key = message.key();
+    let now = time::now();
     // What piled up while the gateway was down is no flood, and `/stop` must always get through.
     if role == Role::Member
         && message.sent_at > now - MINUTE
@@ -213,21 +218,27 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
         );
         let key = Some(format!("flood:{}:{}", message.person, now / MINUTE));
         return tx
-            .say(Outgoing {
+            .enqueue_message(Outgoing {
                 key,
                 proactive: false,
-                ..Outgoing::notice(chat.id, Speech::plain(text))
+                ..Outgoing::notice(chat.id, MessageBody::plain(text))
             })
             .await;
     }
     if let (Work::Message { .. }, Via::Message(id)) = (&work, &message.via) {
         return parts::queue(tx, chat, message, *id, work).await;
     }
-    let turn =
-        tx.ask(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) }).await?;
+    let turn = tx
+        .enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) })
+        .await?;
     if let (Some(turn), Via::Gesture { placeholder: Some(placeholder), .. }) = (turn, &message.via)
     {
-        tx.add_preview(turn, chat.id, placeholder).await?;
+        tx.set_preview(
+            turn,
+            chat.id,
+            &Preview::Sent(PreviewMessage::Placeholder(placeholder.clone())),
+        )
+        .await?;
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ use crate::{
     app::App,
     bus::Downloaders,
     config::Config,
-    domain::{Address, Button, Platform, TurnId},
+    domain::{Address, Button, Platform, PreviewMessage, TurnId},
     text::{Dialect, Piece},
 };
 
@@ -45,7 +45,12 @@ pub trait Channel: Send + Sync {
     async fn send(&self, to: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError>;
 
     /// Gives a message another text, or removes it. Doing either twice does no harm.
-    async fn change(&self, _to: Address, _id: &str, _new: Option<&Piece>) -> Result<(), SendError> {
+    async fn change(
+        &self,
+        _to: Address,
+        _message: &PreviewMessage,
+        _new: Option<&Piece>,
+    ) -> Result<(), SendError> {
         Ok(())
     }
 
@@ -90,6 +95,15 @@ pub enum SendError {
     BadToken(String),
 }
 
+/// A failure of work that uses both a platform and the store.
+#[derive(Debug, thiserror::Error)]
+pub enum ChannelError {
+    #[error(transparent)]
+    Platform(#[from] SendError),
+    #[error(transparent)]
+    Other(#[from] anyhow::Error),
+}
+
 /// A bot, as its platform describes it.
 pub struct Identity {
     pub name: String,
@@ -102,11 +116,15 @@ pub struct Identity {
 }
 
 /// `None` if the platform has no token.
-pub async fn identify(config: &Config, platform: Platform) -> Option<Result<Identity>> {
+pub async fn identify(
+    config: &Config,
+    platform: Platform,
+) -> Option<Result<Identity, ChannelError>> {
     let token = config.channel(platform)?.token.as_ref()?;
     Some(match platform {
         Platform::Telegram => telegram::identify(config, token).await,
-        _ => discord::identify(config, token).await,
+        Platform::Discord => discord::identify(config, token).await,
+        Platform::Terminal => return None,
     })
 }
 

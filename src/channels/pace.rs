@@ -71,7 +71,8 @@ mod tests {
 
     #[test]
     fn a_burst_passes_and_then_each_limit_holds() {
-        let (pacer, start) = (Pacer::new(4), Instant::now());
+        let pacer = Pacer::new(4);
+        let start = Instant::now();
         let after = |seconds| start + Duration::from_secs(seconds);
         let limits = [Limit(3, 3), Limit(4, 60)];
         for _ in 0..3 {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::{DefaultEditor, ExternalPrinter, error::ReadlineError};
@@ -86,11 +86,11 @@ impl Terminal {
     /// Puts a line on the bus, where whichever process is the gateway finds it.
     pub async fn submit(app: &App, line: &str) -> Result<(Chat, TurnId)> {
         let mut tx = app.store.write().await?;
-        let chat = tx.known_chat(&Place::at(Address::Terminal)).await?;
+        let chat = tx.upsert_chat(&Place::at(Address::Terminal)).await?;
         let work = Work::from_text("owner", line);
-        let turn = tx.ask(NewWork::new(&chat, Person::Terminal, &work)).await?;
+        let turn = tx.enqueue_work(NewWork::new(&chat, Person::Terminal, &work)).await?;
         tx.commit().await?;
-        Ok((chat, turn.unwrap_or_default()))
+        Ok((chat, turn.context("the message was not queued")?))
     }
 
     async fn converse(&self) -> Result<()> {
@@ -201,7 +201,8 @@ impl Channel for Terminal {
 
 /// Wrapped here and not by the terminal, so that the number of rows to wipe is known.
 fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let (mut rows, mut used) = (vec![String::new()], 0);
+    let mut rows = vec![String::new()];
+    let mut used = 0;
     for c in text.replace('\t', " ").chars() {
         used += c.width().unwrap_or(0);
         if c == '\n' || used > width {

@@ -14,7 +14,8 @@ pub async fn run(home: &Home, file: &Path) -> Result<String> {
     if let Some(server) = Config::load(home).ok().and_then(|config| config.database) {
         bail!("the data is in {server}; back it up with `pg_dump --format=custom --file FILE URL`");
     }
-    let (database, file) = (home.database(), path::absolute(file)?);
+    let database = home.database();
+    let file = path::absolute(file)?;
     ensure!(database.exists(), "there is no {}; check LAPWING_HOME", database.display());
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
     let copied = Store::open(home, None).await?.copy_to(&file).await;

@@ -4,15 +4,16 @@ use std::{collections::HashSet, fs::File, process::ExitCode, sync::Arc, time::Du
 
 use anyhow::{Result, ensure};
 
+use super::run::Frontend;
 use crate::{
     app::App,
     bus,
     bus::Downloaders,
     channels::{Part, Terminal},
     config::Home,
-    domain::{Chat, TurnId},
+    domain::{Chat, DeliveryId, TurnId},
     gateway::Gateway,
-    store::Ending,
+    store::{FinalState, PiecePosition},
     text,
     text::Dialect,
     tools::Toolbox,
@@ -23,7 +24,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(40);
 pub async fn converse(home: Home, tools: Arc<Toolbox>) -> Result<()> {
     let app = App::open(home, tools.names()).await?;
     if let Some(lock) = vacancy(&app).await? {
-        return super::run::serve(app, tools, lock, true).await.map(drop);
+        return super::run::serve(app, tools, lock, Frontend::Terminal).await.map(drop);
     }
     super::run::greet(&app);
     let mut client = Gateway::new(app.clone())?;
@@ -36,7 +37,7 @@ pub async fn converse(home: Home, tools: Arc<Toolbox>) -> Result<()> {
 async fn vacancy(app: &App) -> Result<Option<File>> {
     let is_shared = app.store.is_shared();
     let has_nodes = is_shared && !app.store.read().await?.nodes().await?.is_empty();
-    if has_nodes { Ok(None) } else { app.home.lock(is_shared) }
+    if has_nodes { Ok(None) } else { app.home.lock(app.config().lock_mode()) }
 }
 
 /// Prints the answer, and those of any subagents that it starts. Fails if the turn did.
@@ -72,21 +73,22 @@ async fn print_news(
     app: &App,
     chat: &Chat,
     turn: TurnId,
-    printed: &mut HashSet<i64>,
+    printed: &mut HashSet<DeliveryId>,
 ) -> Result<Option<bool>> {
     let family = app.store.read().await?.family(turn).await?;
     for (member, _) in &family {
-        let said = app.store.read().await?.said_by(*member, chat.id).await?;
+        let said = app.store.read().await?.messages_of_turn(*member, chat.id).await?;
         for row in said.iter().filter(|row| printed.insert(row.id)) {
-            let pieces = text::pieces(&row.speech.text, row.speech.markdown, Dialect::Terminal);
-            let files = row.speech.files.iter().map(|name| Part::File { name, content: &[] });
-            let texts = pieces.iter().map(|piece| Part::Text(piece, &row.speech.buttons));
+            let pieces = text::pieces(&row.body.text, row.body.format(), Dialect::Terminal);
+            let files = row.body.files.iter().map(|name| Part::File { name, content: &[] });
+            let texts = pieces.iter().map(|piece| Part::Text(piece, &row.body.buttons));
             texts.chain(files).try_for_each(Terminal::print)?;
             let mut tx = app.store.write().await?;
-            bus::record_piece(&mut tx, row, "printed", true).await?;
+            bus::record_piece(&mut tx, row, "printed", PiecePosition::Last).await?;
             tx.commit().await?;
         }
     }
-    let endings: Option<Vec<Ending>> = family.into_iter().map(|(_, ending)| ending).collect();
-    Ok(endings.map(|all| all.iter().all(|ending| matches!(ending, Ending::Done | Ending::Quiet))))
+    let states: Option<Vec<FinalState>> = family.into_iter().map(|(_, state)| state).collect();
+    Ok(states
+        .map(|all| all.iter().all(|state| matches!(state, FinalState::Done | FinalState::Quiet))))
 }

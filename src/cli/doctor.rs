@@ -105,16 +105,18 @@ async fn examine_home(app: &App) -> Vec<Finding> {
 
 async fn database(app: &App) -> Result<Vec<Finding>> {
     app.store.verify().await?;
-    let (config, mut db) = (app.config(), app.store.read().await?);
+    let config = app.config();
+    let mut db = app.store.read().await?;
     let mut all = vec![Finding::new(Grade::Fine, "database", "sound")];
     for node in db.nodes().await?.into_iter().filter(|_| app.store.is_shared()) {
-        all.push(match app.home.mark_of(&node.id).exists() {
-            true => Finding::new(Grade::Fine, "node", format!("{} shares this home", node.name)),
-            false => Finding::new(
+        all.push(if app.home.mark_of(&node.id).exists() {
+            Finding::new(Grade::Fine, "node", format!("{} shares this home", node.name))
+        } else {
+            Finding::new(
                 Grade::Failure,
                 "node",
                 format!("{} has another home folder; mount the same one on every node", node.name),
-            ),
+            )
         });
     }
     if let parked @ 1.. = db.counts().await?.parked {
@@ -136,7 +138,8 @@ async fn database(app: &App) -> Result<Vec<Finding>> {
 }
 
 async fn sandbox(app: &App) -> Finding {
-    let (config, jail) = (app.config(), app.jail().await);
+    let config = app.config();
+    let jail = app.jail().await;
     if config.disables("exec") {
         return Finding::new(Grade::Off, "sandbox", "commands are switched off");
     }

@@ -64,13 +64,14 @@ pub async fn run(app: Arc<App>, tools: Arc<Toolbox>, args: Args) -> Result<()> {
     );
     let mut cases = toml::from_str::<Cases>(include_str!("eval.toml"))?.case;
     cases.truncate(args.first.unwrap_or(usize::MAX));
-    let (agent, mut right_tools, mut right_calls) =
-        (Agent::new(app, tools, Downloaders::new()), 0, 0);
+    let agent = Agent::new(app, tools, Downloaders::new());
+    let mut right_tools = 0;
+    let mut right_calls = 0;
     for case in &cases {
         let reply = agent.rehearse(args.model.clone(), &case.say).await?;
         let (tool, arguments) = case.judge(&reply)?;
-        (right_tools, right_calls) =
-            (right_tools + u32::from(tool), right_calls + u32::from(arguments));
+        right_tools += u32::from(tool);
+        right_calls += u32::from(arguments);
         print(&format!(
             "{} {}",
             if arguments {

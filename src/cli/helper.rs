@@ -17,7 +17,7 @@ pub enum Helper {
     #[command(hide = true)]
     Parse { kind: String },
     #[command(hide = true)]
-    Supervise { walls: String, command: Vec<OsString> },
+    Supervise { confinement: String, command: Vec<OsString> },
 }
 
 impl Helper {
@@ -30,8 +30,8 @@ impl Helper {
                 Convert::NAME => sandbox::serve::<Convert>(),
                 _ => bail!("there is no parser for {kind}"),
             },
-            Self::Supervise { walls, command } => {
-                sandbox::supervise(serde_json::from_str(&walls)?, &command)
+            Self::Supervise { confinement, command } => {
+                sandbox::supervise(serde_json::from_str(&confinement)?, &command)
             }
         }
     }

@@ -88,7 +88,8 @@ struct Setup<'a> {
 }
 
 pub async fn run(home: &Home, tools: &Toolbox, args: Args) -> Result<()> {
-    let (path, asks) = (home.config(), !args.yes && io::stdin().is_terminal());
+    let path = home.config();
+    let asks = !args.yes && io::stdin().is_terminal();
     if path.exists() && !args.force {
         let agreed = asks
             && Confirm::new()
@@ -180,9 +181,10 @@ impl Setup<'_> {
     }
 
     fn set_proxy(&mut self, proxy: &str) {
-        match proxy.contains('@') {
-            true => self.draft.set_secret(&["proxy"], "LAPWING_PROXY", proxy),
-            false => self.draft.set(&["proxy"], proxy),
+        if proxy.contains('@') {
+            self.draft.set_secret(&["proxy"], "LAPWING_PROXY", proxy)
+        } else {
+            self.draft.set(&["proxy"], proxy)
         }
     }
 
@@ -295,21 +297,23 @@ impl Setup<'_> {
     }
 
     async fn ask_for_model(&mut self) -> Result<bool> {
-        let (mut name, mut base_url) = (self.args.provider.take(), self.args.base_url.take());
+        let mut name = self.args.provider.take();
+        let mut base_url = self.args.base_url.take();
         let in_env = Provider::all()
             .position(|it| it.key_variable().is_some_and(|key| self.draft.env.get(key).is_some()));
         let mut names: Vec<String> = Provider::all().map(Provider::key).collect();
         if name.is_none() && base_url.is_none() {
             names.extend([OTHER_SERVER, "none for now"].map(str::to_owned));
-            let choice = match self.asks {
-                true => Some(
+            let choice = if self.asks {
+                Some(
                     Select::new()
                         .with_prompt("Model provider")
                         .items(&names)
                         .default(in_env.unwrap_or(0))
                         .interact()?,
-                ),
-                false => in_env.or(self.args.api_key.as_ref().map(|_| 0)),
+                )
+            } else {
+                in_env.or(self.args.api_key.as_ref().map(|_| 0))
             };
             match choice.map(|at| names.swap_remove(at)) {
                 Some(other) if other == OTHER_SERVER => {

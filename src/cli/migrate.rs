@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    config::{Database, Home},
+    config::{Database, Home, LockMode},
     store::Store,
 };
 
@@ -11,9 +11,10 @@ pub async fn run(home: &Home, to: &str) -> Result<String> {
     let (server, file): (Database, _) = (to.parse().context("--to")?, home.database());
     ensure!(file.exists(), "there is no {}; check LAPWING_HOME", file.display());
     let _alone = home
-        .lock(false)?
+        .lock(LockMode::Exclusive)?
         .context("the gateway is running; stop it first, so that nothing is left behind")?;
-    let (from, to) = (Store::open(home, None).await?, Store::open(home, Some(&server)).await?);
+    let from = Store::open(home, None).await?;
+    let to = Store::open(home, Some(&server)).await?;
     let counts = from.copy_into(&to).await.with_context(|| format!("cannot copy into {server}"))?;
     let counts: String = counts
         .iter()

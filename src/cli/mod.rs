@@ -29,6 +29,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
+use self::run::Frontend;
 use crate::{
     app::App,
     config::{Home, redact},
@@ -137,10 +138,14 @@ fn main(added: Vec<Registered>) -> ExitCode {
             clap_complete::generate(shell, &mut Cli::command(), "lapwing", &mut script);
             io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
-        Some(verb) => with_runtime(verb, false, added),
+        Some(verb) => with_runtime(verb, Frontend::Service, added),
         None => with_runtime(
             Verb::Run { log_json: false },
-            io::stdin().is_terminal() && io::stdout().is_terminal(),
+            if io::stdin().is_terminal() && io::stdout().is_terminal() {
+                Frontend::Terminal
+            } else {
+                Frontend::Service
+            },
             added,
         ),
     };
@@ -150,8 +155,8 @@ fn main(added: Vec<Registered>) -> ExitCode {
     })
 }
 
-fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Result<ExitCode> {
-    let is_service = matches!(verb, Verb::Run { .. }) && !with_terminal;
+fn with_runtime(verb: Verb, frontend: Frontend, added: Vec<Registered>) -> Result<ExitCode> {
+    let is_service = matches!(verb, Verb::Run { .. }) && frontend == Frontend::Service;
     gateway::start_logging(
         if is_service { Level::INFO } else { Level::WARN },
         matches!(verb, Verb::Run { log_json: true }),
@@ -173,7 +178,7 @@ fn with_runtime(verb: Verb, with_terminal: bool, added: Vec<Registered>) -> Resu
         let tools = Arc::new(Toolbox::new(added)?);
         let app = App::open(home.clone(), tools.names());
         match verb {
-            Verb::Run { .. } => run::run(home, tools, with_terminal).await?,
+            Verb::Run { .. } => run::run(home, tools, frontend).await?,
             Verb::Chat { message: None } => chat::converse(home, tools).await?,
             Verb::Chat { message: Some(text) } => {
                 return chat::ask_once(home, tools, &text).await;

@@ -5,6 +5,7 @@ use clap::Subcommand;
 
 use crate::{
     config::{Config, Home},
+    domain::DeliveryId,
     store::{DeliveryState, Store},
     text, time,
 };
@@ -16,10 +17,10 @@ pub enum Action {
     /// Send a parked message again
     Retry {
         /// All parked messages if left out
-        id: Option<i64>,
+        id: Option<DeliveryId>,
     },
     /// Give up a parked message for good
-    Drop { id: i64 },
+    Drop { id: DeliveryId },
 }
 
 pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
@@ -47,7 +48,7 @@ async fn list(db: &mut crate::store::Db) -> Result<String> {
             row.id,
             db.chat(row.chat).await?.place.address,
             time::show_duration(time::now() - row.created_at),
-            text::one_line(&row.speech.text, 60),
+            text::one_line(&row.body.text, 60),
             row.error.map(|why| format!("\n    {why}")).unwrap_or_default()
         ));
     }

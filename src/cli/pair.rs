@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{access, app::App};
+use crate::{access, app::App, domain::Role};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,15 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<String> {
     let mut tx = app.store.write().await?;
     let answer = match (args.code, args.revoke) {
-        (Some(code), _) => access::pair(&app.config(), &mut tx, &code, args.owner).await?,
+        (Some(code), _) => {
+            access::pair(
+                &app.config(),
+                &mut tx,
+                &code,
+                if args.owner { Role::Owner } else { Role::Member },
+            )
+            .await?
+        }
         (None, Some(who)) => access::unpair(&mut tx, &who).await?,
         (None, None) => access::roster(&app.config(), &mut tx).await?,
     };

@@ -15,13 +15,23 @@ use crate::{
     tools::Toolbox,
 };
 
-pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result<()> {
-    let is_shared = Config::load(&home)?.database.is_some();
-    let mut lock = home.lock(is_shared)?;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frontend {
+    /// Only the chat platforms and the log.
+    Service,
+    /// A chat in the terminal as well.
+    Terminal,
+}
+
+pub async fn run(home: Home, tools: Arc<Toolbox>, frontend: Frontend) -> Result<()> {
+    let config = Config::load(&home)?;
+    let is_shared = config.database.is_some();
+    let with_terminal = frontend == Frontend::Terminal;
+    let mut lock = home.lock(config.lock_mode())?;
     if lock.is_none() {
         // `lapwing status` takes it for an instant, to see whether it is free.
         tokio::time::sleep(Duration::from_millis(100)).await;
-        lock = home.lock(is_shared)?;
+        lock = home.lock(config.lock_mode())?;
     }
     let lock = lock.with_context(|| {
         format!(
@@ -31,21 +41,21 @@ pub async fn run(home: Home, tools: Arc<Toolbox>, with_terminal: bool) -> Result
         )
     })?;
     // A node waits for its database, and one that has lost its lease starts over as a new one.
-    let ending = gateway::ending()?;
+    let termination = gateway::termination()?;
     loop {
         let term = async {
             let Some(app) =
-                ending.run_until_cancelled(App::open(home.clone(), tools.names())).await
+                termination.run_until_cancelled(App::open(home.clone(), tools.names())).await
             else {
                 return Ok(false);
             };
-            serve(app?, tools.clone(), lock.try_clone()?, with_terminal).await
+            serve(app?, tools.clone(), lock.try_clone()?, frontend).await
         };
         match term.await {
             Ok(true) if !with_terminal => {}
             Err(error) if is_shared && !with_terminal && store::is_outage(&error) => {
                 tracing::error!("{error:#}");
-                ending.run_until_cancelled(tokio::time::sleep(Duration::from_secs(2))).await;
+                termination.run_until_cancelled(tokio::time::sleep(Duration::from_secs(2))).await;
             }
             ended => return ended.map(drop),
         }
@@ -57,11 +67,11 @@ pub async fn serve(
     app: Arc<App>,
     tools: Arc<Toolbox>,
     lock: File,
-    with_terminal: bool,
+    frontend: Frontend,
 ) -> Result<bool> {
     let (mut channels, downloaders) = channels::configured(&app)?;
     let has_model = !app.config().models.is_empty();
-    if with_terminal {
+    if frontend == Frontend::Terminal {
         greet(&app);
         channels.push(Arc::new(Terminal::new(app.clone())));
     } else {

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{access, app::App, bus, domain::Speech, text};
+use crate::{access, app::App, bus, domain::MessageBody, text};
 
 const LONGEST_TEXT: u64 = 1 << 20;
 
@@ -45,15 +45,15 @@ pub async fn run(app: &App, args: Args) -> Result<String> {
         !text.trim().is_empty() || !args.file.is_empty(),
         "there is nothing to send; give a text or --file"
     );
-    let (mut speech, mut contents) =
-        (Speech { markdown: args.markdown, ..Speech::plain(text) }, Vec::new());
+    let mut body = MessageBody { markdown: args.markdown, ..MessageBody::plain(text) };
+    let mut contents = Vec::new();
     for path in &args.file {
         let content = File::open(path)
             .map_err(Into::into)
             .and_then(|file| read(file, to.address.platform().largest_file()));
         contents.push(content.with_context(|| format!("cannot send {}", path.display()))?);
-        speech.files.push(path.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        body.files.push(path.file_name().unwrap_or_default().to_string_lossy().into_owned());
     }
-    bus::send(&app.store, &to, speech, contents, None).await?;
+    bus::send(&app.store, &to, body, contents, None).await?;
     Ok(format!("Queued for {}. The gateway delivers it, now or when it next runs.", to.address))
 }

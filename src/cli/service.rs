@@ -40,9 +40,10 @@ pub fn run(home: &Home, Action::Install { print, force }: Action) -> Result<Stri
             start,
         )
     };
-    let escaped = |text: &str| match cfg!(target_os = "macos") {
-        true => html_escape::encode_text(text).into_owned(),
-        false => {
+    let escaped = |text: &str| {
+        if cfg!(target_os = "macos") {
+            html_escape::encode_text(text).into_owned()
+        } else {
             text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('\n', "\\n")
         }
     };

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{app::App, budget, status, time};
 
 pub async fn run(app: &App, as_json: bool) -> Result<String> {
-    let now = status::overview(app, false).await?;
+    let now = status::overview(app).await?;
     if as_json {
         return Ok(serde_json::to_string_pretty(&now)?);
     }

@@ -22,7 +22,8 @@ pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
     .map_err(|error| anyhow!("{error}. {REMIND}"))?;
     let text = text.strip_prefix("to ").unwrap_or(text);
     ensure!(!text.is_empty(), "say what to remind you of. {REMIND}");
-    let (common, action) = (Common { name: Some(text), ..Common::default() }, format!("⏰ {text}"));
+    let common = Common { name: Some(text), ..Common::default() };
+    let action = format!("⏰ {text}");
     let timing = Some(Timing::Known(schedule));
     apply(call, jobs::draft(app, origin, None, common, timing, Action::Say(action)).await?).await
 }

@@ -17,9 +17,9 @@ use crate::{
     bus,
     bus::Lanes,
     crash,
-    domain::{ChatId, Origin, Speech, TurnId, Work},
+    domain::{ChatId, MessageBody, Origin, TurnId, Work},
     store,
-    store::{Bell, Claim, Ending, Outgoing, Queued, Tx},
+    store::{Claim, FinalState, Outgoing, Queued, Topic, Tx},
     text, time,
 };
 
@@ -120,25 +120,25 @@ impl Invocation<'_> {
 pub async fn serve(app: Arc<App>, only: Option<ChatId>) {
     let list = || async { app.store.read().await?.command_lanes(only).await };
     let work = |id| crash::blaming(id, carry_out(app.clone(), id));
-    Lanes::of(Bell::Commands, Claim::Command).run(&app, list, work).await;
+    Lanes::of(Topic::Commands, Claim::Command).run(&app, list, work).await;
 }
 
 async fn carry_out(app: Arc<App>, id: TurnId) -> Result<()> {
     let Some(row) = app.store.read().await?.queued(id).await? else { return Ok(()) };
-    let (ending, answer) = match crash::caught(answer(&app, &row)).await.flatten() {
-        Ok(answer) => (Ending::Done, answer),
+    let (state, answer) = match crash::caught(answer(&app, &row)).await.flatten() {
+        Ok(answer) => (FinalState::Done, answer),
         Err(error) if store::is_outage(&error) => return Err(error),
         Err(error) => (
-            Ending::Failed,
+            FinalState::Failed,
             Answer::new(app.store.write().await?, format!("That did not work: {error:#}")),
         ),
     };
     let Answer { mut tx, text, stopped } = answer;
-    if !tx.finish(&row, ending).await? {
+    if !tx.finish(&row, state).await? {
         return Ok(());
     }
     if !text.is_empty() {
-        tx.say(Outgoing::reply(row.chat, id, Speech::plain(text))).await?;
+        tx.enqueue_message(Outgoing::reply(row.chat, id, MessageBody::plain(text))).await?;
     }
     tx.commit().await?;
     for turn in stopped {
@@ -179,7 +179,7 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
         "memory" => model::memory(&call).await,
         "reload" => call.says(app.reload().await?).await,
         "stop" => stop::stop(&call).await,
-        "new" => stop::start_afresh(&call).await,
+        "new" => stop::reset_conversation(&call).await,
         "status" => status::status(&call).await,
         // In a group it is probably meant for another bot.
         _ if call.origin.chat.place.is_shared() => call.says("").await,
@@ -191,11 +191,10 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
 }
 
 fn introduction(app: &App) -> &'static str {
-    match app.config().models.is_empty() {
-        true => crate::model::HOW_TO_ADD_ONE,
-        false => {
-            "I am Lapwing. Ask me anything, or have me keep watch and write when there is news."
-        }
+    if app.config().models.is_empty() {
+        crate::model::HOW_TO_ADD_ONE
+    } else {
+        "I am Lapwing. Ask me anything, or have me keep watch and write when there is news."
     }
 }
 
@@ -229,13 +228,10 @@ async fn listen(call: &Invocation<'_>) -> Result<Answer> {
     };
     let mut tx = call.app.store.write().await?;
     tx.set_listening(chat.id, to_all).await?;
-    let text = match to_all {
-        true => {
-            "I answer every message here from people who are let in. /listen mentions undoes that."
-        }
-        false => {
-            "I answer here when mentioned, replied to or commanded. /listen all makes it everything."
-        }
+    let text = if to_all {
+        "I answer every message here from people who are let in. /listen mentions undoes that."
+    } else {
+        "I answer here when mentioned, replied to or commanded. /listen all makes it everything."
     };
     Ok(Answer::new(tx, text))
 }

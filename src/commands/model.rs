@@ -9,7 +9,8 @@ use crate::{
 };
 
 pub async fn model(call: &Invocation<'_>) -> Result<Answer> {
-    let (config, chat) = (call.app.config(), &call.origin.chat);
+    let config = call.app.config();
+    let chat = &call.origin.chat;
     let Some(main) = config.models.first() else { return call.says(HOW_TO_ADD_ONE).await };
     let current =
         config.models.iter().find(|it| Some(&it.name) == chat.model.as_ref()).unwrap_or(main);
@@ -57,7 +58,7 @@ pub async fn compact(call: &Invocation<'_>) -> Result<Answer> {
     call.may_change_settings()?;
     let mut tx = call.app.store.write().await?;
     let work = NewWork::new(&call.origin.chat, call.origin.person, &Work::Compact);
-    tx.ask(NewWork { parent: Some(call.id), ..work }).await?;
+    tx.enqueue_work(NewWork { parent: Some(call.id), ..work }).await?;
     Ok(Answer::new(tx, ""))
 }
 

@@ -3,11 +3,19 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Answer, Invocation};
-use crate::{access, config::HostRule, store::GrantKind, text, web::Reach};
+use crate::{
+    access,
+    config::HostRule,
+    domain::Role,
+    store::{Decision, GrantKind},
+    text,
+    web::Reach,
+};
 
 pub async fn pair(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/pair CODE [owner] admits a person, /pair here a group, and /pair revoke ID undoes either.";
-    let (app, place) = (call.app, &call.origin.chat.place);
+    let app = call.app;
+    let place = &call.origin.chat.place;
     let mut tx = app.store.write().await?;
     let group = format!("{}:{}", place.address.platform().key(), place.address.id());
     let text = match call.rest.split_once(' ').map_or((call.rest, ""), |(a, b)| (a, b.trim())) {
@@ -26,7 +34,13 @@ pub async fn pair(call: &Invocation<'_>) -> Result<Answer> {
         }
         (code, role) => {
             ensure!(matches!(role, "" | "owner" | "--owner" | "—owner"), "{USAGE}");
-            access::pair(&app.config(), &mut tx, code, !role.is_empty()).await?
+            access::pair(
+                &app.config(),
+                &mut tx,
+                code,
+                if role.is_empty() { Role::Member } else { Role::Owner },
+            )
+            .await?
         }
     };
     Ok(Answer::new(tx, text))
@@ -47,8 +61,8 @@ pub async fn allow(call: &Invocation<'_>) -> Result<Answer> {
         return grants(call).await;
     }
     let rule: HostRule = call.rest.parse()?;
-    let (config, reach) =
-        (call.app.config(), Reach { private: vec![rule.clone()], ..Reach::default() });
+    let config = call.app.config();
+    let reach = Reach { private: vec![rule.clone()], ..Reach::default() };
     let pin = match rule.https_url() {
         Some(url) => call.app.web.untrusted_certificate(&config, &url, &reach).await,
         None => None,
@@ -91,7 +105,9 @@ pub async fn decide(call: &Invocation<'_>, verb: &str) -> Result<Answer> {
         .ok()
         .with_context(|| format!("give the question's number, as in /{verb} 3"))?;
     let mut tx = call.app.store.write().await?;
-    let Some(commands) = tx.decide(id, verb != "deny").await? else {
+    let Some(commands) =
+        tx.decide(id, if verb == "deny" { Decision::Denied } else { Decision::Allowed }).await?
+    else {
         return Ok(Answer::new(tx, "That question has been answered already, or has expired."));
     };
     for command in commands.iter().filter(|_| verb == "always") {

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Answer, Invocation};
 use crate::{
     domain::Work,
-    store::{Ending, NewWork, Queued, Tx},
+    store::{FinalState, NewWork, Queued, Tx},
     time,
 };
 
@@ -25,22 +25,23 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
         (_, count) => format!("Stopped, along with {count} subagents."),
     };
     let note = Work::Note { text: "The user stopped your work, subagents included.".to_owned() };
-    tx.ask(NewWork::new(&origin.chat, origin.person, &note)).await?;
-    end(tx, &rows, text).await
+    tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &note)).await?;
+    stop_rows(tx, &rows, text).await
 }
 
-pub async fn start_afresh(call: &Invocation<'_>) -> Result<Answer> {
+pub async fn reset_conversation(call: &Invocation<'_>) -> Result<Answer> {
     call.may_change_settings()?;
     let chat = &call.origin.chat;
     let mut tx = call.app.store.write().await?;
     let mut rows = tx.queued_in(chat.id).await?;
     rows.retain(|row| is_current(call, row));
-    let text = match rows.is_empty() {
-        true => "Started a fresh conversation.",
-        false => "Stopped, and started a fresh conversation.",
+    let text = if rows.is_empty() {
+        "Started a fresh conversation."
+    } else {
+        "Stopped, and started a fresh conversation."
     };
-    tx.start_afresh(chat.conversation).await?;
-    end(tx, &rows, text.to_owned()).await
+    tx.reset_conversation(chat.conversation).await?;
+    stop_rows(tx, &rows, text.to_owned()).await
 }
 
 pub async fn tasks(call: &Invocation<'_>) -> Result<Answer> {
@@ -75,8 +76,8 @@ pub async fn tasks(call: &Invocation<'_>) -> Result<Answer> {
         "only they or an owner can cancel someone else's"
     );
     let note = Work::Note { text: format!("The user cancelled subagent {} ({label}).", row.id) };
-    tx.ask(NewWork::new(&origin.chat, origin.person, &note)).await?;
-    end(tx, std::slice::from_ref(row), format!("Cancelled {label}.")).await
+    tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &note)).await?;
+    stop_rows(tx, std::slice::from_ref(row), format!("Cancelled {label}.")).await
 }
 
 /// The turn under way, and messages sent before the command. A wakeup that has not begun carries
@@ -89,11 +90,11 @@ fn is_current(call: &Invocation<'_>, row: &Queued) -> bool {
     }
 }
 
-async fn end(mut tx: Tx, rows: &[Queued], text: String) -> Result<Answer> {
+async fn stop_rows(mut tx: Tx, rows: &[Queued], text: String) -> Result<Answer> {
     for row in rows {
-        tx.finish(row, Ending::Stopped).await?;
-        if row.started {
-            tx.advance_epoch(row.conversation).await?;
+        tx.finish(row, FinalState::Stopped).await?;
+        if let Some(conversation) = row.conversation.filter(|_| row.started) {
+            tx.advance_epoch(conversation).await?;
         }
     }
     Ok(Answer { tx, text, stopped: rows.iter().map(|row| row.id).collect() })

@@ -44,7 +44,8 @@ pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
         value: rule.map(|(_, value)| unquoted(value)),
         ..WatchRequest::default()
     };
-    (request.common.name, request.common.until) = (clause("name"), clause("until"));
+    request.common.name = clause("name");
+    request.common.until = clause("until");
     super::jobs::apply(call, jobs::draft_watch(call.app, &call.origin, None, request, true).await?)
         .await
 }
@@ -55,7 +56,8 @@ fn unquoted(text: &str) -> &str {
 }
 
 pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {
-    let (chat, now) = (&call.origin.chat, time::now());
+    let chat = &call.origin.chat;
+    let now = time::now();
     let zone = call.app.config().zone_of(chat);
     let describe = |hours: Option<Hours>| match hours {
         Some(hours) => format!(

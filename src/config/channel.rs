@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::{Folder, Ids, Secret, WebUrl};
+use crate::domain::Person;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,6 +22,10 @@ pub struct Channel {
 }
 
 impl Channel {
+    pub fn has_owner(&self, person: Person) -> bool {
+        person.id().is_some_and(|id| self.owners.0.contains(&id))
+    }
+
     /// Fails if this section, which is `[discord]`, has a key that only `[telegram]` has.
     pub(super) fn refuse_telegrams_keys(&self) -> Result<()> {
         for (key, is_set) in [

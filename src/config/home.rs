@@ -11,6 +11,14 @@ use anyhow::{Context, Result};
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
+#[derive(Clone, Copy)]
+pub enum LockMode {
+    /// For the one gateway that a SQLite file can have.
+    Exclusive,
+    /// For one of the nodes that share a PostgreSQL database.
+    Shared,
+}
+
 impl Home {
     /// Finds the home, creating it if need be, and makes it private to this user.
     pub fn open() -> Result<Self> {
@@ -55,10 +63,9 @@ impl Home {
         self.0.join("lapwing.db")
     }
 
-    /// Takes the lock that makes this process the home's one gateway, or one of its nodes if it
-    /// is `shared`, unless another process is in the way.
+    /// Takes the gateway's lock, unless another process is in the way.
     /// The system releases it when the file closes, however the process ends.
-    pub fn lock(&self, shared: bool) -> Result<Option<File>> {
+    pub fn lock(&self, mode: LockMode) -> Result<Option<File>> {
         let path = self.0.join("gateway.lock");
         let file = File::options()
             .read(true)
@@ -66,7 +73,11 @@ impl Home {
             .create(true)
             .open(&path)
             .with_context(|| format!("cannot open {}", path.display()))?;
-        match if shared { file.try_lock_shared() } else { file.try_lock() } {
+        let taken = match mode {
+            LockMode::Exclusive => file.try_lock(),
+            LockMode::Shared => file.try_lock_shared(),
+        };
+        match taken {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {

@@ -15,7 +15,7 @@ use std::{collections::BTreeMap, net::SocketAddr};
 pub use channel::Channel;
 pub use draft::Draft;
 pub use environment::{Environment, read_text};
-pub use home::Home;
+pub use home::{Home, LockMode};
 pub use model::{Api, Endpoint, Provider, Purpose, Service};
 pub use search::Search;
 pub use secret::{Secret, redact};
@@ -177,6 +177,10 @@ impl Config {
             Platform::Discord => Some(&self.discord),
             Platform::Terminal => None,
         }
+    }
+
+    pub fn lock_mode(&self) -> LockMode {
+        if self.database.is_some() { LockMode::Shared } else { LockMode::Exclusive }
     }
 
     pub fn disables(&self, tool: &str) -> bool {

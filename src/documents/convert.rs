@@ -91,7 +91,9 @@ fn pdf(file: &[u8]) -> Result<Vec<Section>> {
     if document.is_encrypted() {
         document.decrypt("").ok().context(ENCRYPTED)?;
     }
-    let (mut sections, mut has_text, mut failed) = (Vec::new(), false, 0);
+    let mut sections = Vec::new();
+    let mut has_text = false;
+    let mut failed = 0;
     for number in document.get_pages().into_keys() {
         let mut words = String::new();
         let read = catch_unwind(AssertUnwindSafe(|| {
@@ -99,7 +101,8 @@ fn pdf(file: &[u8]) -> Result<Vec<Section>> {
         }));
         has_text |= !words.trim().is_empty();
         if !matches!(read, Ok(Ok(()))) {
-            (failed, words) = (failed + 1, words + "\n[the rest of this page could not be read]");
+            failed += 1;
+            words += "\n[the rest of this page could not be read]";
         }
         let lines: Vec<&str> =
             words.lines().map(str::trim).filter(|line| !line.is_empty()).collect();

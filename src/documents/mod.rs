@@ -32,7 +32,8 @@ pub fn whole(sections: &[Section]) -> String {
 pub fn passages(sections: &[Section]) -> Vec<(String, String)> {
     let mut all = Vec::new();
     for Section { place, header, text } in sections {
-        let (mut passage, mut length) = (String::new(), 0);
+        let mut passage = String::new();
+        let mut length = 0;
         let mut close = |passage: &mut String| {
             let body = std::mem::take(passage);
             let top =

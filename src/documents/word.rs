@@ -22,8 +22,10 @@ pub fn text(file: &[u8]) -> Result<String> {
 }
 
 fn words(xml: &str) -> Option<String> {
-    let (mut reader, mut out) = (quick_xml::Reader::from_str(xml), String::new());
-    let (mut in_text, mut in_cells) = (false, 0_u32);
+    let mut reader = quick_xml::Reader::from_str(xml);
+    let mut out = String::new();
+    let mut in_text = false;
+    let mut in_cells = 0_u32;
     loop {
         match reader.read_event().ok()? {
             Event::Start(tag) => match tag.local_name().as_ref() {

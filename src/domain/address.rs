@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use anyhow::{Context, Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
 pub enum Platform {
     Telegram,
     Discord,
@@ -14,7 +14,10 @@ pub enum Platform {
 impl Platform {
     /// The most that a bot may upload in one file.
     pub fn largest_file(self) -> u64 {
-        if self == Self::Discord { 10 << 20 } else { 50 << 20 }
+        match self {
+            Self::Discord => 10 << 20,
+            Self::Telegram | Self::Terminal => 50 << 20,
+        }
     }
 
     /// The name used in addresses and as the config section.
@@ -24,12 +27,6 @@ impl Platform {
             Self::Discord => "discord",
             Self::Terminal => "terminal",
         }
-    }
-}
-
-impl fmt::Display for Platform {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
     }
 }
 
@@ -49,7 +46,8 @@ impl Address {
         }
     }
 
-    /// The platform's id for the chat, which all of a forum's topics share.
+    /// The platform's id for the chat, which all of a forum's topics share. The terminal's one chat
+    /// is number 0.
     pub fn id(self) -> i64 {
         match self {
             Self::Telegram { chat, .. } => chat,
@@ -106,6 +104,8 @@ pub enum Person {
     Terminal,
     /// A program that called `/api/wake`. It is a member, since it may pass on anyone's text.
     Api,
+    /// Lapwing itself, as the author of a note. It has no role.
+    System,
 }
 
 impl Person {
@@ -113,14 +113,15 @@ impl Person {
         match self {
             Self::Telegram(_) => Platform::Telegram,
             Self::Discord(_) => Platform::Discord,
-            Self::Terminal | Self::Api => Platform::Terminal,
+            Self::Terminal | Self::Api | Self::System => Platform::Terminal,
         }
     }
 
-    pub fn id(self) -> i64 {
+    /// The platform's id for the person, if they are on one.
+    pub fn id(self) -> Option<i64> {
         match self {
-            Self::Telegram(id) | Self::Discord(id) => id,
-            Self::Terminal | Self::Api => 0,
+            Self::Telegram(id) | Self::Discord(id) => Some(id),
+            Self::Terminal | Self::Api | Self::System => None,
         }
     }
 }
@@ -130,7 +131,8 @@ impl fmt::Display for Person {
         match self {
             Self::Terminal => f.write_str("terminal"),
             Self::Api => f.write_str("api"),
-            person => write!(f, "{}:{}", person.platform().key(), person.id()),
+            Self::System => f.write_str("system"),
+            Self::Telegram(id) | Self::Discord(id) => write!(f, "{}:{id}", self.platform().key()),
         }
     }
 }
@@ -143,8 +145,11 @@ impl FromStr for Person {
             Ok(Address::Telegram { chat, topic: None }) => Ok(Self::Telegram(chat)),
             Ok(Address::Discord { channel }) => Ok(Self::Discord(channel)),
             Ok(Address::Terminal) => Ok(Self::Terminal),
-            _ if text == "api" => Ok(Self::Api),
-            _ => anyhow::bail!("`{text}` is not a person; write telegram:ID or discord:ID"),
+            Err(_) if text == "api" => Ok(Self::Api),
+            Err(_) if text == "system" => Ok(Self::System),
+            Ok(Address::Telegram { topic: Some(_), .. }) | Err(_) => {
+                anyhow::bail!("`{text}` is not a person; write telegram:ID or discord:ID")
+            }
         }
     }
 }

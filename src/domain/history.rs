@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
+use sqlx::FromRow;
 
-/// One line of a conversation's journal.
+use super::{ApprovalId, EntryId, TurnId};
+
+/// One step in a conversation's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Entry {
@@ -20,7 +23,7 @@ pub enum Entry {
     /// The call waits for an owner's answer. It has done nothing so far.
     Asked {
         call: String,
-        approval: i64,
+        approval: ApprovalId,
     },
     Result {
         call: String,
@@ -38,8 +41,12 @@ impl Entry {
         Self::User { text: text.into(), images: Vec::new() }
     }
 
-    pub fn result(call: &Call, text: impl Into<String>, failed: bool) -> Self {
-        Self::Result { call: call.id.clone(), text: text.into(), failed, images: Vec::new() }
+    pub fn result(call: &Call, text: impl Into<String>) -> Self {
+        Self::Result { call: call.id.clone(), text: text.into(), failed: false, images: Vec::new() }
+    }
+
+    pub fn failure(call: &Call, text: impl Into<String>) -> Self {
+        Self::Result { call: call.id.clone(), text: text.into(), failed: true, images: Vec::new() }
     }
 }
 
@@ -134,26 +141,33 @@ pub struct Prefix {
 #[serde(default)]
 pub struct Fold {
     /// Entries up to this one are out of view, and `summary` stands for them.
-    pub after: EntryId,
+    pub after: Option<EntryId>,
     pub summary: String,
-    /// Up to this entry, tool results have this many characters, and pictures are left out.
-    pub shrunk: (EntryId, usize),
-    /// Up to this entry, nothing at all is longer than this many characters.
-    pub capped: (EntryId, usize),
+    /// Limits tool results, and leaves out pictures.
+    pub shrunk: Option<Cut>,
+    /// Limits every kind of entry.
+    pub capped: Option<Cut>,
 }
 
-pub type EntryId = i64;
+/// A limit of `chars` characters on the entries up to and including `up_to`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cut {
+    pub up_to: EntryId,
+    pub chars: usize,
+}
 
 /// An entry where it stands in its conversation.
-#[derive(Clone, Debug)]
-pub struct Line {
+#[derive(Clone, Debug, FromRow)]
+pub struct StoredEntry {
     pub id: EntryId,
-    pub turn: super::TurnId,
+    #[sqlx(rename = "turn_id")]
+    pub turn: TurnId,
+    #[sqlx(rename = "body")]
     pub entry: Entry,
 }
 
 /// What one model call cost.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, FromRow)]
 pub struct Usage {
     #[serde(skip)]
     pub model: String,
@@ -161,6 +175,7 @@ pub struct Usage {
     pub input: i64,
     /// The part of `input` that was written to that cache, which costs more. It is not stored.
     #[serde(skip)]
+    #[sqlx(skip)]
     pub cache_written: i64,
     pub cached: i64,
     pub output: i64,
@@ -169,8 +184,9 @@ pub struct Usage {
 
 impl Usage {
     pub fn add(&mut self, more: &Self) {
-        (self.input, self.cached, self.output) =
-            (self.input + more.input, self.cached + more.cached, self.output + more.output);
+        self.input += more.input;
+        self.cached += more.cached;
+        self.output += more.output;
         self.cost = self.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
     }
 

@@ -1,24 +1,26 @@
 //! Work that happens by the clock.
 
 use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
 
-use super::{ChatId, Person, Rule, Source, Speech, Watch};
+use super::{ChatId, JobId, MessageBody, Person, Rule, Source, Watch};
 use crate::time::{HOUR, Millis, SECOND, Schedule, Zone};
 
-pub type JobId = i64;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Job {
-    /// Zero until it is stored.
-    pub id: JobId,
+/// A reminder, a task or a watch. One that is not stored yet is a `Job<()>`.
+#[derive(Clone, Debug, PartialEq, FromRow)]
+pub struct Job<Id = JobId> {
+    pub id: Id,
     /// Where it was made, which decides who sees it and which workspace it has.
+    #[sqlx(rename = "chat_id")]
     pub chat: ChatId,
+    #[sqlx(rename = "to_chat_id")]
     pub to: ChatId,
     pub person: Person,
     pub name: String,
     pub action: Action,
     pub schedule: Schedule,
     pub zone: Zone,
+    #[sqlx(rename = "until_at")]
     pub until: Option<Millis>,
     pub state: JobState,
     /// A paused job has one only when someone asked to run it now.
@@ -35,8 +37,8 @@ pub enum Action {
     Watch(Box<Watch>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum JobState {
     Active,
     Paused,
@@ -46,6 +48,37 @@ pub enum JobState {
 impl Job {
     pub const REVOKED: &str =
         "the person who made it has lost the access that it needs, so it is paused";
+
+    /// One of its notices, with what can be done about it.
+    pub fn with_buttons(&self, notice: MessageBody) -> MessageBody {
+        let command = |verb| format!("/jobs {verb} {}", self.id);
+        let notice = if self.hook().is_some() {
+            notice
+        } else {
+            notice.with_button("Snooze", command("snooze"))
+        };
+        if self.watch().is_some() { notice.with_button("Pause", command("pause")) } else { notice }
+    }
+}
+
+impl<Id> Job<Id> {
+    pub fn with_id<New>(self, id: New) -> Job<New> {
+        let Self {
+            id: _,
+            chat,
+            to,
+            person,
+            name,
+            action,
+            schedule,
+            zone,
+            until,
+            state,
+            next_at,
+            failures,
+        } = self;
+        Job { id, chat, to, person, name, action, schedule, zone, until, state, next_at, failures }
+    }
 
     pub fn hook(&self) -> Option<&str> {
         match &self.watch()?.source {
@@ -64,17 +97,6 @@ impl Job {
         };
         let is_expected = self.watch()?.rule == Rule::Down;
         is_expected.then(|| expected + (every / 5).clamp(2 * SECOND, 2 * HOUR))
-    }
-
-    /// One of its notices, with what can be done about it.
-    pub fn with_buttons(&self, notice: Speech) -> Speech {
-        let command = |verb| format!("/jobs {verb} {}", self.id);
-        let notice = if self.hook().is_some() {
-            notice
-        } else {
-            notice.with_button("Snooze", command("snooze"))
-        };
-        if self.watch().is_some() { notice.with_button("Pause", command("pause")) } else { notice }
     }
 
     /// The usual time between two runs around `now`.

@@ -1,28 +1,32 @@
 //! The vocabulary of chats: where, who, and what was said.
 
 mod address;
+mod channel_status;
 mod history;
+mod ids;
 mod job;
 mod live;
 mod watch;
 mod work;
 
 pub use address::{Address, Person, Platform};
+pub use channel_status::ChannelStatus;
 pub use history::{
-    Call, Entry, EntryId, Fold, Image, Line, Prefix, Reply, Schema, ToolSpec, Usage, Vendor,
+    Call, Cut, Entry, Fold, Image, Prefix, Reply, Schema, StoredEntry, ToolSpec, Usage, Vendor,
 };
-pub use job::{Action, Job, JobId, JobState};
-pub use live::{Live, TOOL_MARK};
+pub use ids::{
+    AlertId, ApprovalId, ChatId, ConversationId, DeliveryId, EntryId, GrantId, JobId, RunId, TurnId,
+};
+pub use job::{Action, Job, JobState};
+pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
 use serde::{Deserialize, Serialize};
 pub use watch::{Rule, Source, Watch};
 pub use work::{Attachment, Form, Media, Part, Work};
 
-use crate::time::{Hours, Zone};
-
-pub type ChatId = i64;
-pub type ConversationId = i64;
-/// The id of the inbox row that asked for the turn.
-pub type TurnId = i64;
+use crate::{
+    text::Format,
+    time::{Hours, Zone},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -47,7 +51,7 @@ impl Place {
         let direct = match address {
             Address::Telegram { chat, .. } if chat > 0 => Some(Person::Telegram(chat)),
             Address::Terminal => Some(Person::Terminal),
-            _ => None,
+            Address::Telegram { .. } | Address::Discord { .. } => None,
         };
         Self { address, name: address.to_string(), direct, within: Vec::new() }
     }
@@ -89,7 +93,7 @@ impl Origin {
 
 /// Something to say in a chat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Speech {
+pub struct MessageBody {
     pub text: String,
     /// Only the model writes Markdown. Everything else is shown exactly as it is.
     #[serde(default)]
@@ -108,9 +112,13 @@ pub struct Button {
     pub command: String,
 }
 
-impl Speech {
+impl MessageBody {
     pub fn plain(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn format(&self) -> Format {
+        if self.markdown { Format::Markdown } else { Format::Plain }
     }
 
     pub fn with_button(mut self, label: &str, command: String) -> Self {

@@ -60,7 +60,8 @@ impl Watch {
 
     /// Sets what is given. What was never set follows the rule, even when that changes.
     pub fn tune(&mut self, confirm: Option<u32>, urgent: Option<bool>) {
-        (self.confirm, self.urgent) = (confirm.or(self.confirm), urgent.or(self.urgent));
+        self.confirm = confirm.or(self.confirm);
+        self.urgent = urgent.or(self.urgent);
     }
 
     /// How many checks in a row must agree before anything is said.

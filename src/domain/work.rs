@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::TurnId;
+use super::{RunId, TurnId};
 use crate::time::{Millis, SECOND};
 
 /// A client sends the parts of one question at once, but Telegram dates them in whole seconds.
 const SENT_TOGETHER: Millis = 2 * SECOND;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Work {
     /// A person wrote to the bot.
     Message {
@@ -46,13 +47,13 @@ pub enum Work {
     Compact,
     /// One run of a scheduled task.
     Task {
-        run: i64,
+        run: RunId,
         text: String,
         late: Option<String>,
     },
     /// A watch's news, for the model to judge. `fallback` is sent if it cannot.
     Then {
-        run: i64,
+        run: RunId,
         text: String,
         fallback: String,
     },
@@ -164,9 +165,10 @@ impl Media {
     /// A picture if its name says that it is one that models and platforms can show.
     pub fn by_name(name: &str) -> Self {
         let extension = name.rsplit('.').next().unwrap_or_default().to_lowercase();
-        match ["jpg", "jpeg", "png", "gif", "webp"].contains(&&*extension) {
-            true => Self::Picture,
-            false => Self::File,
+        if ["jpg", "jpeg", "png", "gif", "webp"].contains(&&*extension) {
+            Self::Picture
+        } else {
+            Self::File
         }
     }
 }

@@ -37,7 +37,7 @@ const RESTART_AFTER: Duration = Duration::from_secs(2);
 const SHUTDOWN_DEADLINE: Duration = Duration::from_millis(8500);
 
 /// Whether the process has been asked to end, which outlasts any one gateway in it.
-static ENDING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+static TERMINATION: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
 /// The long-lived tasks of this process.
 pub struct Gateway {
@@ -49,7 +49,7 @@ pub struct Gateway {
 }
 
 /// Lets the signals that end the process end it in good order from now on.
-pub fn ending() -> Result<CancellationToken> {
+pub fn termination() -> Result<CancellationToken> {
     static HEEDED: AtomicBool = AtomicBool::new(false);
     if !HEEDED.swap(true, Ordering::Relaxed) {
         // Unhandled, a limit on file size would kill the process; handled, it is a failed write.
@@ -58,18 +58,19 @@ pub fn ending() -> Result<CancellationToken> {
             let mut signal = signal(kind)?;
             tokio::spawn(async move {
                 signal.recv().await;
-                ENDING.cancel();
+                TERMINATION.cancel();
             });
         }
     }
-    Ok(ENDING.clone())
+    Ok(TERMINATION.clone())
 }
 
 impl Gateway {
     pub fn new(app: Arc<App>) -> Result<Self> {
-        let (ending, shutdown) = (ending()?, app.shutdown.clone());
+        let termination = termination()?;
+        let shutdown = app.shutdown.clone();
         tokio::spawn(async move {
-            shutdown.run_until_cancelled(ending.cancelled()).await;
+            shutdown.run_until_cancelled(termination.cancelled()).await;
             shutdown.cancel();
         });
         Ok(Self { app, services: JoinSet::new(), lock: None, lease: None })
@@ -91,7 +92,8 @@ impl Gateway {
         self.lock = Some(lock);
         let app = self.app.clone();
         app.check_tool_names()?;
-        let (lease, shutdown) = (app.store.join().await?, app.shutdown.clone());
+        let lease = app.store.join().await?;
+        let shutdown = app.shutdown.clone();
         self.lease = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             lease.await;
             tracing::error!("this node was away too long, and others have taken over its work");
@@ -188,6 +190,6 @@ impl Gateway {
         };
         let ended = timeout(SHUTDOWN_DEADLINE, wind_down).await;
         let _ = std::fs::remove_file(app.home.mark_of(app.store.node()));
-        ended.unwrap_or(app.store.is_shared()) && !ENDING.is_cancelled()
+        ended.unwrap_or(app.store.is_shared()) && !TERMINATION.is_cancelled()
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     domain::{Job, JobId, JobState, Place},
     store::Tx,
     time::{self, HOUR, MINUTE, Millis, Schedule},
-    watch::First,
+    watch::FirstCheck,
 };
 
 const MEMBER_JOBS: i64 = 20;
@@ -15,14 +15,15 @@ const MEMBER_JOBS: i64 = 20;
 #[derive(Clone, Debug)]
 pub enum Change {
     Save {
-        job: Box<Job>,
+        /// With the id of the job that it replaces, if any.
+        job: Box<Job<Option<JobId>>>,
         to: Option<Place>,
         /// Runs count from here, so that one due before the commit is still made.
         asked_at: Millis,
         /// Whether a member's limit applies.
         limited: bool,
         /// What a watch saw, if it has just had its first check.
-        first: Option<Box<First>>,
+        first: Option<Box<FirstCheck>>,
     },
     Do(Verb, JobId),
 }
@@ -42,26 +43,42 @@ impl Change {
         match self {
             Self::Save { mut job, to, asked_at, limited, first } => {
                 if let Some(place) = to {
-                    job.to = tx.known_chat(&place).await?.id;
+                    job.to = tx.upsert_chat(&place).await?.id;
                 }
-                let is_new = job.id == 0;
-                let stored = if is_new { None } else { Some(stored(tx, job.id).await?) };
+                let is_new = job.id.is_none();
+                let stored = match job.id {
+                    Some(id) => Some(stored(tx, id).await?),
+                    None => None,
+                };
                 if limited && stored.as_ref().is_none_or(|old| old.state == JobState::Done) {
                     ensure!(
                         tx.count_jobs_of(job.person).await? < MEMBER_JOBS,
                         "a member can have {MEMBER_JOBS} jobs and watches; remove one first"
                     );
                 }
-                let timing = |job: &Job| (job.schedule.clone(), job.zone, job.until);
+
                 if let Some(old) = &stored {
-                    (job.state, job.next_at) = (old.state, old.next_at);
+                    job.state = old.state;
+                    job.next_at = old.next_at;
                 }
                 let is_pushed = job.hook().is_some();
                 // A run that is due stays due unless the timing itself changed.
-                if is_pushed || stored.is_none_or(|old| timing(&old) != timing(&job)) {
+                if is_pushed
+                    || stored.is_none_or(|old| {
+                        (old.schedule, old.zone, old.until)
+                            != (job.schedule.clone(), job.zone, job.until)
+                    })
+                {
                     job.advance(asked_at);
                 }
-                job.id = tx.save_job(&job).await?;
+                let job = match job.id {
+                    Some(id) => {
+                        let job = job.with_id(id);
+                        tx.update_job(&job).await?;
+                        job
+                    }
+                    None => tx.insert_job(job.with_id(())).await?,
+                };
                 let done = confirmation(tx, if is_new { "Added" } else { "Updated" }, &job).await?;
                 let Some(first) = first else { return Ok(done) };
                 first.keep(tx, &job).await?;
@@ -89,26 +106,28 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
             Ok(format!("Removed job {id}."))
         }
         Verb::Pause => {
-            (job.state, job.next_at) = (JobState::Paused, None);
-            tx.save_job(&job).await?;
+            job.state = JobState::Paused;
+            job.next_at = None;
+            tx.update_job(&job).await?;
             Ok(format!("Paused job {id}."))
         }
         Verb::Resume => {
             if job.state == JobState::Paused {
-                (job.state, job.failures) = (JobState::Active, 0);
+                job.state = JobState::Active;
+                job.failures = 0;
                 match job.schedule {
                     // If its time passed during the pause, it comes now and is marked late.
                     Schedule::Once(at) => job.next_at = Some(at),
                     _ => job.advance(now),
                 }
-                tx.save_job(&job).await?;
+                tx.update_job(&job).await?;
             }
             confirmation(tx, "Resumed", &job).await
         }
         Verb::Snooze if job.watch().is_some() => {
             ensure!(job.state == JobState::Active, "job {id} is silent already");
             job.next_at = job.next_at.max(Some(now + HOUR));
-            tx.save_job(&job).await?;
+            tx.update_job(&job).await?;
             Ok(format!("Snoozed job {id} for an hour. What changes meanwhile is told afterwards."))
         }
         Verb::Snooze => {
@@ -118,7 +137,7 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
             if job.state == JobState::Done {
                 job.state = JobState::Active;
             }
-            tx.save_job(&job).await?;
+            tx.update_job(&job).await?;
             Ok(format!(
                 "Snoozed: I will remind you again at {}.",
                 time::show(job.next_at.unwrap_or(again), job.zone)
@@ -131,7 +150,7 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
                 "job {id} is running already"
             );
             job.next_at = Some(job.next_at.map_or(now, |due| due.min(now)));
-            tx.save_job(&job).await?;
+            tx.update_job(&job).await?;
             Ok(format!("Job {id} will run now."))
         }
     }

@@ -83,7 +83,7 @@ pub async fn draft(
     let own_name = old.as_ref().filter(|old| old.name != default_name(&old.action));
     let name = common.name.or(own_name.map(|old| old.name.as_str()));
     let job = Job {
-        id: old.as_ref().map_or(0, |old| old.id),
+        id: old.as_ref().map(|old| old.id),
         chat: origin.chat.id,
         to: old.as_ref().map_or(origin.chat.id, |old| old.to),
         person,

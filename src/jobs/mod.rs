@@ -9,7 +9,7 @@ mod watches;
 use anyhow::{Context, Result, ensure};
 pub use change::{Change, Verb};
 pub use draft::{Common, Timing, draft};
-pub use runs::{RunEnd, end_run};
+pub use runs::{TaskResult, finish_task_run};
 pub use show::{explain, list, terms};
 pub use watches::{WatchRequest, draft_watch};
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     domain::{Action, ChatId, Job, JobState},
-    store::{Db, Run, RunState},
+    store::{CheckResult, Db, Run, RunState},
     text, time,
 };
 
@@ -120,16 +120,18 @@ pub async fn explain(db: &mut Db, job: &Job) -> Result<String> {
     let runs = runs.into_iter().enumerate();
     let runs = runs.filter(|(at, run)| *at < 10 || run.state == RunState::Notified).take(13);
     let runs: Vec<String> = runs.map(|(_, run)| run_line(&run)).collect();
-    let runs = match runs.is_empty() {
-        true => "It has not run yet.".to_owned(),
-        false => format!("Last runs:\n{}", runs.join("\n")),
+    let runs = if runs.is_empty() {
+        "It has not run yet.".to_owned()
+    } else {
+        format!("Last runs:\n{}", runs.join("\n"))
     };
     Ok(format!("{}\n{what}\n{runs}", line(db, job).await?))
 }
 
 /// How a watch's recent checks went.
 fn record(runs: &[Run]) -> String {
-    let checks: Vec<bool> = runs.iter().filter_map(|run| run.fine).collect();
+    let checks: Vec<bool> =
+        runs.iter().filter_map(|run| Some(run.result? == CheckResult::Fine)).collect();
     if checks.is_empty() {
         return String::new();
     }

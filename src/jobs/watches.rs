@@ -48,7 +48,8 @@ impl WatchRequest<'_> {
             (Some(old), None) => old.clone(),
             (Some(old), Some(source)) => {
                 let mut watch = old.clone();
-                (watch.vouched, watch.source) = (old.vouched && old.source == source, source);
+                watch.vouched = old.vouched && old.source == source;
+                watch.source = source;
                 watch
             }
             (None, Some(source)) => Watch::new(source),
@@ -102,7 +103,7 @@ pub async fn draft_watch(
     let action = Action::Watch(Box::new(watch.clone()));
     let mut change = draft(app, origin, old, request.common, timing, action).await?;
     if let (Change::Save { first, .. }, false) = (&mut change, has_looked) {
-        *first = Some(Box::new(watch::first_look(app, origin, &watch, is_heard).await?));
+        *first = Some(Box::new(watch::first_check(app, origin, &watch, is_heard).await?));
     }
     Ok(change)
 }

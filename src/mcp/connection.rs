@@ -56,7 +56,8 @@ impl ClientHandler for Handler {
 pub async fn supervise(server: Arc<Server>, proxy: ProxySettings) {
     let mut failures = 0;
     while !server.stop.is_cancelled() {
-        let (began, last_words) = (Instant::now(), watch::Sender::new(String::new()));
+        let began = Instant::now();
+        let last_words = watch::Sender::new(String::new());
         let ended = crate::crash::caught(serve(&server, &proxy, &last_words)).await.flatten();
         failures = if began.elapsed() > START_DEADLINE { 1 } else { failures + 1 };
         let Err(error) = ended else { continue };

@@ -31,7 +31,8 @@ pub fn prefix(server: &str) -> String {
 }
 
 pub fn offered(server: &str, tool: &rmcp::model::Tool) -> Result<Remote> {
-    let (prefix, root) = (prefix(server), Value::from((*tool.input_schema).clone()));
+    let prefix = prefix(server);
+    let root = Value::from((*tool.input_schema).clone());
     let mut nodes = 0;
     let mut parameters = plain(&root, &root, 0, &mut nodes);
     ensure!(nodes <= MOST_NODES, "its schema is too large");

@@ -109,7 +109,8 @@ impl Server {
         let deadline = Instant::now() + patience;
         let response = timeout_at(deadline, request.send()).await.map_err(|_| stalled(patience))?;
         let response = response.map_err(|error| self.unreachable(&error))?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         if !status.is_success() || kind.is_some_and(|kind| kind.starts_with("application/json")) {
             let body = timeout_at(deadline, web::read_body(response, MOST_BYTES)).await;
@@ -168,8 +169,8 @@ impl Server {
     }
 
     fn unreachable(&self, error: &reqwest::Error) -> Fault {
-        let (host, why) =
-            (self.endpoint.base_url.0.origin().ascii_serialization(), web::cause(error));
+        let host = self.endpoint.base_url.0.origin().ascii_serialization();
+        let why = web::cause(error);
         let sentence = format!(
             "The model at {host} cannot be reached ({why}), so check that it is running and that \
              model.base_url is right."

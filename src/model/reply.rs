@@ -69,14 +69,16 @@ pub fn filtered(reply: Reply) -> Result<Reply, Fault> {
     Ok(Reply { text, ..Reply::default() })
 }
 
-/// A call's id as this provider accepts it. Another provider may have made it.
-pub fn wire_id(id: &str, must_be_short: bool) -> String {
-    let is_legal = match must_be_short {
-        true => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()),
-        false => {
-            id.len() <= 40 && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-        }
-    };
+/// A call's id as most providers accept it. Another provider may have made it.
+pub fn wire_id(id: &str) -> String {
+    let is_legal =
+        id.len() <= 40 && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_legal { id.to_owned() } else { short_wire_id(id) }
+}
+
+/// For providers that accept only nine letters and digits.
+pub fn short_wire_id(id: &str) -> String {
+    let is_legal = id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric());
     if is_legal { id.to_owned() } else { format!("{:09x}", text::digest(id) >> 28) }
 }
 

@@ -213,7 +213,7 @@ mod tests {
         ] {
             assert_eq!(names(&text, &[]), [""; 0], "{text}");
         }
-        let file = Entry::result(&Call::default(), format!("1\t{CALL}\n"), false);
+        let file = Entry::result(&Call::default(), format!("1\t{CALL}\n"));
         assert_eq!(names(CALL, &[file]), [""; 0]);
     }
 }

@@ -18,7 +18,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Jail, Walls, processes};
+use super::{Confinement, Jail, processes};
 
 /// For each process. A cap on address space would break runtimes that reserve far more than they use.
 const MEMORY: u64 = 4 << 30;
@@ -43,9 +43,9 @@ pub fn describe_landlock() -> String {
     format!("Landlock {version} (file contents{sockets}{signals})")
 }
 
-pub fn command(walls: Walls, arguments: &[OsString]) -> Result<Command> {
-    let mut command = match walls.jail {
-        Jail::Bubblewrap => bubblewrap(&walls),
+pub fn command(confinement: Confinement, arguments: &[OsString]) -> Result<Command> {
+    let mut command = match confinement.jail {
+        Jail::Bubblewrap => bubblewrap(&confinement),
         _ => Command::new("/usr/bin/env"),
     };
     command.args(arguments);
@@ -61,9 +61,9 @@ pub fn command(walls: Walls, arguments: &[OsString]) -> Result<Command> {
             let most = Some(getrlimit(resource).maximum.map_or(most, |already| already.min(most)));
             setrlimit(resource, Rlimit { current: most, maximum: most })?;
         }
-        match walls.jail {
+        match confinement.jail {
             Jail::Bubblewrap => close_abstract_sockets(),
-            _ => landlock(&walls),
+            _ => landlock(&confinement),
         }
     };
     // SAFETY: the supervisor has one thread when it forks, so the child may allocate.
@@ -71,23 +71,23 @@ pub fn command(walls: Walls, arguments: &[OsString]) -> Result<Command> {
     Ok(command)
 }
 
-fn bubblewrap(walls: &Walls) -> Command {
-    let mut command = Command::new(&walls.bubblewrap);
+fn bubblewrap(confinement: &Confinement) -> Command {
+    let mut command = Command::new(&confinement.bubblewrap);
     command.args(["--unshare-all", "--share-net", "--cap-drop", "ALL", "--die-with-parent"]);
     command.args(["--new-session", "--proc", "/proc", "--dev", "/dev"]);
-    command.arg("--bind").arg(&walls.temporary).arg("/tmp");
+    command.arg("--bind").arg(&confinement.temporary).arg("/tmp");
     // Outer folders first, since a later mount hides an earlier one below it.
-    let mut readable: Vec<_> = walls.readable.iter().collect();
+    let mut readable: Vec<_> = confinement.readable.iter().collect();
     readable.sort();
     readable.dedup_by(|inner, outer| inner.starts_with(outer));
     for path in readable {
         command.arg("--ro-bind-try").args([path, path]);
     }
-    command.arg("--bind").arg(&walls.workspace).arg("/workspace");
-    command.arg("--bind").args([&walls.workspace, &walls.workspace]);
+    command.arg("--bind").arg(&confinement.workspace).arg("/workspace");
+    command.arg("--bind").args([&confinement.workspace, &confinement.workspace]);
     command
         .args(["--remount-ro", "/", "--setenv", "TMPDIR", "/tmp", "--chdir"])
-        .arg(&walls.workspace);
+        .arg(&confinement.workspace);
     command.arg("--");
     command
 }
@@ -95,23 +95,24 @@ fn bubblewrap(walls: &Walls) -> Command {
 /// They belong to the network, which bubblewrap shares, and some lead to a desktop session.
 fn close_abstract_sockets() -> Result<()> {
     if landlock_version() < SCOPES {
-        return filter_calls(true);
+        return filter_calls(UnixSockets::Refused);
     }
     Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self()?;
-    filter_calls(false)
+    filter_calls(UnixSockets::Allowed)
 }
 
-fn landlock(walls: &Walls) -> Result<()> {
-    let (all, read) = (AccessFs::from_all(NEWEST), AccessFs::from_read(NEWEST));
+fn landlock(confinement: &Confinement) -> Result<()> {
+    let all = AccessFs::from_all(NEWEST);
+    let read = AccessFs::from_read(NEWEST);
     let writable = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
     let status = Ruleset::default()
         .handle_access(all)?
         .scope(Scope::from_all(NEWEST))?
         .create()?
-        .add_rules(path_beneath_rules(&walls.readable, read))?
+        .add_rules(path_beneath_rules(&confinement.readable, read))?
         .add_rules(path_beneath_rules(["/proc"], read))?
         .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
-        .add_rules(path_beneath_rules([&walls.workspace, &walls.temporary], writable))?
+        .add_rules(path_beneath_rules([&confinement.workspace, &confinement.temporary], writable))?
         .restrict_self()?;
     ensure!(status.ruleset != RulesetStatus::NotEnforced, "this kernel has no Landlock");
     // With its capabilities, root could read the gateway's environment through /proc. Landlock has
@@ -121,12 +122,19 @@ fn landlock(walls: &Walls) -> Result<()> {
         None,
         CapabilitySets { effective: none, permitted: none, inheritable: none },
     )?;
-    filter_calls(landlock_version() < SOCKET_PATHS)
+    let can_limit_sockets = landlock_version() >= SOCKET_PATHS;
+    filter_calls(if can_limit_sockets { UnixSockets::Allowed } else { UnixSockets::Refused })
+}
+
+#[derive(PartialEq)]
+enum UnixSockets {
+    Allowed,
+    Refused,
 }
 
 /// Refuses the kernel's keyrings, io_uring (which would get round this filter) and, if asked,
 /// Unix sockets that could reach another program, such as Docker's or the session bus.
-fn filter_calls(unix_sockets: bool) -> Result<()> {
+fn filter_calls(unix_sockets: UnixSockets) -> Result<()> {
     let argument = |index, mask: u64, value: i32| {
         let equals = SeccompCmpOp::MaskedEq(mask);
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, equals, value.unsigned_abs().into())
@@ -134,7 +142,7 @@ fn filter_calls(unix_sockets: bool) -> Result<()> {
     let always =
         [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
     let mut rules = BTreeMap::from(always.map(|call| (call, Vec::new())));
-    if unix_sockets {
+    if unix_sockets == UnixSockets::Refused {
         let unix = argument(0, 0xffff_ffff, libc::AF_UNIX)?;
         rules.insert(libc::SYS_socket, vec![SeccompRule::new(vec![unix])?]);
         // Either end of a datagram pair can still send to any path.

@@ -56,7 +56,9 @@ pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output
 
 /// The child's side of [`isolated`].
 pub fn serve<J: Isolated>() -> Result<()> {
-    let (mut input, mut request, mut document) = (io::stdin().lock(), String::new(), Vec::new());
+    let mut input = io::stdin().lock();
+    let mut request = String::new();
+    let mut document = Vec::new();
     input.read_line(&mut request)?;
     let job: J = serde_json::from_str(&request)?;
     // The processor limit also ends a child whose gateway was killed.

@@ -36,7 +36,7 @@ pub enum Jail {
 
 /// All that the supervisor needs to know to confine a command.
 #[derive(Serialize, Deserialize)]
-pub struct Walls {
+pub struct Confinement {
     pub jail: Jail,
     pub workspace: PathBuf,
     pub temporary: PathBuf,
@@ -45,7 +45,7 @@ pub struct Walls {
     pub bubblewrap: PathBuf,
 }
 
-impl Walls {
+impl Confinement {
     pub fn new(
         jail: Jail,
         home: &Home,

@@ -15,7 +15,7 @@ mod workspace;
 
 use anyhow::Result;
 pub use isolate::{Isolated, isolated, serve};
-pub use jail::{Jail, Walls};
+pub use jail::{Confinement, Jail};
 pub use picture::Picture;
 pub use probe::Jails;
 pub use shell::{Exit, Ran, Shell};
@@ -33,10 +33,8 @@ pub fn program(name: &str) -> Option<std::path::PathBuf> {
 /// This program again, with an empty environment, to run one of its hidden verbs.
 fn helper(verb: &str) -> Result<Command> {
     // The link stays valid after an upgrade has replaced the file.
-    let program = match cfg!(target_os = "linux") {
-        true => "/proc/self/exe".into(),
-        false => std::env::current_exe()?,
-    };
+    let program =
+        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     // In a group of its own, Ctrl-C at the gateway's terminal does not reach it.
     command.arg0("lapwing").arg(verb).env_clear().process_group(0);

@@ -4,7 +4,7 @@ use std::{fmt, path::Path, process::Stdio, sync::Mutex, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Jail, Walls};
+use super::{Confinement, Jail};
 use crate::{
     config::{Home, Sandbox},
     sync::lock,
@@ -62,8 +62,8 @@ async fn try_out(jail: Jail, home: &Home) -> Result<()> {
 async fn run_nothing(jail: Jail, home: &Home) -> Result<()> {
     let scratch = home.path().join("tmp");
     std::fs::create_dir_all(&scratch).context("cannot make a temporary folder")?;
-    let walls = Walls::new(jail, home, &scratch, scratch.clone(), []);
-    let mut command = walls.supervised(["/bin/sh", "-c", "true"])?;
+    let confinement = Confinement::new(jail, home, &scratch, scratch.clone(), []);
+    let mut command = confinement.supervised(["/bin/sh", "-c", "true"])?;
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     let _lifeline = child.stdin.take();
     let ran = tokio::time::timeout(Duration::from_secs(20), child.wait_with_output()).await;

@@ -40,7 +40,8 @@ pub fn descendants() -> Vec<Pid> {
         };
         note();
     }
-    let (mut found, mut open) = (Vec::new(), vec![rustix::process::getpid()]);
+    let mut found = Vec::new();
+    let mut open = vec![rustix::process::getpid()];
     while let Some(parent) = open.pop() {
         let own = children.remove(&parent.as_raw_nonzero().get()).unwrap_or_default();
         found.extend(&own);

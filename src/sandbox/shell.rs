@@ -16,7 +16,7 @@ use tokio::{
     process::Command,
 };
 
-use super::{Jail, Walls, Workspace};
+use super::{Confinement, Jail, Workspace};
 use crate::{
     config::{Config, Home},
     text,
@@ -84,12 +84,14 @@ impl Shell {
         if self.jail == Jail::Container {
             return container::command(self, arguments).await;
         }
-        let (workspace, name) = (self.workspace.path(), self.workspace.name().replace('/', "-"));
+        let workspace = self.workspace.path();
+        let name = self.workspace.name().replace('/', "-");
         let temporary = self.home.path().join("tmp").join(name);
         std::fs::create_dir_all(&temporary).context("cannot make a temporary folder")?;
-        let walls = Walls::new(self.jail, &self.home, workspace, temporary, self.readable());
-        let mut command =
-            walls.supervised([Self::program()].into_iter().chain(arguments.iter().copied()))?;
+        let confinement =
+            Confinement::new(self.jail, &self.home, workspace, temporary, self.readable());
+        let mut command = confinement
+            .supervised([Self::program()].into_iter().chain(arguments.iter().copied()))?;
         let inherited = |name: &'static str| Some((name, std::env::var_os(name)?));
         command.envs(INHERITED.into_iter().filter_map(inherited));
         // Anything in the workspace may have been planted there by a misled model.
@@ -101,7 +103,7 @@ impl Shell {
             }
             _ => command
                 .env("HOME", workspace)
-                .env("TMPDIR", &walls.temporary)
+                .env("TMPDIR", &confinement.temporary)
                 .current_dir(workspace),
         };
         Ok(command)
@@ -120,14 +122,15 @@ impl Shell {
         let mut child = command.spawn().context("cannot start the command")?;
         let lifeline = child.stdin.take();
         let pipes = child.stdout.take().zip(child.stderr.take()).context("no pipes")?;
-        let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
+        let mut stdout = Capture::default();
+        let mut stderr = Capture::default();
         let exit = {
             let reading = async { tokio::join!(stdout.read(pipes.0), stderr.read(pipes.1)) };
             let mut reading = std::pin::pin!(futures_util::future::maybe_done(reading));
-            let mut ending = std::pin::pin!(tokio::time::timeout(self.timeout, child.wait()));
+            let mut exited = std::pin::pin!(tokio::time::timeout(self.timeout, child.wait()));
             let ended = tokio::select! {
-                ended = &mut ending => ended,
-                () = &mut reading => ending.await,
+                ended = &mut exited => ended,
+                () = &mut reading => exited.await,
             };
             drop(lifeline);
             let _ = tokio::time::timeout(WIND_DOWN, reading).await;

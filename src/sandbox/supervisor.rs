@@ -16,16 +16,16 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::{
-    Jail, Walls,
+    Confinement, Jail,
     processes::{descendants, limit_processes},
 };
 
 /// Runs a command inside `walls` and exits with its status.
-pub fn supervise(walls: Walls, arguments: &[OsString]) -> Result<()> {
-    let is_confined = matches!(walls.jail, Jail::Bubblewrap | Jail::Landlock);
+pub fn supervise(confinement: Confinement, arguments: &[OsString]) -> Result<()> {
+    let is_confined = matches!(confinement.jail, Jail::Bubblewrap | Jail::Landlock);
     let mut command = match arguments {
         #[cfg(target_os = "linux")]
-        _ if is_confined => super::confine::command(walls, arguments)?,
+        _ if is_confined => super::confine::command(confinement, arguments)?,
         [program, arguments @ ..] if !is_confined => {
             let mut command = Command::new(program);
             command.args(arguments);

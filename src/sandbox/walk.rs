@@ -28,7 +28,8 @@ impl Workspace {
             let _ = visit(root, root.rsplit('/').next().unwrap_or(root));
             return Ok(());
         }
-        let (top, began) = (self.open_dir(root)?, Instant::now());
+        let top = self.open_dir(root)?;
+        let began = Instant::now();
         let whole = |below: &str| {
             if matches!(root, "" | ".") { below.to_owned() } else { format!("{root}/{below}") }
         };

@@ -114,7 +114,8 @@ impl Workspace {
 
     /// A text file of any size and encoding, as UTF-8.
     pub fn open_text(&self, path: &str) -> Result<impl Read + use<>> {
-        let (mut file, mut sample) = (self.open_file(path)?, Vec::new());
+        let mut file = self.open_file(path)?;
+        let mut sample = Vec::new();
         Read::by_ref(&mut file).take(64 << 10).read_to_end(&mut sample)?;
         let encoding = text::detect(&sample);
         ensure!(
@@ -134,9 +135,10 @@ impl Workspace {
 
     /// Names a file the same from every chat that can read it.
     pub fn whole_path(&self, path: &str) -> PathBuf {
-        match self.has(path) {
-            true => self.path.join(self.relative(path)).components().collect(),
-            false => Path::new(path).components().collect(),
+        if self.has(path) {
+            self.path.join(self.relative(path)).components().collect()
+        } else {
+            Path::new(path).components().collect()
         }
     }
 

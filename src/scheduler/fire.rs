@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     access,
     app::App,
-    domain::{Action, Job, JobId, JobState, Speech, Work},
+    domain::{Action, Job, JobId, JobState, MessageBody, Work},
     store::{NewWork, Outgoing, RunState, Tx},
     text, time,
     time::MINUTE,
@@ -19,24 +19,26 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
     job.advance(now);
     let origin = access::origin_of_job(&app.config(), tx, &job).await?;
     if origin.is_none() {
-        (job.state, job.next_at) = (JobState::Paused, None);
+        job.state = JobState::Paused;
+        job.next_at = None;
     }
-    tx.save_job(&job).await?;
+    tx.update_job(&job).await?;
     let overlaps = tx.is_running(id).await?;
-    let Some(run) = tx.claim(id, slot).await? else { return Ok(()) };
+    let Some(run) = tx.start_run(id, slot).await? else { return Ok(()) };
     let Some(origin) = origin else {
-        return tx.end_run(run, RunState::Skipped, Job::REVOKED).await;
+        return tx.finish_run(run, RunState::Skipped, Job::REVOKED).await;
     };
     if overlaps {
-        return tx.end_run(run, RunState::Skipped, "the run before it had not finished").await;
+        return tx.finish_run(run, RunState::Skipped, "the run before it had not finished").await;
     }
     let late = (slot < app.started_at || now - slot > MINUTE)
         .then(|| format!("(late: this was due at {})", time::show(slot, job.zone)));
     match job.action.clone() {
         Action::Say(text) => {
-            tx.end_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
+            tx.finish_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
             let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
-            tx.say(Outgoing::notice(job.to, job.with_buttons(Speech::plain(text)))).await
+            tx.enqueue_message(Outgoing::notice(job.to, job.with_buttons(MessageBody::plain(text))))
+                .await
         }
         Action::Watch(_) => anyhow::bail!("a watch is checked, not run"),
         Action::Task(mut text) => {
@@ -45,7 +47,7 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
                     &format!("\n\nYour last report for this task began:\n{}", text::as_data(&note));
             }
             let work = Work::Task { run, text, late };
-            tx.ask(NewWork::new(&origin.chat, job.person, &work)).await.map(drop)
+            tx.enqueue_work(NewWork::new(&origin.chat, job.person, &work)).await.map(drop)
         }
     }
 }

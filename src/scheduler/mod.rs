@@ -11,7 +11,7 @@ use anyhow::Result;
 use tokio::sync::Notify;
 use tokio_cron_scheduler::{Job, JobScheduler};
 
-use crate::{access, app::App, memory, store, store::Bell, time, time::Millis};
+use crate::{access, app::App, memory, store, store::Topic, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
@@ -20,10 +20,11 @@ const BEAT: Duration = Duration::from_secs(1);
 const HOUSEKEEPING: Duration = Duration::from_secs(6 * 60 * 60);
 
 pub async fn serve(app: Arc<App>) -> Result<()> {
-    let (beat, tidy) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+    let beat = Arc::new(Notify::new());
+    let tidy = Arc::new(Notify::new());
     let mut clock = JobScheduler::new().await?;
-    for (every, bell) in [(BEAT, beat.clone()), (HOUSEKEEPING, tidy.clone())] {
-        clock.add(Job::new_repeated(every, move |_, _| bell.notify_one())?).await?;
+    for (every, topic) in [(BEAT, beat.clone()), (HOUSEKEEPING, tidy.clone())] {
+        clock.add(Job::new_repeated(every, move |_, _| topic.notify_one())?).await?;
     }
     clock.start().await?;
     // Pruning reads whole tables, so it lets the messages that waited for this start go first.
@@ -42,7 +43,7 @@ pub async fn serve(app: Arc<App>) -> Result<()> {
         let wait = next.map_or(HOUSEKEEPING, |at| time::to_std(at - time::now()));
         tokio::select! {
             () = beat.notified() => {}
-            () = app.store.rung(Bell::Jobs) => {}
+            () = app.store.notified(Topic::Jobs) => {}
             () = tidy.notified() => {
                 if let Err(error) = prune(&app).await {
                     tracing::warn!("cannot prune old rows: {error:#}");
@@ -67,7 +68,7 @@ async fn start_due(app: &App) -> Result<Option<Millis>> {
             match fire::fire(app, &mut tx, id).await {
                 // One unreadable job must not hold up all the others.
                 Err(error) if !store::is_outage(&error) => {
-                    tx.shelve_job(id).await?;
+                    tx.pause_job(id).await?;
                     let text = format!("Job {id} could not be started and is paused: {error:#}");
                     access::notify_owner(app, &mut tx, &text, &text, None).await?;
                 }

@@ -10,7 +10,7 @@ use crate::{
     app::App,
     bus::with_claim,
     domain::JobId,
-    store::{Bell, Claim},
+    store::{Claim, Lane, Topic},
     time,
     time::Millis,
     watch,
@@ -23,7 +23,8 @@ const POLL: Duration = Duration::from_secs(1);
 const BREATH: Duration = Duration::from_millis(25);
 
 pub async fn serve(app: Arc<App>) {
-    let (mut checks, mut sleeper) = (JoinSet::new(), Sleeper::default());
+    let mut checks = JoinSet::new();
+    let mut sleeper = Sleeper::default();
     let mut in_hand: HashMap<tokio::task::Id, JobId> = HashMap::new();
     loop {
         sleeper.wait_for_the_network(&app).await;
@@ -44,7 +45,7 @@ pub async fn serve(app: Arc<App>) {
             Some(ended) = checks.join_next_with_id() => {
                 in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }
-            () = app.store.rung(Bell::Watches) => {}
+            () = app.store.notified(Topic::Watches) => {}
             running = app.pause(wait) => if !running { return },
         }
         tokio::time::sleep_until(rested).await;
@@ -54,12 +55,13 @@ pub async fn serve(app: Arc<App>) {
 /// The watches that are due, and when the next will be.
 async fn look(app: &App, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
     watch::release_alerts(app).await?;
-    let taken = app.store.taken(Claim::Watch).await?;
+    let taken = app.store.claimed_elsewhere(Claim::Watch).await?;
     let limit = i64::try_from(in_hand + taken.len())? + 64;
-    let (upcoming, now) = (app.store.read().await?.upcoming_checks(limit).await?, time::now());
+    let upcoming = app.store.read().await?.upcoming_checks(limit).await?;
+    let now = time::now();
     let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
     let is_ours = |(id, at): &&(JobId, Millis)| {
-        !taken.contains(id) && (app.store.is_first_for(*id) || now - at > time::SECOND)
+        !taken.contains(&id.0) && (app.store.is_assigned(id.0) || now - at > time::SECOND)
     };
     let has_more = due.len() as i64 == limit && in_hand < IN_HAND;
     Ok((
@@ -69,5 +71,11 @@ async fn look(app: &App, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)>
 }
 
 async fn check(app: Arc<App>, id: JobId) {
-    with_claim(app.store.clone(), Claim::Watch, (id, id), watch::check(&app, id)).await;
+    with_claim(
+        app.store.clone(),
+        Claim::Watch,
+        Lane { key: id.into(), head: id },
+        watch::check(&app, id),
+    )
+    .await;
 }

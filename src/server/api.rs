@@ -13,7 +13,7 @@ use crate::{
     access,
     app::App,
     bus,
-    domain::{Person, Place, Speech, Work},
+    domain::{MessageBody, Person, Place, Work},
     store::NewWork,
     text, watch,
 };
@@ -45,7 +45,7 @@ pub async fn notify(
     body: Bytes,
 ) -> Result<StatusCode, Refusal> {
     let (to, text) = read(&app, &body).await?;
-    bus::send(&app.store, &to, Speech::plain(text), Vec::new(), key("notify", &to, &headers))
+    bus::send(&app.store, &to, MessageBody::plain(text), Vec::new(), key("notify", &to, &headers))
         .await?;
     Ok(StatusCode::ACCEPTED)
 }
@@ -56,14 +56,16 @@ pub async fn wake(
     body: Bytes,
 ) -> Result<StatusCode, Refusal> {
     let (to, text) = read(&app, &body).await?;
-    let (text, key) = (text::head_and_tail(&text, WAKE_CHARS), key("wake", &to, &headers));
+    let text = text::head_and_tail(&text, WAKE_CHARS);
+    let key = key("wake", &to, &headers);
     let work = Work::Wakeup {
         text: format!("One of the owner's programs writes:\n{text}"),
         fallback: text,
     };
     let mut tx = app.store.write().await?;
-    let chat = tx.known_chat(&to).await?;
-    tx.ask(NewWork { key: key.as_deref(), ..NewWork::new(&chat, Person::Api, &work) }).await?;
+    let chat = tx.upsert_chat(&to).await?;
+    tx.enqueue_work(NewWork { key: key.as_deref(), ..NewWork::new(&chat, Person::Api, &work) })
+        .await?;
     tx.commit().await?;
     Ok(StatusCode::ACCEPTED)
 }
@@ -81,9 +83,9 @@ pub async fn hook(
     let body = wrapped
         .flatten()
         .map_or_else(|| text::decode_page(&body, kind), |(_, json)| json.into_owned());
-    match matches!(rest, "" | "fail") && watch::receive(&app, secret, rest == "fail", &body).await?
-    {
-        true => Ok("ok\n"),
-        false => Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned())),
+    if matches!(rest, "" | "fail") && watch::receive(&app, secret, rest == "fail", &body).await? {
+        Ok("ok\n")
+    } else {
+        Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned()))
     }
 }

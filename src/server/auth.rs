@@ -5,7 +5,7 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, Method, StatusCode, header},
     middleware::Next,
-    response::{AppendHeaders, IntoResponse, Redirect, Response},
+    response::{IntoResponse, Redirect, Response},
 };
 use maud::html;
 use serde::Deserialize;
@@ -17,6 +17,12 @@ use super::{
 };
 use crate::{app::App, text};
 
+pub const PAGE_HEADERS: [(header::HeaderName, &str); 4] = [
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
 const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
 fn is_the_token(app: &App, given: &str) -> bool {
@@ -46,11 +52,12 @@ pub async fn with_token(State(app): Shared, request: Request, next: Next) -> Res
 pub async fn signed_in(State(app): Shared, request: Request, next: Next) -> Response {
     let cookies = text_of(request.headers(), "cookie").unwrap_or_default().split(';');
     let mut ours = cookies.filter_map(|cookie| cookie.trim().strip_prefix("lapwing="));
-    match ours.any(|given| is_proof(&app, "session", given))
+    if ours.any(|given| is_proof(&app, "session", given))
         || bears_the_token(&app, request.headers())
     {
-        true => next.run(request).await,
-        false => sign_in_page(""),
+        next.run(request).await
+    } else {
+        sign_in_page("")
     }
 }
 
@@ -87,7 +94,8 @@ pub async fn sign_in(State(app): Shared, headers: HeaderMap, Form(form): Form<Si
 
 /// A name that we were not told of may be an attacker's, pointed at this machine (DNS rebinding).
 pub async fn from_our_own_pages(State(app): Shared, request: Request, next: Next) -> Response {
-    let (config, headers) = (app.config(), request.headers());
+    let config = app.config();
+    let headers = request.headers();
     let public = config.http.public_url.as_ref().map(|url| &url.0);
     let asked =
         text_of(headers, "host").and_then(|host| Url::parse(&format!("http://{host}")).ok());
@@ -111,11 +119,5 @@ pub async fn from_our_own_pages(State(app): Shared, request: Request, next: Next
         return Refusal(StatusCode::FORBIDDEN, "this request comes from another site".to_owned())
             .into_response();
     }
-    let guards = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
-    ];
-    (AppendHeaders(guards), next.run(request).await).into_response()
+    next.run(request).await
 }

@@ -19,7 +19,7 @@ use crate::{
     access,
     app::App,
     budget,
-    domain::{Job, JobState},
+    domain::{ChannelStatus, DeliveryId, Job, JobId, JobState, Role},
     jobs::{Change, Verb},
     status,
     status::Overview,
@@ -41,11 +41,12 @@ pub async fn overview(
     State(app): Shared,
     Query(Paging { skip }): Query<Paging>,
 ) -> Result<Html<String>, Refusal> {
-    let now = status::overview(&app, true).await?;
+    let now = status::overview(&app).await?;
     let db = &mut app.store.read().await?;
     let mut jobs = db.jobs(None).await?;
     jobs.sort_by_key(|job| (job.failures == 0, job.state == JobState::Paused));
-    let (mut watches, mut schedules) = (Vec::new(), Vec::new());
+    let mut watches = Vec::new();
+    let mut schedules = Vec::new();
     for job in jobs.iter().skip(skip).take(JOBS_ON_A_PAGE) {
         let card = details::job_card(&app, db, job).await?;
         if Job::watch(job).is_some() { &mut watches } else { &mut schedules }.push(card);
@@ -61,7 +62,7 @@ pub async fn overview(
         }
         @if next < jobs.len() { p { a href=(format!("/?skip={next}")) { (jobs.len() - next) " more jobs" } } }
         .grid.wide {
-            section { h2 { "Conversations" } (details::talks(&db.talks(None).await?)) }
+            section { h2 { "Conversations" } (details::recent_conversations(&db.recent_conversations(None).await?)) }
             section { h2 { "Tokens by day" } (tokens(&app, db).await?) }
         }
     };
@@ -74,14 +75,15 @@ fn health(app: &App, now: &Overview) -> Markup {
             .card { p.dim.name { (name) } p { span.dot.good[is_well].bad[!is_well] {} (state) } }
         }
     };
-    let (counts, is_failing) = (&now.counts, app.models().is_failing());
+    let counts = &now.counts;
+    let is_failing = app.models().is_failing();
     let model = now
         .model
         .as_ref()
         .map(|name| if is_failing { format!("{name} is failing") } else { name.clone() });
     html! {
         .grid.tiles {
-            @for (channel, state) in now.nodes.iter().flat_map(|node| &node.channels) { (tile(channel, state, state == "connected")) }
+            @for (channel, state) in now.nodes.iter().flat_map(|node| &node.channels) { (tile(channel, &state.to_string(), *state == ChannelStatus::Healthy)) }
             (tile("model", model.as_deref().unwrap_or("none"), model.is_some() && !is_failing))
             (tile("work", &format!("{} turns, {} subagents, {} to send", counts.turns, counts.subagents, counts.waiting), counts.parked == 0))
             (tile("budget", &format!("{}% used today", now.budget_used * 100 / now.budget.max(1)), now.budget_used < now.budget))
@@ -106,7 +108,7 @@ async fn waiting(app: &App, db: &mut Db) -> Result<Markup> {
         @for (chat, row) in &failed {
             .card.row {
                 div {
-                    p { strong { (chat) } " " (text::one_line(&row.speech.text, 120)) }
+                    p { strong { (chat) } " " (text::one_line(&row.body.text, 120)) }
                     p.bad { (row.error.as_deref().unwrap_or_default()) " " span.dim { (relative(row.created_at)) } }
                 }
                 @if row.state == DeliveryState::Parked { (button(app, "Retry", "retry", row.id)) } @else { span.dim { "retrying" } }
@@ -143,12 +145,12 @@ pub async fn act(State(app): Shared, Form(press): Form<Press>) -> Result<Redirec
         ));
     }
     let mut tx = app.store.write().await?;
-    match (press.verb.as_str(), press.id.parse()) {
-        ("pair", _) => drop(access::pair(&app.config(), &mut tx, &press.id, false).await?),
-        ("retry", Ok(id)) => drop(tx.unpark(Some(id)).await?),
-        ("pause", Ok(id)) => drop(Change::Do(Verb::Pause, id).apply(&mut tx).await?),
-        ("resume", Ok(id)) => drop(Change::Do(Verb::Resume, id).apply(&mut tx).await?),
-        ("run", Ok(id)) => drop(Change::Do(Verb::Run, id).apply(&mut tx).await?),
+    match (press.verb.as_str(), press.id.parse::<i64>()) {
+        ("pair", _) => drop(access::pair(&app.config(), &mut tx, &press.id, Role::Member).await?),
+        ("retry", Ok(id)) => drop(tx.unpark(Some(DeliveryId(id))).await?),
+        ("pause", Ok(id)) => drop(Change::Do(Verb::Pause, JobId(id)).apply(&mut tx).await?),
+        ("resume", Ok(id)) => drop(Change::Do(Verb::Resume, JobId(id)).apply(&mut tx).await?),
+        ("run", Ok(id)) => drop(Change::Do(Verb::Run, JobId(id)).apply(&mut tx).await?),
         _ => return Err(anyhow!("there is no such button").into()),
     }
     tx.commit().await?;

@@ -16,7 +16,7 @@ use crate::{
     app::App,
     domain::{ConversationId, Entry, EntryId, Job, JobId, JobState},
     jobs,
-    store::{Db, RunState, Talk},
+    store::{CheckResult, ConversationSummary, Db, RunState},
     text, time,
 };
 
@@ -27,7 +27,8 @@ pub async fn job_card(app: &App, db: &mut Db, job: &Job) -> Result<Markup> {
     let news =
         runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.watch().is_some());
     let is_paused = job.state == JobState::Paused;
-    let is_well = job.failures == 0 && runs.first().is_none_or(|run| run.fine != Some(false));
+    let is_well =
+        job.failures == 0 && runs.first().is_none_or(|run| run.result != Some(CheckResult::Amiss));
     let chart = charts::line(&runs)
         .filter(|_| job.watch().is_some_and(|watch| watch.rule != crate::domain::Rule::Down));
     Ok(html! {
@@ -62,7 +63,7 @@ pub async fn job(State(app): Shared, Path(id): Path<JobId>) -> Result<Html<Strin
         .card { @for run in db.runs(id, 200).await? {
             .run {
                 span.dim { (time::show(run.started_at, job.zone)) }
-                span.bad[run.state == RunState::Failed] { (format!("{:?}", run.state).to_lowercase()) }
+                span.bad[run.state == RunState::Failed] { (run.state) }
                 @if run.detail.contains('\n') { (diff(&run.detail)) } @else { span { (run.detail) } }
             }
         } }
@@ -70,7 +71,7 @@ pub async fn job(State(app): Shared, Path(id): Path<JobId>) -> Result<Html<Strin
     Ok(layout::page(&format!("Job {id}"), content))
 }
 
-pub fn talks(all: &[Talk]) -> Markup {
+pub fn recent_conversations(all: &[ConversationSummary]) -> Markup {
     html! {
         .card {
             @if all.is_empty() { p.dim { "None yet." } }
@@ -95,26 +96,26 @@ pub async fn conversation(
     Query(Paging { before }): Query<Paging>,
 ) -> Result<Html<String>, Refusal> {
     let db = &mut app.store.read().await?;
-    let all = db.talks(Some(id)).await?;
+    let all = db.recent_conversations(Some(id)).await?;
     let (own, others) = all
         .split_first()
         .filter(|(own, _)| own.id == id)
         .context("there is no such conversation")?;
-    let lines = db.lines(id, 0..before.unwrap_or(EntryId::MAX), ENTRIES_ON_A_PAGE as i64).await?;
+    let lines = db.entries(id, None, before, ENTRIES_ON_A_PAGE as i64).await?;
     let content = html! {
         @if let Some(first) = lines.first().filter(|_| lines.len() == ENTRIES_ON_A_PAGE) {
             p { a href=(format!("?before={}", first.id)) { "Earlier" } }
         }
         @for line in &lines { (entry(&line.entry)) }
-        @if !others.is_empty() { h2 { "Also in this chat" } (talks(others)) }
+        @if !others.is_empty() { h2 { "Also in this chat" } (recent_conversations(others)) }
     };
     Ok(layout::page(&own.chat, content))
 }
 
 fn entry(entry: &Entry) -> Markup {
-    let folded = |label: String, whole: &str, failed: bool| {
+    let folded = |label: Markup, whole: &str| {
         html! {
-            details { summary.bad[failed] { (label) " " span.dim { (text::one_line(whole, 100)) } } pre { (whole) } }
+            details { summary { (label) " " span.dim { (text::one_line(whole, 100)) } } pre { (whole) } }
         }
     };
     match entry {
@@ -123,9 +124,9 @@ fn entry(entry: &Entry) -> Markup {
         },
         Entry::Reply(reply) => html! {
             @if !reply.text.is_empty() { .card.said { (reply.text) } }
-            @for call in &reply.calls { (folded(call.name.clone(), &call.arguments, false)) }
+            @for call in &reply.calls { (folded(html! { (call.name) }, &call.arguments)) }
         },
-        Entry::Result { text, failed, .. } => folded("→".to_owned(), text, *failed),
+        Entry::Result { text, failed, .. } => folded(html! { span.bad[*failed] { "→" } }, text),
         Entry::Asked { approval, .. } => {
             html! { p.dim { "An owner was asked (question " (approval) ")." } }
         }

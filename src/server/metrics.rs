@@ -2,11 +2,20 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::Context;
 use axum::{extract::State, http::StatusCode};
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        family::Family,
+        gauge::{ConstGauge, Gauge},
+    },
+    registry::Registry,
+};
 use tokio::sync::Mutex;
 
 use super::{Refusal, Shared};
-use crate::{app::ChannelStatus, status, status::Overview};
+use crate::{domain::ChannelStatus, status, status::Overview};
 
 /// Anyone can ask, and each look costs a write.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -22,69 +31,61 @@ pub async fn health(State(app): Shared) -> (StatusCode, String) {
             last.insert((Instant::now(), stuck)).1.clone()
         }
     };
-    match stuck.is_empty() {
-        true => (StatusCode::OK, "ok\n".to_owned()),
-        false => (StatusCode::SERVICE_UNAVAILABLE, format!("stuck: {}\n", stuck.join(", "))),
+    if stuck.is_empty() {
+        (StatusCode::OK, "ok\n".to_owned())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, format!("stuck: {}\n", stuck.join(", ")))
     }
 }
 
 pub async fn metrics(State(app): Shared) -> Result<String, Refusal> {
     let Overview { counts, usage_today: usage, budget, budget_used, .. } =
-        status::overview(&app, true).await?;
-    let mut out = String::new();
-    // Every label's value is one of our own words, so none needs escaping.
-    let mut gauge = |name: &str, help: &str, label: &str, values: &[(&str, i64)]| {
-        out += &format!("# HELP lapwing_{name} {help}\n# TYPE lapwing_{name} gauge\n");
-        for (which, value) in values {
-            let labels =
-                if label.is_empty() { String::new() } else { format!("{{{label}=\"{which}\"}}") };
-            out += &format!("lapwing_{name}{labels} {value}\n");
-        }
-    };
-    let channels: Vec<_> = app
-        .health
-        .all()
-        .iter()
-        .map(|(on, it)| (on.key(), i64::from(*it == ChannelStatus::Healthy)))
-        .collect();
-    gauge("channel_up", "Whether the channel is receiving.", "channel", &channels);
-    gauge(
-        "model_up",
-        "Whether the main model has not lately failed.",
-        "",
-        &[("", (!app.models().is_failing()).into())],
-    );
-    gauge(
-        "inbox",
-        "Unfinished work.",
-        "kind",
-        &[("turn", counts.turns), ("subagent", counts.subagents)],
-    );
-    gauge(
-        "outbox",
-        "Undelivered messages.",
-        "state",
-        &[("waiting", counts.waiting), ("parked", counts.parked)],
-    );
+        status::overview(&app).await?;
+    let mut gauges = Gauges(Registry::with_prefix("lapwing"));
+    let channels = app.health.all().into_iter();
+    let channels =
+        channels.map(|(on, status)| (on.key(), (status == ChannelStatus::Healthy).into()));
+    gauges.labelled("channel_up", "Whether the channel is receiving", "channel", channels);
+    let model_is_up = !app.models().is_failing();
+    gauges.single("model_up", "Whether the main model has not lately failed", model_is_up.into());
+    let inbox = [("turn", counts.turns), ("subagent", counts.subagents)];
+    gauges.labelled("inbox", "Unfinished work", "kind", inbox);
+    let outbox = [("waiting", counts.waiting), ("parked", counts.parked)];
+    gauges.labelled("outbox", "Undelivered messages", "state", outbox);
     let jobs =
         [("schedule", counts.schedules), ("watch", counts.watches), ("paused", counts.paused)];
-    gauge("jobs", "Active jobs by kind, and paused ones.", "kind", &jobs);
-    gauge("jobs_failing", "Active jobs whose last run failed.", "", &[("", counts.failing)]);
+    gauges.labelled("jobs", "Active jobs by kind, and paused ones", "kind", jobs);
+    gauges.single("jobs_failing", "Active jobs whose last run failed", counts.failing);
     let tokens = [("input", usage.input), ("cached", usage.cached), ("output", usage.output)];
-    gauge("tokens_today", "Tokens since midnight.", "kind", &tokens);
-    gauge(
-        "budget_tokens",
-        "The day's budget.",
-        "part",
-        &[("used", budget_used), ("limit", budget)],
-    );
-    gauge("start_time_seconds", "When this process started.", "", &[("", app.started_at / 1000)]);
+    gauges.labelled("tokens_today", "Tokens since midnight", "kind", tokens);
+    let budget = [("used", budget_used), ("limit", budget)];
+    gauges.labelled("budget_tokens", "The day's budget", "part", budget);
+    gauges.single("start_time_seconds", "When this process started", app.started_at / 1000);
     let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
-    gauge(
-        "async_tasks",
-        "Tasks alive in this process.",
-        "",
-        &[("", tasks.try_into().unwrap_or(i64::MAX))],
-    );
-    Ok(out)
+    gauges.single("async_tasks", "Tasks alive in this process", tasks as i64);
+    let mut page = String::new();
+    encode(&mut page, &gauges.0).context("cannot write the metrics")?;
+    Ok(page)
+}
+
+struct Gauges(Registry);
+
+impl Gauges {
+    fn single(&mut self, name: &str, help: &str, value: i64) {
+        self.0.register(name, help, ConstGauge::new(value));
+    }
+
+    fn labelled(
+        &mut self,
+        name: &str,
+        help: &str,
+        label: &'static str,
+        values: impl IntoIterator<Item = (&'static str, i64)>,
+    ) {
+        let family = Family::<[(&str, &str); 1], Gauge>::default();
+        for (which, value) in values {
+            family.get_or_create(&[(label, which)]).set(value);
+        }
+        self.0.register(name, help, family);
+    }
 }

@@ -14,14 +14,15 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use axum::{
     Router,
-    extract::{DefaultBodyLimit, Request},
-    http::{StatusCode, header::CONTENT_TYPE},
-    middleware::{Next, from_fn, from_fn_with_state},
+    extract::DefaultBodyLimit,
+    http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
+    middleware::from_fn_with_state,
     response::{IntoResponse, Response},
     routing::{any, get, post},
     serve::ListenerExt,
 };
 use tokio::net::TcpListener;
+use tower_http::{set_header::SetResponseHeaderLayer, timeout::TimeoutLayer};
 
 use crate::{
     app::App,
@@ -39,12 +40,13 @@ struct Refusal(StatusCode, String);
 
 impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
-        match store::is_outage(&error) {
-            true => Self(
+        if store::is_outage(&error) {
+            Self(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the database cannot be used; try again".to_owned(),
-            ),
-            false => Self(StatusCode::BAD_REQUEST, format!("{error:#}")),
+            )
+        } else {
+            Self(StatusCode::BAD_REQUEST, format!("{error:#}"))
         }
     }
 }
@@ -85,6 +87,9 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
         .route_layer(from_fn_with_state(app.clone(), auth::signed_in))
         .route("/login", post(auth::sign_in))
         .route_layer(from_fn_with_state(app.clone(), auth::from_our_own_pages));
+    let pages = auth::PAGE_HEADERS.into_iter().fold(pages, |pages, (name, value)| {
+        pages.route_layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
+    });
     let routes = (api.merge(pages))
         .route(
             "/style.css",
@@ -93,7 +98,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
         .route("/healthz", get(metrics::health))
         .route("/hook/{*secret}", any(api::hook))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .layer(from_fn(in_time))
+        .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, DEADLINE))
         .with_state(app.clone());
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let serving = axum::serve(listener, routes)
@@ -101,9 +106,4 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
     if let Err(error) = serving.await {
         tracing::error!("the HTTP server has stopped: {error}");
     }
-}
-
-async fn in_time(request: Request, next: Next) -> Response {
-    let answer = tokio::time::timeout(DEADLINE, next.run(request)).await;
-    answer.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response())
 }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{Row, any::AnyRow};
+use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, Tx, json, parsed, plain, to_json};
+use super::{Db, Tx, flag::Flag, journal::ConversationKind, json, to_json, without_nul};
 use crate::{
     domain::{Address, Chat, ChatId, Place, Work},
     time::{self, Millis, Zone},
@@ -29,7 +29,7 @@ pub struct Unaddressed {
 impl Overheard {
     /// The summary, and then any JSON on a second line.
     fn to_column(&self) -> Result<String> {
-        let line = plain(&self.line).replace('\n', " ");
+        let line = without_nul(&self.line).replace('\n', " ");
         Ok(match &self.whole {
             Some(whole) => format!("{line}\n{}", to_json(whole)?),
             None => line,
@@ -56,44 +56,41 @@ macro_rules! chats {
     };
 }
 
-fn chat(row: AnyRow) -> Result<Chat> {
-    let person: Option<String> = row.try_get("person")?;
-    let zone: Option<String> = row.try_get("zone")?;
-    Ok(Chat {
-        id: row.try_get("id")?,
-        place: Place {
-            address: parsed(&row, "address")?,
-            name: row.try_get("name")?,
-            direct: person.map(|person| person.parse()).transpose()?,
-            within: json(&row, "within_ids")?,
-        },
-        first_address: parsed(&row, "first_address")?,
-        conversation: row.try_get("conversation")?,
-        zone: zone.and_then(|zone| zone.parse().ok()),
-        model: row.try_get("model")?,
-        listens: row.try_get::<i64, _>("listens")? == 1,
-        quiet: row.try_get::<Option<String>, _>("quiet")?.and_then(|hours| hours.parse().ok()),
-    })
+impl FromRow<'_, AnyRow> for Chat {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            place: Place {
+                address: row.try_get("address")?,
+                name: row.try_get("name")?,
+                direct: row.try_get("person")?,
+                within: json(row, "within_ids")?,
+            },
+            first_address: row.try_get("first_address")?,
+            conversation: row.try_get("conversation")?,
+            zone: row.try_get("zone")?,
+            model: row.try_get("model")?,
+            listens: row.try_get::<Flag, _>("listens")?.into(),
+            quiet: row.try_get("quiet")?,
+        })
+    }
 }
 
 impl Db {
     pub async fn chat(&mut self, id: ChatId) -> Result<Chat> {
-        chat(sqlx::query(chats!("WHERE chats.id = $1")).bind(id).fetch_one(self.sql()).await?)
+        Ok(sqlx::query_as(chats!("WHERE chats.id = $1")).bind(id).fetch_one(self.sql()).await?)
     }
 
     /// The chat that has or once had this address. Of two, the older has the history.
     pub async fn chat_at(&mut self, address: Address) -> Result<Option<Chat>> {
-        sqlx::query(chats!("WHERE address = $1 OR first_address = $1 ORDER BY chats.id LIMIT 1"))
-            .bind(address.to_string())
-            .fetch_optional(self.sql())
-            .await?
-            .map(chat)
-            .transpose()
+        let query = sqlx::query_as(chats!(
+            "WHERE address = $1 OR first_address = $1 ORDER BY chats.id LIMIT 1"
+        ));
+        Ok(query.bind(address).fetch_optional(self.sql()).await?)
     }
 
     pub async fn chats(&mut self) -> Result<Vec<Chat>> {
-        let rows = sqlx::query(chats!("ORDER BY chats.id")).fetch_all(self.sql()).await?;
-        rows.into_iter().map(chat).collect()
+        Ok(sqlx::query_as(chats!("ORDER BY chats.id")).fetch_all(self.sql()).await?)
     }
 
     /// The newest message taken in from a chat, and when the chat became known.
@@ -105,7 +102,7 @@ impl Db {
 
 impl Tx {
     /// The chat at `place`, which is added if it is new.
-    pub async fn known_chat(&mut self, place: &Place) -> Result<Chat> {
+    pub async fn upsert_chat(&mut self, place: &Place) -> Result<Chat> {
         if let Some(chat) = self.chat_at(place.address).await? {
             return Ok(chat);
         }
@@ -113,14 +110,14 @@ impl Tx {
             "INSERT INTO chats (first_address, address, name, person, within_ids, created_at)
              VALUES ($1, $1, $2, $3, $4, $5) RETURNING id",
         )
-        .bind(place.address.to_string())
-        .bind(plain(&place.name))
-        .bind(place.direct.map(|person| person.to_string()))
+        .bind(place.address)
+        .bind(without_nul(&place.name))
+        .bind(place.direct)
         .bind(to_json(&place.within)?)
         .bind(time::now())
         .fetch_one(self.sql())
         .await?;
-        let conversation = self.add_conversation(id, true).await?;
+        let conversation = self.add_conversation(id, ConversationKind::Main).await?;
         Ok(Chat {
             id,
             place: place.clone(),
@@ -137,8 +134,8 @@ impl Tx {
     pub async fn describe_chat(&mut self, id: ChatId, place: &Place) -> Result<()> {
         sqlx::query("UPDATE chats SET name = $2, person = $3, within_ids = $4 WHERE id = $1")
             .bind(id)
-            .bind(plain(&place.name))
-            .bind(place.direct.map(|person| person.to_string()))
+            .bind(without_nul(&place.name))
+            .bind(place.direct)
             .bind(to_json(&place.within)?)
             .execute(self.sql())
             .await?;
@@ -148,8 +145,8 @@ impl Tx {
     /// Follows a chat to the id that its platform gave it. History, jobs and queues come along.
     pub async fn move_chat(&mut self, from: Address, to: Address) -> Result<()> {
         sqlx::query("UPDATE chats SET address = $2 WHERE address = $1 OR first_address = $1")
-            .bind(from.to_string())
-            .bind(to.to_string())
+            .bind(from)
+            .bind(to)
             .execute(self.sql())
             .await?;
         Ok(())
@@ -204,7 +201,7 @@ impl Tx {
 
     pub async fn set_zone(&mut self, id: ChatId, zone: Zone) -> Result<()> {
         let query = sqlx::query("UPDATE chats SET zone = $2 WHERE id = $1");
-        query.bind(id).bind(zone.name()).execute(self.sql()).await?;
+        query.bind(id).bind(zone).execute(self.sql()).await?;
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, postgres::PgListener};
 use tokio::time::{sleep, timeout};
 
-use super::{Db, Store, ring, to_json};
+use super::{Db, Store, notify, to_json};
 use crate::{
     config::Database,
     domain::{ChatId, TurnId},
@@ -35,12 +35,12 @@ pub struct Cluster {
     /// Set once this process is a node, and not only a command.
     node: OnceLock<String>,
     renewed: Mutex<Option<Instant>>,
-    /// This node's place among the living, and their number.
+    /// This node's position among the live nodes, and their number.
     rank: Mutex<(i64, i64)>,
 }
 
 /// A kind of queue, each lane of which one node works at a time.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Claim {
     Turn,
     Command,
@@ -49,10 +49,12 @@ pub enum Claim {
     Channel,
 }
 
-/// What nodes tell each other. As with a bell, a lost one only costs time.
+/// What nodes tell each other. Losing one only causes a delay.
 #[derive(Serialize, Deserialize)]
 pub enum Signal {
-    Bells(u8),
+    /// One bit for each [`Topic`].
+    #[serde(rename = "Bells")]
+    Changed(u8),
     Stop(TurnId),
     Live(TurnId, ChatId, String),
     Reload,
@@ -97,7 +99,7 @@ impl Cluster {
 impl Db {
     /// Within a transaction, it is sent with the commit.
     pub async fn signal(&mut self, signal: &Signal) -> Result<()> {
-        let Some(cluster) = self.1.clone() else { return Ok(()) };
+        let Some(cluster) = self.cluster.clone() else { return Ok(()) };
         let notify = sqlx::query("SELECT 1 FROM pg_notify($1, $2)").bind(CHANNEL);
         notify.bind(to_json(&(cluster.node(), signal))?).execute(self.sql()).await?;
         Ok(())
@@ -124,9 +126,11 @@ impl Store {
 
     /// Makes this process a node. The future keeps its lease, and ends when that is lost.
     pub async fn join(&self) -> Result<impl Future<Output = ()> + Send + use<>> {
-        let (store, mut connection) = (self.clone(), None);
+        let store = self.clone();
+        let mut connection = None;
         if let Some(cluster) = &self.cluster {
-            let (id, mut own) = (format!("{:016x}", fastrand::u64(..)), cluster.connect().await?);
+            let id = format!("{:016x}", fastrand::u64(..));
+            let mut own = cluster.connect().await?;
             let add = "INSERT INTO nodes (id, name, health, started_at, pid) VALUES ($1, '', '{}', $2, pg_backend_pid())";
             sqlx::query(add).bind(&id).bind(time::now()).execute(&mut own).await?;
             let _ = cluster.node.set(id);
@@ -137,28 +141,28 @@ impl Store {
             let Some(cluster) = &store.cluster else { return std::future::pending().await };
             tokio::select! {
                 () = keep_lease(cluster, connection) => {}
-                () = store.keep_burying(cluster) => {}
+                () = store.reap_dead_nodes(cluster) => {}
             }
         })
     }
 
     /// Frees the claims of nodes that have died or frozen. It is a write like any other, so a node
-    /// cannot be buried in the middle of one of its own.
-    async fn keep_burying(&self, cluster: &Cluster) {
-        let bury = async || {
+    /// cannot be reaped in the middle of one of its own.
+    async fn reap_dead_nodes(&self, cluster: &Cluster) {
+        let reap = async || {
             let mut tx = self.write().await?;
             if let dead @ 1.. = sqlx::query(DEAD).execute(tx.sql()).await?.rows_affected() {
                 tracing::warn!("taking over the work of {dead} node(s) that stopped answering");
-                tx.rung = u8::MAX;
+                tx.changed = u8::MAX;
             }
-            let place =
+            let position =
                 sqlx::query_as("SELECT COUNT(*) FILTER (WHERE id < $1), COUNT(*) FROM nodes");
-            let rank = place.bind(cluster.node()).fetch_one(tx.sql()).await?;
+            let rank = position.bind(cluster.node()).fetch_one(tx.sql()).await?;
             *lock(&cluster.rank) = rank;
             tx.commit().await
         };
         loop {
-            let _ = bury().await;
+            let _ = reap().await;
             sleep(RENEW_EVERY / 2).await;
         }
     }
@@ -183,10 +187,10 @@ impl Store {
             .bind(cluster.node())
             .execute(db.sql())
             .await?;
-        db.signal(&Signal::Bells(u8::MAX)).await
+        db.signal(&Signal::Changed(u8::MAX)).await
     }
 
-    /// Rings the bells that other nodes ring and hands on their other signals, until it is dropped.
+    /// Passes on other nodes' notifications, and gives their other signals to `hear`, until dropped.
     pub async fn listen(&self, hear: impl Fn(Signal)) {
         let Some(cluster) = &self.cluster else { return };
         let listen = async || {
@@ -196,7 +200,7 @@ impl Store {
                 let heard = listener.try_recv().await?.context("the connection closed")?;
                 match serde_json::from_str::<(String, Signal)>(heard.payload()) {
                     Ok((from, _)) if from == cluster.node() => {}
-                    Ok((_, Signal::Bells(rung))) => ring(&self.bells, rung),
+                    Ok((_, Signal::Changed(changed))) => notify(&self.topics, changed),
                     Ok((_, signal)) => hear(signal),
                     Err(_) => {}
                 }
@@ -210,16 +214,18 @@ impl Store {
 
     /// Whether a lane is in this node's share. It leaves the others to their own nodes for a
     /// moment, or the node that takes messages in would win every race.
-    pub fn is_first_for(&self, lane: i64) -> bool {
+    pub fn is_assigned(&self, lane: i64) -> bool {
         let rank = self.cluster.as_ref().map(|it| *lock(&it.rank));
-        rank.is_none_or(|(place, nodes)| lane.checked_rem(nodes).is_none_or(|share| share == place))
+        rank.is_none_or(|(position, nodes)| {
+            lane.checked_rem(nodes).is_none_or(|share| share == position)
+        })
     }
 
     /// The lanes that other nodes are working.
-    pub async fn taken(&self, kind: Claim) -> Result<Vec<i64>> {
+    pub async fn claimed_elsewhere(&self, kind: Claim) -> Result<Vec<i64>> {
         let Some(cluster) = &self.cluster else { return Ok(Vec::new()) };
         let query = sqlx::query_scalar("SELECT lane FROM claims WHERE kind = $1 AND node != $2");
-        Ok(query.bind(format!("{kind:?}")).bind(cluster.node()).fetch_all(&self.readers).await?)
+        Ok(query.bind(kind.to_string()).bind(cluster.node()).fetch_all(&self.readers).await?)
     }
 
     /// Takes a lane by the row at its head, unless another node is at it.
@@ -241,7 +247,7 @@ impl Store {
              ON CONFLICT (kind, lane) DO UPDATE SET node = $3 WHERE claims.node = $3"
         );
         let claim = sqlx::query(AssertSqlSafe(claim))
-            .bind(format!("{kind:?}"))
+            .bind(kind.to_string())
             .bind(lane)
             .bind(cluster.node());
         Ok(claim.bind(row).execute(&self.readers).await?.rows_affected() == 1)
@@ -252,7 +258,7 @@ impl Store {
         let Some(cluster) = &self.cluster else { return };
         let release = sqlx::query("DELETE FROM claims WHERE kind = $1 AND lane = $2 AND node = $3");
         let _ = release
-            .bind(format!("{kind:?}"))
+            .bind(kind.to_string())
             .bind(lane)
             .bind(cluster.node())
             .execute(&self.readers)

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 
-use super::{Db, Store, Tx, plain};
+use super::{Db, Store, Tx, without_nul};
 
 /// Each after those that it refers to.
 const TABLES: &str = "chats conversations entries inbox outbox outbox_files jobs runs baselines alerts \
@@ -14,8 +14,9 @@ const ROWS_IN_A_STATEMENT: usize = 200;
 impl Store {
     /// Copies every row in one transaction, and returns each table's count once both sides agree.
     pub async fn copy_into(&self, server: &Self) -> Result<Vec<(&'static str, i64)>> {
-        let (mut from, mut to, mut counts) =
-            (self.write().await?, server.write().await?, Vec::new());
+        let mut from = self.write().await?;
+        let mut to = server.write().await?;
+        let mut counts = Vec::new();
         // This one transaction may pause while a large file is read.
         sqlx::query("SET LOCAL idle_in_transaction_session_timeout = 0").execute(to.sql()).await?;
         for table in TABLES.split(' ') {
@@ -24,7 +25,8 @@ impl Store {
                 "it has Lapwing's data already; give an empty database"
             );
             copy_table(&mut from, &mut to, table).await?;
-            let (had, has) = (count(&mut from, table).await?, count(&mut to, table).await?);
+            let had = count(&mut from, table).await?;
+            let has = count(&mut to, table).await?;
             ensure!(had == has, "{table} has {had} rows, but {has} arrived; nothing was kept");
             counts.push((table, has));
         }
@@ -75,7 +77,7 @@ async fn copy_table(from: &mut Db, to: &mut Tx, table: &str) -> Result<()> {
         for row in &batch {
             for (at, (_, kind)) in columns.iter().enumerate() {
                 insert = match kind.as_str() {
-                    "TEXT" => insert.bind(cell::<String>(row, at)?.as_deref().map(plain)),
+                    "TEXT" => insert.bind(cell::<String>(row, at)?.as_deref().map(without_nul)),
                     "BLOB" => insert.bind(cell::<Vec<u8>>(row, at)?),
                     "DOUBLE PRECISION" => insert.bind(cell::<f64>(row, at)?),
                     _ => insert.bind(cell::<i64>(row, at)?),

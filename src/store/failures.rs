@@ -1,8 +1,9 @@
 //! Tool calls that failed.
 
 use anyhow::Result;
+use sqlx::FromRow;
 
-use super::{Db, Tx, plain};
+use super::{Db, Tx, without_nul};
 use crate::{
     config::redact,
     domain::{Call, ChatId},
@@ -10,11 +11,13 @@ use crate::{
     time::{self, Millis},
 };
 
+#[derive(FromRow)]
 pub struct Failure {
     pub id: i64,
     pub tool: String,
     pub arguments: String,
     pub error: String,
+    #[sqlx(rename = "created_at")]
     pub at: Millis,
 }
 
@@ -27,14 +30,9 @@ impl Db {
     ) -> Result<Vec<Failure>> {
         let query = sqlx::query_as(
             "SELECT id, tool, arguments, error, created_at FROM failures
-             WHERE $1 IN (0, chat_id) AND $2 IN (0, id) ORDER BY id DESC LIMIT 20",
+             WHERE chat_id = COALESCE($1, chat_id) AND id = COALESCE($2, id) ORDER BY id DESC LIMIT 20",
         );
-        let rows =
-            query.bind(chat.unwrap_or(0)).bind(id.unwrap_or(0)).fetch_all(self.sql()).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, tool, arguments, error, at)| Failure { id, tool, arguments, error, at })
-            .collect())
+        Ok(query.bind(chat).bind(id).fetch_all(self.sql()).await?)
     }
 }
 
@@ -47,8 +45,8 @@ impl Tx {
         query
             .bind(chat)
             .bind(&call.name)
-            .bind(plain(&arguments))
-            .bind(plain(error))
+            .bind(without_nul(&arguments))
+            .bind(without_nul(error))
             .bind(time::now())
             .execute(self.sql())
             .await?;

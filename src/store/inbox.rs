@@ -1,10 +1,9 @@
-//! The inbox. A row goes from queued to running to one of its endings, and never back.
+//! The inbox. A row goes from queued to running to a final state, and never back.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use sqlx::{Row, any::AnyRow};
+use sqlx::FromRow;
 
-use super::{Bell, Db, Tx, json, parsed, to_json, variant, variant_name};
+use super::{Db, Topic, Tx, flag::Flag, journal::ConversationKind};
 use crate::{
     domain::{Chat, ChatId, ConversationId, Person, TurnId, Work},
     time::{self, Millis},
@@ -27,14 +26,18 @@ impl<'a> NewWork<'a> {
 }
 
 /// An unfinished inbox row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, FromRow)]
 pub struct Queued {
     pub id: TurnId,
+    #[sqlx(rename = "chat_id")]
     pub chat: ChatId,
-    /// Zero for a command.
-    pub conversation: ConversationId,
+    /// A command belongs to none.
+    #[sqlx(rename = "conversation_id")]
+    pub conversation: Option<ConversationId>,
     pub person: Person,
+    #[sqlx(rename = "body")]
     pub work: Work,
+    #[sqlx(try_from = "Flag")]
     pub started: bool,
     pub crashes: i64,
     pub created_at: Millis,
@@ -47,65 +50,66 @@ impl Queued {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum FinalState {
     Done,
     Quiet,
     Failed,
     Stopped,
 }
 
-/// A queue that is worked one row at a time, and the row at its head.
-pub type Lane = (i64, i64);
+/// A queue that is worked one row at a time.
+#[derive(Clone, Copy, FromRow)]
+pub struct Lane<Id> {
+    /// What its rows have in common: the id of their conversation, chat or job.
+    pub key: i64,
+    /// The row whose turn it is.
+    pub head: Id,
+}
 
-fn queued(row: AnyRow) -> Result<Queued> {
-    Ok(Queued {
-        id: row.try_get("id")?,
-        chat: row.try_get("chat_id")?,
-        conversation: row.try_get::<Option<i64>, _>("conversation_id")?.unwrap_or(0),
-        person: parsed(&row, "person")?,
-        work: json(&row, "body")?,
-        started: row.try_get::<String, _>("state")? == "running",
-        crashes: row.try_get("crashes")?,
-        created_at: row.try_get("created_at")?,
-    })
+macro_rules! unfinished {
+    ($condition:literal) => {
+        concat!(
+            "SELECT *, CAST(CASE state WHEN 'running' THEN 1 ELSE 0 END AS BIGINT) AS started
+             FROM inbox WHERE finished_at IS NULL AND ",
+            $condition
+        )
+    };
 }
 
 impl Db {
     /// Each conversation's next turn. It waits for earlier commands, which may be `/new`.
-    pub async fn turn_lanes(&mut self, only: Option<ChatId>) -> Result<Vec<Lane>> {
+    pub async fn turn_lanes(&mut self, only: Option<ChatId>) -> Result<Vec<Lane<TurnId>>> {
         let query = sqlx::query_as(
-            "SELECT conversation_id, MIN(id) FROM inbox turn
-             WHERE finished_at IS NULL AND conversation_id IS NOT NULL AND $1 IN (0, chat_id)
+            "SELECT conversation_id AS key, MIN(id) AS head FROM inbox turn
+             WHERE finished_at IS NULL AND conversation_id IS NOT NULL AND chat_id = COALESCE($1, chat_id)
                AND NOT EXISTS (
                  SELECT 1 FROM inbox command
                  WHERE command.finished_at IS NULL AND command.chat_id = turn.chat_id
                    AND command.conversation_id IS NULL AND command.id < turn.id)
              GROUP BY chat_id, conversation_id ORDER BY 2",
         );
-        Ok(query.bind(only.unwrap_or(0)).fetch_all(self.sql()).await?)
+        Ok(query.bind(only).fetch_all(self.sql()).await?)
     }
 
     /// Each chat's next command.
-    pub async fn command_lanes(&mut self, only: Option<ChatId>) -> Result<Vec<Lane>> {
+    pub async fn command_lanes(&mut self, only: Option<ChatId>) -> Result<Vec<Lane<TurnId>>> {
         let query = sqlx::query_as(
-            "SELECT chat_id, MIN(id) FROM inbox
-             WHERE finished_at IS NULL AND conversation_id IS NULL AND $1 IN (0, chat_id)
+            "SELECT chat_id AS key, MIN(id) AS head FROM inbox
+             WHERE finished_at IS NULL AND conversation_id IS NULL AND chat_id = COALESCE($1, chat_id)
              GROUP BY chat_id",
         );
-        Ok(query.bind(only.unwrap_or(0)).fetch_all(self.sql()).await?)
+        Ok(query.bind(only).fetch_all(self.sql()).await?)
     }
 
     pub async fn queued(&mut self, id: TurnId) -> Result<Option<Queued>> {
-        let query = sqlx::query("SELECT * FROM inbox WHERE id = $1 AND finished_at IS NULL");
-        query.bind(id).fetch_optional(self.sql()).await?.map(queued).transpose()
+        Ok(sqlx::query_as(unfinished!("id = $1")).bind(id).fetch_optional(self.sql()).await?)
     }
 
     pub async fn queued_in(&mut self, chat: ChatId) -> Result<Vec<Queued>> {
-        let query = sqlx::query("SELECT * FROM inbox WHERE chat_id = $1 AND finished_at IS NULL");
-        let rows = query.bind(chat).fetch_all(self.sql()).await?;
-        let mut all: Vec<Queued> = rows.into_iter().map(queued).collect::<Result<_>>()?;
+        let query = sqlx::query_as(unfinished!("chat_id = $1"));
+        let mut all: Vec<Queued> = query.bind(chat).fetch_all(self.sql()).await?;
         all.sort_by_key(|row| row.id);
         Ok(all)
     }
@@ -117,14 +121,13 @@ impl Db {
         chat: ChatId,
         person: Person,
     ) -> Result<Vec<(TurnId, Work)>> {
-        let query = sqlx::query(
+        let query = sqlx::query_as(
             "SELECT id, body FROM inbox
              WHERE id > (SELECT MAX(id) FROM inbox) - 500
                AND chat_id = $1 AND person = $2 AND kind IN ('message', 'command')
              ORDER BY id DESC LIMIT 4",
         );
-        let rows = query.bind(chat).bind(person.to_string()).fetch_all(self.sql()).await?;
-        rows.iter().map(|row| Ok((row.try_get("id")?, json(row, "body")?))).collect()
+        Ok(query.bind(chat).bind(person).fetch_all(self.sql()).await?)
     }
 
     pub async fn has_seen(&mut self, key: &str) -> Result<bool> {
@@ -137,34 +140,34 @@ impl Db {
         Ok(sqlx::query_scalar(count).bind(turn).fetch_one(self.sql()).await?)
     }
 
-    /// A turn and all that it led to, each with its ending if it has one.
-    pub async fn family(&mut self, turn: TurnId) -> Result<Vec<(TurnId, Option<Ending>)>> {
-        let query = sqlx::query(
+    /// A turn and all that it led to, each with its final state if it has finished.
+    pub async fn family(&mut self, turn: TurnId) -> Result<Vec<(TurnId, Option<FinalState>)>> {
+        let query = sqlx::query_as(
             "WITH RECURSIVE family (id) AS (
                SELECT id FROM inbox WHERE id = $1
                UNION SELECT inbox.id FROM inbox JOIN family ON inbox.parent_id = family.id)
-             SELECT id, state FROM inbox WHERE id IN (SELECT id FROM family) ORDER BY id",
+             SELECT id, CASE WHEN finished_at IS NOT NULL THEN state END
+             FROM inbox WHERE id IN (SELECT id FROM family) ORDER BY id",
         );
-        let rows = query.bind(turn).fetch_all(self.sql()).await?;
-        rows.iter().map(|row| Ok((row.try_get("id")?, variant(row, "state").ok()))).collect()
+        Ok(query.bind(turn).fetch_all(self.sql()).await?)
     }
 }
 
 impl Tx {
-    /// Asks for a turn. Returns `None` if the key has been seen before.
-    pub async fn ask(&mut self, new: NewWork<'_>) -> Result<Option<TurnId>> {
+    /// Adds a row to the inbox. Returns `None` if the key has been seen before.
+    pub async fn enqueue_work(&mut self, new: NewWork<'_>) -> Result<Option<TurnId>> {
         let conversation = match new.work {
             Work::Command { .. } => None,
             Work::Message { .. } | Work::Note { .. } | Work::Wakeup { .. } | Work::Compact => {
                 Some(new.chat.conversation)
             }
             Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => {
-                Some(self.add_conversation(new.chat.id, false).await?)
+                Some(self.add_conversation(new.chat.id, ConversationKind::Background).await?)
             }
         };
-        self.ring(if conversation.is_some() { Bell::Turns } else { Bell::Commands });
+        self.notify(if conversation.is_some() { Topic::Turns } else { Topic::Commands });
         if new.work.part().is_some_and(|part| part.first.is_some()) {
-            self.ring(Bell::Parts);
+            self.notify(Topic::Parts);
         }
         let query = sqlx::query_scalar(
             "INSERT INTO inbox
@@ -174,9 +177,9 @@ impl Tx {
         .bind(new.key)
         .bind(new.chat.id)
         .bind(conversation)
-        .bind(new.person.to_string())
-        .bind(variant_name(new.work)?)
-        .bind(to_json(new.work)?)
+        .bind(new.person)
+        .bind(<&str>::from(new.work))
+        .bind(new.work)
         .bind(new.parent)
         .bind(time::now());
         Ok(query.fetch_all(self.sql()).await?.pop())
@@ -196,14 +199,14 @@ impl Tx {
     }
 
     /// Returns false if the row had already ended, as after `/stop`.
-    pub async fn finish(&mut self, row: &Queued, ending: Ending) -> Result<bool> {
-        if row.conversation == 0 {
-            self.ring(Bell::Turns);
+    pub async fn finish(&mut self, row: &Queued, state: FinalState) -> Result<bool> {
+        if row.conversation.is_none() {
+            self.notify(Topic::Turns);
         }
         let query = sqlx::query(
             "UPDATE inbox SET state = $2, finished_at = $3 WHERE id = $1 AND finished_at IS NULL",
         );
-        let query = query.bind(row.id).bind(variant_name(&ending)?).bind(time::now());
+        let query = query.bind(row.id).bind(state).bind(time::now());
         Ok(query.execute(self.sql()).await?.rows_affected() == 1)
     }
 

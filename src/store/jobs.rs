@@ -1,19 +1,18 @@
 //! Jobs and their runs. Reading changes nothing; only claiming a slot moves a schedule on.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use sqlx::{Row, any::AnyRow};
+use sqlx::{Any, FromRow, Row, any::AnyArguments, query::Query};
 
-use super::{Bell, Db, Tx, json, parsed, plain, to_json, variant, variant_name};
+use super::{Db, Topic, Tx, without_nul};
 use crate::{
-    domain::{ChatId, Job, JobId, Person},
+    domain::{ChatId, Job, JobId, Person, RunId},
     time::{self, Millis},
 };
 
 const RUNS_KEPT: i64 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum RunState {
     Running,
     Notified,
@@ -22,14 +21,36 @@ pub enum RunState {
     Skipped,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
+#[repr(i64)]
+#[sqlx(no_pg_array)]
+pub enum CheckResult {
+    /// The check failed, or the watch's condition holds.
+    Amiss = 0,
+    Fine = 1,
+}
+
+/// Whether a watch may be checked ahead of its schedule. Its column is `standing`.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum RecheckClass {
+    /// Its next check may be brought forward.
+    Steady,
+    /// Its next check may find that it has failed, or recovered, along with others.
+    Unsure,
+    /// Its next check keeps its time: it is snoozed, unstable, or too costly to check early.
+    Fixed,
+}
+
+#[derive(Clone, Debug, FromRow)]
 pub struct Run {
     pub state: RunState,
     pub detail: String,
     pub started_at: Millis,
-    /// What a check measured, and whether it found nothing amiss.
+    /// What a watch's check measured.
     pub value: Option<f64>,
-    pub fine: Option<bool>,
+    #[sqlx(rename = "fine")]
+    pub result: Option<CheckResult>,
 }
 
 /// Every column but `memory`, which can be large.
@@ -43,23 +64,6 @@ macro_rules! jobs {
     };
 }
 
-fn job(row: AnyRow) -> Result<Job> {
-    Ok(Job {
-        id: row.try_get("id")?,
-        chat: row.try_get("chat_id")?,
-        to: row.try_get("to_chat_id")?,
-        person: parsed(&row, "person")?,
-        name: row.try_get("name")?,
-        action: json(&row, "action")?,
-        schedule: json(&row, "schedule")?,
-        zone: parsed(&row, "zone")?,
-        until: row.try_get("until_at")?,
-        state: variant(&row, "state")?,
-        next_at: row.try_get("next_at")?,
-        failures: row.try_get("failures")?,
-    })
-}
-
 /// Looked up by this, so that the time that a lookup takes says nothing about any secret.
 fn hook_digest(secret: &str) -> String {
     crate::text::long_digest(secret)
@@ -67,29 +71,32 @@ fn hook_digest(secret: &str) -> String {
 
 impl Db {
     pub async fn job(&mut self, id: JobId) -> Result<Option<Job>> {
-        let query = sqlx::query(jobs!("WHERE id = $1"));
-        query.bind(id).fetch_optional(self.sql()).await?.map(job).transpose()
+        let query = sqlx::query_as(jobs!("WHERE id = $1"));
+        Ok(query.bind(id).fetch_optional(self.sql()).await?)
     }
 
     pub async fn job_of_hook(&mut self, secret: &str) -> Result<Option<Job>> {
-        let query = sqlx::query(jobs!("WHERE hook = $1 AND state != 'done'"));
-        query.bind(hook_digest(secret)).fetch_optional(self.sql()).await?.map(job).transpose()
+        let query = sqlx::query_as(jobs!("WHERE hook = $1 AND state != 'done'"));
+        Ok(query.bind(hook_digest(secret)).fetch_optional(self.sql()).await?)
     }
 
-    pub async fn job_of_run(&mut self, run: i64) -> Result<Option<Job>> {
-        let query = sqlx::query(jobs!("WHERE id = (SELECT job_id FROM runs WHERE runs.id = $1)"));
-        query.bind(run).fetch_optional(self.sql()).await?.map(job).transpose()
+    pub async fn job_of_run(&mut self, run: RunId) -> Result<Option<Job>> {
+        let query =
+            sqlx::query_as(jobs!("WHERE id = (SELECT job_id FROM runs WHERE runs.id = $1)"));
+        Ok(query.bind(run).fetch_optional(self.sql()).await?)
     }
 
     /// The active and paused jobs of one chat, or of all.
     pub async fn jobs(&mut self, chat: Option<ChatId>) -> Result<Vec<Job>> {
-        let query = sqlx::query(jobs!("WHERE state != 'done' AND $1 IN (0, chat_id) ORDER BY id"));
-        query.bind(chat.unwrap_or(0)).fetch_all(self.sql()).await?.into_iter().map(job).collect()
+        let query = sqlx::query_as(jobs!(
+            "WHERE state != 'done' AND chat_id = COALESCE($1, chat_id) ORDER BY id"
+        ));
+        Ok(query.bind(chat).fetch_all(self.sql()).await?)
     }
 
     pub async fn count_jobs_of(&mut self, person: Person) -> Result<i64> {
         let count = "SELECT COUNT(*) FROM jobs WHERE state != 'done' AND person = $1";
-        Ok(sqlx::query_scalar(count).bind(person.to_string()).fetch_one(self.sql()).await?)
+        Ok(sqlx::query_scalar(count).bind(person).fetch_one(self.sql()).await?)
     }
 
     /// The ids and times of the next reminders and tasks, soonest first.
@@ -106,18 +113,9 @@ impl Db {
 
     /// Newest first.
     pub async fn runs(&mut self, job: JobId, limit: i64) -> Result<Vec<Run>> {
-        let query = sqlx::query("SELECT * FROM runs WHERE job_id = $1 ORDER BY slot DESC LIMIT $2");
-        let rows = query.bind(job).bind(limit).fetch_all(self.sql()).await?;
-        let run = |row: &AnyRow| {
-            Ok(Run {
-                state: variant(row, "state")?,
-                detail: row.try_get("detail")?,
-                started_at: row.try_get("started_at")?,
-                value: row.try_get("value")?,
-                fine: row.try_get::<Option<i64>, _>("fine")?.map(|fine| fine == 1),
-            })
-        };
-        rows.iter().map(run).collect()
+        let query =
+            sqlx::query_as("SELECT * FROM runs WHERE job_id = $1 ORDER BY slot DESC LIMIT $2");
+        Ok(query.bind(job).bind(limit).fetch_all(self.sql()).await?)
     }
 
     pub async fn is_running(&mut self, job: JobId) -> Result<bool> {
@@ -138,41 +136,49 @@ impl Tx {
         Ok(query.bind(now).bind(limit).fetch_all(self.sql()).await?)
     }
 
-    /// Stores a new job, or changes one and keeps its runs and memory.
-    pub async fn save_job(&mut self, job: &Job) -> Result<JobId> {
-        self.ring(if job.watch().is_some() { Bell::Watches } else { Bell::Jobs });
-        let (sql, last) = if job.id == 0 {
-            let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule,
-                  zone, until_at, state, next_at, failures, created_at, standing, hook)
-                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id";
-            (insert, time::now())
-        } else {
-            let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
-                  action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
-                  failures = $11, standing = $13, hook = $14
-                WHERE id = $12 RETURNING id";
-            (update, job.id)
-        };
-        let query = sqlx::query_scalar(sql)
+    pub async fn insert_job(&mut self, job: Job<()>) -> Result<Job> {
+        let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule, zone,
+            until_at, state, next_at, failures, standing, hook, created_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id";
+        let row =
+            self.with_columns_of(&job, insert).bind(time::now()).fetch_one(self.sql()).await?;
+        Ok(job.with_id(row.try_get("id")?))
+    }
+
+    /// Keeps the job's runs and memory.
+    pub async fn update_job(&mut self, job: &Job) -> Result<()> {
+        let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
+            action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
+            failures = $11, standing = $12, hook = $13 WHERE id = $14";
+        self.with_columns_of(job, update).bind(job.id).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Binds `$1` to `$13`, and has the commit wake the scheduler.
+    fn with_columns_of<Id>(
+        &mut self,
+        job: &Job<Id>,
+        sql: &'static str,
+    ) -> Query<'static, Any, AnyArguments> {
+        self.notify(if job.watch().is_some() { Topic::Watches } else { Topic::Jobs });
+        sqlx::query(sql)
             .bind(job.chat)
             .bind(job.to)
-            .bind(job.person.to_string())
-            .bind(plain(&job.name))
-            .bind(to_json(&job.action)?)
-            .bind(to_json(&job.schedule)?)
-            .bind(job.zone.name())
+            .bind(job.person)
+            .bind(without_nul(&job.name))
+            .bind(&job.action)
+            .bind(&job.schedule)
+            .bind(job.zone)
             .bind(job.until)
-            .bind(variant_name(&job.state)?)
+            .bind(job.state)
             .bind(job.next_at)
             .bind(job.failures)
-            .bind(last)
-            .bind(job.watch().map(|_| "fixed"))
-            .bind(job.hook().map(hook_digest));
-        Ok(query.fetch_one(self.sql()).await?)
+            .bind(job.watch().map(|_| RecheckClass::Fixed))
+            .bind(job.hook().map(hook_digest))
     }
 
     /// Pauses a job without reading it.
-    pub async fn shelve_job(&mut self, id: JobId) -> Result<()> {
+    pub async fn pause_job(&mut self, id: JobId) -> Result<()> {
         let shelve = "UPDATE jobs SET state = 'paused', next_at = NULL WHERE id = $1";
         sqlx::query(shelve).bind(id).execute(self.sql()).await?;
         Ok(())
@@ -185,12 +191,12 @@ impl Tx {
 
     pub async fn set_job_memory(&mut self, id: JobId, memory: Option<&str>) -> Result<()> {
         let query = sqlx::query("UPDATE jobs SET memory = $2 WHERE id = $1");
-        query.bind(id).bind(memory.map(plain)).execute(self.sql()).await?;
+        query.bind(id).bind(memory.map(without_nul)).execute(self.sql()).await?;
         Ok(())
     }
 
     /// Starts the run for a slot, unless that slot has had one.
-    pub async fn claim(&mut self, job: JobId, slot: Millis) -> Result<Option<i64>> {
+    pub async fn start_run(&mut self, job: JobId, slot: Millis) -> Result<Option<RunId>> {
         // The last notices outlast the quiet runs between them.
         sqlx::query(
             "DELETE FROM runs WHERE job_id = $1 AND state != 'running'
@@ -210,9 +216,9 @@ impl Tx {
         Ok(query.bind(job).bind(slot).bind(time::now()).fetch_all(self.sql()).await?.pop())
     }
 
-    pub async fn end_run(&mut self, run: i64, state: RunState, detail: &str) -> Result<()> {
+    pub async fn finish_run(&mut self, run: RunId, state: RunState, detail: &str) -> Result<()> {
         let end = "UPDATE runs SET state = $2, detail = $3 WHERE id = $1 AND state = 'running'";
-        let query = sqlx::query(end).bind(run).bind(variant_name(&state)?).bind(plain(detail));
+        let query = sqlx::query(end).bind(run).bind(state).bind(without_nul(detail));
         query.execute(self.sql()).await?;
         Ok(())
     }

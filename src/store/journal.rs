@@ -1,15 +1,22 @@
 //! Conversations and their entries, which are only ever appended.
 
-use std::ops::Range;
-
 use anyhow::Result;
-use sqlx::{Row, any::AnyRow};
 
-use super::{Db, Tx, json, plain, to_json};
+use super::{Db, Tx, without_nul};
 use crate::{
-    domain::{ChatId, ConversationId, Entry, EntryId, Fold, Line, Prefix, TurnId},
+    domain::{ChatId, ConversationId, Entry, EntryId, Fold, Prefix, StoredEntry, TurnId},
     time,
 };
+
+#[derive(Clone, Copy, sqlx::Type)]
+#[repr(i64)]
+#[sqlx(no_pg_array)]
+pub(super) enum ConversationKind {
+    /// A subagent's, a task's or a watch's.
+    Background = 0,
+    /// The one that people see in the chat.
+    Main = 1,
+}
 
 impl Db {
     pub async fn epoch(&mut self, id: ConversationId) -> Result<i64> {
@@ -18,15 +25,12 @@ impl Db {
     }
 
     pub async fn prefix_and_fold(&mut self, id: ConversationId) -> Result<(Option<Prefix>, Fold)> {
-        let query =
-            sqlx::query_as("SELECT prefix, fold, view_after FROM conversations WHERE id = $1");
-        let (prefix, fold, after): (Option<String>, Option<String>, _) =
+        let query = sqlx::query_as(
+            "SELECT prefix, fold, NULLIF(view_after, 0) FROM conversations WHERE id = $1",
+        );
+        let (prefix, fold, after): (_, Option<Fold>, _) =
             query.bind(id).fetch_one(self.sql()).await?;
-        let fold = fold.map(|fold| serde_json::from_str(&fold)).transpose()?.unwrap_or_default();
-        Ok((
-            prefix.map(|prefix| serde_json::from_str(&prefix)).transpose()?,
-            Fold { after, ..fold },
-        ))
+        Ok((prefix, Fold { after, ..fold.unwrap_or_default() }))
     }
 
     pub async fn shell_state(&mut self, id: ConversationId) -> Result<String> {
@@ -35,48 +39,40 @@ impl Db {
         Ok(query.bind(id).fetch_one(self.sql()).await?)
     }
 
-    /// The newest `limit` entries in `range`, oldest first.
-    pub async fn lines(
+    /// The newest `limit` entries between `after` and `before`, oldest first.
+    pub async fn entries(
         &mut self,
         id: ConversationId,
-        range: Range<EntryId>,
+        after: Option<EntryId>,
+        before: Option<EntryId>,
         limit: i64,
-    ) -> Result<Vec<Line>> {
-        let query = sqlx::query(
-            "SELECT id, turn_id, body FROM entries WHERE conversation_id = $1 AND id >= $2 AND id < $4
+    ) -> Result<Vec<StoredEntry>> {
+        let query = sqlx::query_as(
+            "SELECT id, turn_id, body FROM entries WHERE conversation_id = $1
+             AND id > COALESCE($2, 0) AND id < COALESCE($4, 9223372036854775807)
              ORDER BY id DESC LIMIT $3",
         );
-        let rows = query
-            .bind(id)
-            .bind(range.start)
-            .bind(limit)
-            .bind(range.end)
-            .fetch_all(self.sql())
-            .await?;
-        rows.iter().rev().map(line).collect()
+        let query = query.bind(id).bind(after).bind(limit).bind(before);
+        Ok(query.fetch_all(self.sql()).await?.into_iter().rev().collect())
     }
 
-    pub async fn lines_of_turn(&mut self, turn: TurnId) -> Result<Vec<Line>> {
+    pub async fn entries_of_turn(&mut self, turn: TurnId) -> Result<Vec<StoredEntry>> {
         let query =
-            sqlx::query("SELECT id, turn_id, body FROM entries WHERE turn_id = $1 ORDER BY id");
-        query.bind(turn).fetch_all(self.sql()).await?.iter().map(line).collect()
+            sqlx::query_as("SELECT id, turn_id, body FROM entries WHERE turn_id = $1 ORDER BY id");
+        Ok(query.bind(turn).fetch_all(self.sql()).await?)
     }
-}
-
-fn line(row: &AnyRow) -> Result<Line> {
-    Ok(Line { id: row.try_get("id")?, turn: row.try_get("turn_id")?, entry: json(row, "body")? })
 }
 
 impl Tx {
     pub(super) async fn add_conversation(
         &mut self,
         chat: ChatId,
-        main: bool,
+        kind: ConversationKind,
     ) -> Result<ConversationId> {
         let query = sqlx::query_scalar(
             "INSERT INTO conversations (chat_id, main, created_at) VALUES ($1, $2, $3) RETURNING id",
         );
-        Ok(query.bind(chat).bind(i64::from(main)).bind(time::now()).fetch_one(self.sql()).await?)
+        Ok(query.bind(chat).bind(kind).bind(time::now()).fetch_one(self.sql()).await?)
     }
 
     pub async fn append(
@@ -89,19 +85,14 @@ impl Tx {
             "INSERT INTO entries (conversation_id, turn_id, body, created_at)
              VALUES ($1, $2, $3, $4) RETURNING id",
         );
-        Ok(query
-            .bind(id)
-            .bind(turn)
-            .bind(to_json(entry)?)
-            .bind(time::now())
-            .fetch_one(self.sql())
-            .await?)
+        Ok(query.bind(id).bind(turn).bind(entry).bind(time::now()).fetch_one(self.sql()).await?)
     }
 
     pub async fn set_fold(&mut self, id: ConversationId, fold: &Fold) -> Result<()> {
-        let query =
-            sqlx::query("UPDATE conversations SET fold = $2, view_after = $3 WHERE id = $1");
-        query.bind(id).bind(to_json(fold)?).bind(fold.after).execute(self.sql()).await?;
+        let query = sqlx::query(
+            "UPDATE conversations SET fold = $2, view_after = COALESCE($3, 0) WHERE id = $1",
+        );
+        query.bind(id).bind(fold).bind(fold.after).execute(self.sql()).await?;
         Ok(())
     }
 
@@ -114,13 +105,13 @@ impl Tx {
 
     pub async fn set_prefix(&mut self, id: ConversationId, prefix: Option<&Prefix>) -> Result<()> {
         let query = sqlx::query("UPDATE conversations SET prefix = $2 WHERE id = $1");
-        query.bind(id).bind(prefix.map(to_json).transpose()?).execute(self.sql()).await?;
+        query.bind(id).bind(prefix).execute(self.sql()).await?;
         Ok(())
     }
 
     pub async fn set_shell_state(&mut self, id: ConversationId, state: &str) -> Result<()> {
         let query = sqlx::query("UPDATE conversations SET shell = $2 WHERE id = $1");
-        query.bind(id).bind(plain(state)).execute(self.sql()).await?;
+        query.bind(id).bind(without_nul(state)).execute(self.sql()).await?;
         Ok(())
     }
 
@@ -132,7 +123,7 @@ impl Tx {
     }
 
     /// Takes everything said so far out of the model's view. Nothing is deleted.
-    pub async fn start_afresh(&mut self, id: ConversationId) -> Result<()> {
+    pub async fn reset_conversation(&mut self, id: ConversationId) -> Result<()> {
         let query = sqlx::query(
             "UPDATE conversations SET epoch = epoch + 1, prefix = NULL, shell = NULL, fold = NULL,
                view_after = (SELECT COALESCE(MAX(id), 0) FROM entries WHERE conversation_id = $1)

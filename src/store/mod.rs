@@ -1,14 +1,16 @@
 //! All SQL. Queries are written for `sqlx::Any`: `$n` placeholders, integer times, JSON as text.
 //!
-//! Reads are methods of [`Db`], writes are methods of [`Tx`], and a commit rings the bell of
+//! Reads are methods of [`Db`], writes are methods of [`Tx`], and a commit notifies
 //! whoever has new work, so that no caller can forget to.
 
 mod access;
 mod approvals;
 mod chats;
 mod cluster;
+mod columns;
 mod copy;
 mod failures;
+mod flag;
 mod inbox;
 mod jobs;
 mod journal;
@@ -31,23 +33,24 @@ use std::{
 
 pub use access::{Access, GrantKind, Pairing};
 use anyhow::Result;
+pub use approvals::Decision;
 pub use chats::{Overheard, Unaddressed};
 pub use cluster::{Claim, Signal};
-pub use inbox::{Ending, Lane, NewWork, Queued};
-pub use jobs::{Run, RunState};
-pub use outbox::{Delivery, DeliveryState, Outgoing};
-pub use overview::{Counts, Node, Talk};
+pub use inbox::{FinalState, Lane, NewWork, Queued};
+pub use jobs::{CheckResult, RecheckClass, Run, RunState};
+pub use outbox::{Attempt, Delivery, DeliveryState, Outgoing, PiecePosition};
+pub use overview::{ConversationSummary, Counts, Node};
 pub use search::{Passage, chat_source};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyConnection, AnyPool, Row, any::AnyRow, pool::PoolConnection};
 use tokio::sync::Notify;
-pub use usage::Spender;
-pub use watches::{Alert, Standing};
+pub use usage::{Account, Spent};
+pub use watches::Alert;
 
 use self::{
     cluster::Cluster,
     readers::{Reader, Readers},
-    writer::{Loan, Survives, Undone, Writer},
+    writer::{Durability, Loan, RolledBack, Writer},
 };
 
 #[derive(Clone)]
@@ -57,14 +60,14 @@ pub struct Store {
     /// One connection: writers queue for it, in order, rather than polling the database's lock.
     writing: AnyPool,
     writer: Writer,
-    bells: Arc<[Notify; Bell::COUNT]>,
+    topics: Arc<[Notify; Topic::COUNT]>,
     /// On PostgreSQL.
     cluster: Option<Arc<Cluster>>,
 }
 
-/// A hint that a table has new work. The table is the truth, and is polled as well.
+/// What a commit notifies of. A notification is only a hint, since the tables are polled as well.
 #[derive(Clone, Copy)]
-pub enum Bell {
+pub enum Topic {
     Turns,
     Commands,
     Outbox,
@@ -75,7 +78,7 @@ pub enum Bell {
     Parts,
 }
 
-impl Bell {
+impl Topic {
     const COUNT: usize = 7;
 }
 
@@ -85,34 +88,35 @@ impl Store {
             Some(_) => Connection::Pooled(self.readers.acquire().await?),
             None => Connection::Kept(self.kept.lend(&self.readers).await?),
         };
-        Ok(Db(connection, self.cluster.clone()))
+        Ok(Db { connection, cluster: self.cluster.clone() })
     }
 
     /// Holds the one writer until it is committed or dropped: make no network call meanwhile.
     /// The commit survives power loss, which confirming a message to a platform promises.
     pub async fn write(&self) -> Result<Tx> {
-        self.begin(Survives::PowerCut).await
+        self.begin(Durability::SurvivesPowerCut).await
     }
 
     /// For what would only be done again, unseen, after a power cut. It survives a kill like any
     /// commit, and reaches the disk with the next full one.
-    pub async fn write_lightly(&self) -> Result<Tx> {
-        self.begin(Survives::Kill).await
+    pub async fn write_without_sync(&self) -> Result<Tx> {
+        self.begin(Durability::SurvivesKill).await
     }
 
-    async fn begin(&self, survives: Survives) -> Result<Tx> {
-        let db = Db(Connection::Write(self.writer.borrow(survives).await?), self.cluster.clone());
-        Ok(Tx { db, bells: self.bells.clone(), rung: 0 })
+    async fn begin(&self, durability: Durability) -> Result<Tx> {
+        let connection = Connection::Write(self.writer.borrow(durability).await?);
+        let db = Db { connection, cluster: self.cluster.clone() };
+        Ok(Tx { db, topics: self.topics.clone(), changed: 0 })
     }
 
-    pub fn ring(&self, bell: Bell) {
-        ring(&self.bells, 1 << bell as u8);
+    pub fn notify(&self, topic: Topic) {
+        notify(&self.topics, 1 << topic as u8);
     }
 
-    /// Wakes all who are listening. If no one is, the next to listen hears it. Listening
+    /// Waits for a notification, or takes one that came while no one was waiting. Waiting
     /// begins with this call, so the table can be read between it and the `await`.
-    pub fn rung(&self, bell: Bell) -> impl Future<Output = ()> {
-        self.bells[bell as usize].notified()
+    pub fn notified(&self, topic: Topic) -> impl Future<Output = ()> {
+        self.topics[topic as usize].notified()
     }
 
     pub async fn close(&self) {
@@ -122,7 +126,10 @@ impl Store {
     }
 }
 
-pub struct Db(Connection, Option<Arc<Cluster>>);
+pub struct Db {
+    connection: Connection,
+    cluster: Option<Arc<Cluster>>,
+}
 
 enum Connection {
     Kept(Reader),
@@ -133,11 +140,11 @@ enum Connection {
 impl Db {
     /// For the few statements that differ: full-text search and locking.
     fn either(&self, sqlite: &'static str, postgres: &'static str) -> &'static str {
-        if self.1.is_some() { postgres } else { sqlite }
+        if self.cluster.is_some() { postgres } else { sqlite }
     }
 
     fn sql(&mut self) -> &mut AnyConnection {
-        match &mut self.0 {
+        match &mut self.connection {
             Connection::Kept(reader) => reader.connection(),
             Connection::Pooled(connection) => connection,
             Connection::Write(loan) => loan.connection(),
@@ -148,32 +155,32 @@ impl Db {
 /// Rolled back unless committed.
 pub struct Tx {
     db: Db,
-    bells: Arc<[Notify; Bell::COUNT]>,
-    /// One bit for each bell.
-    rung: u8,
+    topics: Arc<[Notify; Topic::COUNT]>,
+    /// One bit for each [`Topic`].
+    changed: u8,
 }
 
 impl Tx {
     pub async fn commit(mut self) -> Result<()> {
-        if self.rung != 0 {
-            self.db.signal(&Signal::Bells(self.rung)).await?;
+        if self.changed != 0 {
+            self.db.signal(&Signal::Changed(self.changed)).await?;
         }
-        if let Connection::Write(loan) = self.db.0 {
+        if let Connection::Write(loan) = self.db.connection {
             loan.commit().await?;
         }
-        ring(&self.bells, self.rung);
+        notify(&self.topics, self.changed);
         Ok(())
     }
 
-    fn ring(&mut self, bell: Bell) {
-        self.rung |= 1 << bell as u8;
+    fn notify(&mut self, topic: Topic) {
+        self.changed |= 1 << topic as u8;
     }
 }
 
-fn ring(bells: &[Notify; Bell::COUNT], rung: u8) {
-    for (bell, _) in bells.iter().zip(0..).filter(|(_, number)| rung >> number & 1 == 1) {
-        bell.notify_waiters();
-        bell.notify_one();
+fn notify(topics: &[Notify; Topic::COUNT], changed: u8) {
+    for (topic, _) in topics.iter().zip(0..).filter(|(_, number)| changed >> number & 1 == 1) {
+        topic.notify_waiters();
+        topic.notify_one();
     }
 }
 
@@ -191,7 +198,21 @@ impl DerefMut for Tx {
     }
 }
 
+/// An error that may stem from an outage of the store.
+pub trait StoreFailure {
+    fn outage(&self) -> Option<&anyhow::Error>;
+}
+
+impl StoreFailure for anyhow::Error {
+    fn outage(&self) -> Option<&anyhow::Error> {
+        is_outage(self).then_some(self)
+    }
+}
+
 /// Whether the store itself failed, as on a full disk, so that the same write can succeed later.
+///
+/// Any function that uses the store can meet an outage, so this one kind of error is recognised
+/// inside an `anyhow::Error` and not named in signatures.
 pub fn is_outage(error: &anyhow::Error) -> bool {
     match error.downcast_ref() {
         Some(sqlx::Error::Database(error)) => match error.code().unwrap_or_default() {
@@ -211,34 +232,19 @@ pub fn is_outage(error: &anyhow::Error) -> bool {
             | sqlx::Error::Protocol(_)
             | sqlx::Error::BeginFailed,
         ) => true,
-        _ => error.is::<Undone>(),
+        _ => error.is::<RolledBack>(),
     }
 }
 
 /// Outside text for a column of its own. PostgreSQL refuses a NUL, which JSON escapes anyway.
-fn plain(text: &str) -> String {
+fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
-fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T> {
-    Ok(serde_json::from_str(&row.try_get::<String, _>(column)?)?)
+fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> sqlx::Result<T> {
+    serde_json::from_str(&row.try_get::<String, _>(column)?).map_err(sqlx::Error::decode)
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)?)
-}
-
-/// A column that holds the name of an enum's variant.
-fn variant<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T> {
-    Ok(serde_json::from_value(row.try_get::<String, _>(column)?.into())?)
-}
-
-/// The name of an enum's variant, or its `kind` tag.
-fn variant_name(value: &impl Serialize) -> Result<String> {
-    let value = serde_json::to_value(value)?;
-    Ok(value.get("kind").unwrap_or(&value).as_str().unwrap_or_default().to_owned())
-}
-
-fn parsed<T: std::str::FromStr<Err = anyhow::Error>>(row: &AnyRow, column: &str) -> Result<T> {
-    row.try_get::<String, _>(column)?.parse()
 }

@@ -64,7 +64,7 @@ impl Store {
             kept: Readers::new(),
             writer: Writer::start(writing.clone(), cluster.clone()),
             writing,
-            bells: <_>::default(),
+            topics: <_>::default(),
             cluster,
         };
         let ready = match server {

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
-use sqlx::{Row, any::AnyRow};
+use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, Tx, json, to_json};
-use crate::{domain::ConversationId, time::Millis};
+use super::{Db, Tx, flag::Flag, json, to_json};
+use crate::{
+    domain::{ChannelStatus, ConversationId},
+    time::Millis,
+};
 
-#[derive(Serialize)]
+#[derive(Serialize, FromRow)]
 pub struct Counts {
     pub turns: i64,
     pub subagents: i64,
@@ -26,14 +29,16 @@ pub struct Node {
     pub id: String,
     pub name: String,
     /// The state of each channel that it holds.
-    pub channels: BTreeMap<String, String>,
+    pub channels: BTreeMap<String, ChannelStatus>,
     pub started_at: Millis,
 }
 
 /// A conversation, as a list shows it.
-pub struct Talk {
+#[derive(FromRow)]
+pub struct ConversationSummary {
     pub id: ConversationId,
     pub chat: String,
+    #[sqlx(try_from = "Flag")]
     pub is_main: bool,
     /// The newest entry's.
     pub at: Millis,
@@ -42,19 +47,17 @@ pub struct Talk {
 impl Db {
     pub async fn counts(&mut self) -> Result<Counts> {
         let query = sqlx::query_as(
-            "SELECT (SELECT COUNT(*) FROM inbox WHERE finished_at IS NULL AND kind != 'subagent'),
-               (SELECT COUNT(*) FROM inbox WHERE finished_at IS NULL AND kind = 'subagent'),
-               (SELECT COUNT(*) FROM outbox WHERE state = 'queued'),
-               (SELECT COUNT(*) FROM outbox WHERE state = 'parked'),
-               COUNT(*) FILTER (WHERE state = 'active' AND standing IS NULL),
-               COUNT(*) FILTER (WHERE state = 'active' AND standing IS NOT NULL),
-               COUNT(*) FILTER (WHERE state = 'paused'),
-               COUNT(*) FILTER (WHERE state = 'active' AND failures > 0)
+            "SELECT (SELECT COUNT(*) FROM inbox WHERE finished_at IS NULL AND kind != 'subagent') AS turns,
+               (SELECT COUNT(*) FROM inbox WHERE finished_at IS NULL AND kind = 'subagent') AS subagents,
+               (SELECT COUNT(*) FROM outbox WHERE state = 'queued') AS waiting,
+               (SELECT COUNT(*) FROM outbox WHERE state = 'parked') AS parked,
+               COUNT(*) FILTER (WHERE state = 'active' AND standing IS NULL) AS schedules,
+               COUNT(*) FILTER (WHERE state = 'active' AND standing IS NOT NULL) AS watches,
+               COUNT(*) FILTER (WHERE state = 'paused') AS paused,
+               COUNT(*) FILTER (WHERE state = 'active' AND failures > 0) AS failing
              FROM jobs",
         );
-        let (turns, subagents, waiting, parked, schedules, watches, paused, failing) =
-            query.fetch_one(self.sql()).await?;
-        Ok(Counts { turns, subagents, waiting, parked, schedules, watches, paused, failing })
+        Ok(query.fetch_one(self.sql()).await?)
     }
 
     pub async fn nodes(&mut self) -> Result<Vec<Node>> {
@@ -66,28 +69,27 @@ impl Db {
         .fetch_all(self.sql())
         .await?;
         let node = |row: &AnyRow| {
-            let (id, name, started_at) =
-                (row.try_get("id")?, row.try_get("name")?, row.try_get("started_at")?);
+            let id = row.try_get("id")?;
+            let name = row.try_get("name")?;
+            let started_at = row.try_get("started_at")?;
             Ok(Node { id, name, channels: json(row, "health")?, started_at })
         };
         rows.iter().map(node).collect()
     }
 
     /// Those with the newest entries, of every chat or of the one that `beside` is in.
-    pub async fn talks(&mut self, beside: Option<ConversationId>) -> Result<Vec<Talk>> {
+    pub async fn recent_conversations(
+        &mut self,
+        beside: Option<ConversationId>,
+    ) -> Result<Vec<ConversationSummary>> {
         let query = sqlx::query_as(
-            "SELECT v.id, chats.name, v.main, entries.created_at
+            "SELECT v.id, chats.name AS chat, v.main AS is_main, entries.created_at AS at
              FROM conversations v JOIN chats ON chats.id = v.chat_id JOIN entries
                ON entries.id = (SELECT MAX(id) FROM entries WHERE conversation_id = v.id)
-             WHERE $1 = 0 OR v.chat_id = (SELECT chat_id FROM conversations WHERE id = $1)
+             WHERE $1 IS NULL OR v.chat_id = (SELECT chat_id FROM conversations WHERE id = $1)
              ORDER BY v.id = $1 DESC, entries.id DESC LIMIT 30",
         );
-        let rows: Vec<(_, _, i64, _)> =
-            query.bind(beside.unwrap_or(0)).fetch_all(self.sql()).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, chat, main, at)| Talk { id, chat, is_main: main == 1, at })
-            .collect())
+        Ok(query.bind(beside).fetch_all(self.sql()).await?)
     }
 }
 

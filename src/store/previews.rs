@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::{Db, Tx};
-use crate::domain::{ChatId, TurnId};
+use crate::domain::{ChatId, Preview, TurnId};
 
 impl Db {
-    pub async fn preview(&mut self, turn: TurnId, chat: ChatId) -> Result<Option<String>> {
+    pub async fn preview(&mut self, turn: TurnId, chat: ChatId) -> Result<Option<Preview>> {
         let query = sqlx::query_scalar(
             "SELECT message_id FROM previews WHERE turn_id = $1 AND chat_id = $2",
         );
@@ -34,12 +34,17 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn add_preview(&mut self, turn: TurnId, chat: ChatId, message: &str) -> Result<()> {
+    pub async fn set_preview(
+        &mut self,
+        turn: TurnId,
+        chat: ChatId,
+        preview: &Preview,
+    ) -> Result<()> {
         let query = sqlx::query(
             "INSERT INTO previews (turn_id, chat_id, message_id) VALUES ($1, $2, $3)
              ON CONFLICT (turn_id) DO UPDATE SET message_id = $3",
         );
-        query.bind(turn).bind(chat).bind(message).execute(self.sql()).await?;
+        query.bind(turn).bind(chat).bind(preview).execute(self.sql()).await?;
         Ok(())
     }
 

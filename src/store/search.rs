@@ -2,34 +2,28 @@
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
-use sqlx::{Row, any::AnyRow};
+use sqlx::{FromRow, Row};
 
-use super::{Db, Tx, json, plain};
+use super::{Db, Tx, json, without_nul};
 use crate::{
     domain::{ChatId, Entry},
     text,
     time::{self, Zone},
 };
 
-#[derive(Clone)]
+#[derive(Clone, FromRow)]
 pub struct Passage {
     pub id: i64,
     pub source: String,
-    pub place: String,
+    /// Where in its source it stands, such as a page or a time.
+    #[sqlx(rename = "place")]
+    pub label: String,
+    #[sqlx(rename = "body")]
     pub text: String,
 }
 
 pub fn chat_source(chat: ChatId) -> String {
     format!("chat{chat}")
-}
-
-fn passage(row: &AnyRow) -> Result<Passage> {
-    Ok(Passage {
-        id: row.try_get("id")?,
-        source: row.try_get("source")?,
-        place: row.try_get("place")?,
-        text: row.try_get("body")?,
-    })
 }
 
 impl Db {
@@ -44,9 +38,9 @@ impl Db {
         if terms.is_empty() || sources.is_empty() {
             return Ok(Vec::new());
         }
-        if self.1.is_some() {
+        if self.cluster.is_some() {
             // PostgreSQL's own ranking knows nothing of how rare a word is, so that is counted here.
-            let query = sqlx::query(
+            let query = sqlx::query_as(
                 "WITH hits AS (
                    SELECT rowid, ts_rank(terms, wanted, 1) AS fit, COUNT(*) OVER (PARTITION BY term) AS among
                    FROM unnest(string_to_array($2, ' ')) term, plainto_tsquery('english', term) wanted, passage_words
@@ -57,17 +51,17 @@ impl Db {
                  ORDER BY score DESC, id DESC",
             );
             let query = query.bind(sources.join(" ")).bind(terms.join(" ")).bind(limit);
-            return query.fetch_all(self.sql()).await?.iter().map(passage).collect();
+            return Ok(query.fetch_all(self.sql()).await?);
         }
         let any = |words: &[String]| format!("(\"{}\")", words.join("\" OR \""));
-        let query = sqlx::query(
+        let query = sqlx::query_as(
             "SELECT id, passages.source, place, body FROM passages JOIN
                (SELECT rowid, bm25(passage_words, 0, 1) AS score FROM passage_words
                 WHERE passage_words MATCH $1 ORDER BY score, rowid DESC LIMIT $2) best ON id = best.rowid
              ORDER BY score, id DESC",
         );
         let query = query.bind(format!("source: {} AND terms: {}", any(sources), any(&terms)));
-        query.bind(limit).fetch_all(self.sql()).await?.iter().map(passage).collect()
+        Ok(query.bind(limit).fetch_all(self.sql()).await?)
     }
 
     /// The passages of a source whose embeddings are nearest `vector`, each with its likeness.
@@ -79,15 +73,15 @@ impl Db {
     ) -> Result<Vec<(f32, Passage)>> {
         let query =
             sqlx::query("SELECT * FROM passages WHERE source = $1 AND embedding IS NOT NULL");
-        let (mut rows, mut best) =
-            (query.bind(source).fetch(self.sql()), Vec::<(f32, Passage)>::new());
+        let mut rows = query.bind(source).fetch(self.sql());
+        let mut best = Vec::<(f32, Passage)>::new();
         while let Some(row) = rows.try_next().await? {
             let stored: Vec<u8> = row.try_get("embedding")?;
             let stored = stored.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
             let likeness: f32 = stored.zip(vector).map(|(a, b)| a * b).sum();
             best.insert(
                 best.partition_point(|(other, _)| *other >= likeness),
-                (likeness, passage(&row)?),
+                (likeness, Passage::from_row(&row)?),
             );
             best.truncate(limit);
         }
@@ -165,7 +159,7 @@ impl Tx {
     pub async fn index(
         &mut self,
         source: &str,
-        place: &str,
+        label: &str,
         text: &str,
         embedding: Option<&[f32]>,
     ) -> Result<()> {
@@ -174,8 +168,8 @@ impl Tx {
         let add = "INSERT INTO passages (source, place, body, embedding) VALUES ($1, $2, $3, $4) RETURNING id";
         let query = sqlx::query_scalar(add)
             .bind(source)
-            .bind(plain(place))
-            .bind(plain(text))
+            .bind(without_nul(label))
+            .bind(without_nul(text))
             .bind(embedding);
         let id: i64 = query.fetch_one(self.sql()).await?;
         self.index_words(id, source, text).await

@@ -1,12 +1,13 @@
 //! What model calls have cost.
 
 use anyhow::Result;
-use sqlx::Row;
+use sqlx::FromRow;
 
 use super::{Db, Tx};
 use crate::domain::{ChatId, JobId, Person, Usage};
 
-pub struct Spender {
+/// Whom a model call is charged to.
+pub struct Account {
     pub day: i64,
     pub chat: ChatId,
     pub job: Option<JobId>,
@@ -14,7 +15,7 @@ pub struct Spender {
     pub member: Option<Person>,
 }
 
-impl Spender {
+impl Account {
     fn accounts(&self) -> Vec<String> {
         let shares = self.member.map(|member| ["members".to_owned(), member.to_string()]);
         ["all".to_owned()].into_iter().chain(shares.into_iter().flatten()).collect()
@@ -22,16 +23,20 @@ impl Spender {
 }
 
 /// The calls of one day, chat, job and model.
+#[derive(FromRow)]
 pub struct Spent {
     pub day: i64,
+    #[sqlx(rename = "chat_id")]
     pub chat: ChatId,
+    #[sqlx(rename = "job_id")]
     pub job: Option<JobId>,
+    #[sqlx(flatten)]
     pub usage: Usage,
 }
 
 impl Db {
     /// The day's tokens: of everyone, of all members, and of this one.
-    pub async fn spent(&mut self, by: &Spender) -> Result<[i64; 3]> {
+    pub async fn spent(&mut self, by: &Account) -> Result<[i64; 3]> {
         let query = sqlx::query_as(
             "SELECT who, tokens FROM spending WHERE day = $1 AND who IN ('all', 'members', $2)",
         );
@@ -45,36 +50,19 @@ impl Db {
     }
 
     pub async fn usage_since(&mut self, day: i64) -> Result<Vec<Spent>> {
-        let query = sqlx::query(
+        let query = sqlx::query_as(
             "SELECT day, chat_id, job_id, model, CAST(SUM(input) AS BIGINT) AS input,
                CAST(SUM(cached) AS BIGINT) AS cached, CAST(SUM(output) AS BIGINT) AS output,
                SUM(cost) AS cost
              FROM usage WHERE day >= $1 GROUP BY day, chat_id, job_id, model ORDER BY day",
         );
-        let rows = query.bind(day).fetch_all(self.sql()).await?;
-        let spent = |row: &sqlx::any::AnyRow| {
-            let usage = Usage {
-                model: row.try_get("model")?,
-                input: row.try_get("input")?,
-                cached: row.try_get("cached")?,
-                output: row.try_get("output")?,
-                cost: row.try_get("cost")?,
-                ..Usage::default()
-            };
-            Ok(Spent {
-                day: row.try_get("day")?,
-                chat: row.try_get("chat_id")?,
-                job: row.try_get("job_id")?,
-                usage,
-            })
-        };
-        rows.iter().map(spent).collect()
+        Ok(query.bind(day).fetch_all(self.sql()).await?)
     }
 }
 
 impl Tx {
     /// Returns everyone's total for the day.
-    pub async fn spend(&mut self, by: &Spender, usage: &Usage) -> Result<i64> {
+    pub async fn spend(&mut self, by: &Account, usage: &Usage) -> Result<i64> {
         sqlx::query(
             "INSERT INTO usage (day, chat_id, job_id, model, input, cached, output, cost)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",

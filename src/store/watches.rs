@@ -4,26 +4,15 @@ use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::Row;
 
-use super::{Bell, Db, RunState, Tx, json, plain, to_json, variant_name};
+use super::{CheckResult, Db, RecheckClass, RunState, Topic, Tx, json, to_json, without_nul};
 use crate::{
-    domain::{ChatId, Job, JobId},
+    domain::{AlertId, ChatId, Job, JobId, RunId},
     time::{self, Hours, Millis},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Standing {
-    /// Its next check may be brought forward.
-    Steady,
-    /// Its next check may find that it has failed, or recovered, along with others.
-    Unsure,
-    /// Its next check keeps its time: it is snoozed, or it is no mere request.
-    Fixed,
-}
-
 pub struct Alert<T> {
-    pub id: i64,
-    pub run: i64,
+    pub id: AlertId,
+    pub run: RunId,
     pub notice: T,
     pub due_at: Millis,
 }
@@ -38,7 +27,8 @@ impl Db {
 
     pub async fn baseline<T: DeserializeOwned>(&mut self, job: JobId) -> Result<Option<T>> {
         let query = sqlx::query("SELECT body FROM baselines WHERE job_id = $1");
-        query.bind(job).fetch_optional(self.sql()).await?.map(|row| json(&row, "body")).transpose()
+        let row = query.bind(job).fetch_optional(self.sql()).await?;
+        Ok(row.map(|row| json(&row, "body")).transpose()?)
     }
 
     /// Whether any watch that reports to `chat` is about to make up its mind.
@@ -87,10 +77,10 @@ impl Tx {
     }
 
     /// Stores what a check changes about its watch. `memory` is left alone if `None`.
-    pub async fn checked(
+    pub async fn save_watch_state(
         &mut self,
         job: &Job,
-        standing: Standing,
+        class: RecheckClass,
         memory: Option<&str>,
     ) -> Result<()> {
         sqlx::query(
@@ -99,29 +89,29 @@ impl Tx {
              WHERE id = $1",
         )
         .bind(job.id)
-        .bind(variant_name(&job.state)?)
+        .bind(job.state)
         .bind(job.next_at)
         .bind(job.failures)
-        .bind(variant_name(&standing)?)
+        .bind(class)
         .bind(memory)
         .execute(self.sql())
         .await?;
         Ok(())
     }
 
-    pub async fn measured(
+    pub async fn finish_check(
         &mut self,
-        run: i64,
+        run: RunId,
         (state, detail): (RunState, &str),
         value: Option<f64>,
-        fine: bool,
+        result: CheckResult,
     ) -> Result<()> {
         sqlx::query("UPDATE runs SET state = $2, detail = $3, value = $4, fine = $5 WHERE id = $1")
             .bind(run)
-            .bind(variant_name(&state)?)
-            .bind(plain(detail))
+            .bind(state)
+            .bind(without_nul(detail))
             .bind(value)
-            .bind(i64::from(fine))
+            .bind(result)
             .execute(self.sql())
             .await?;
         Ok(())
@@ -129,7 +119,7 @@ impl Tx {
 
     /// Brings forward the checks of a few of the chat's other watches, to learn whether they have
     /// just failed or recovered too. Each that has calls on a few more.
-    pub async fn call_on_neighbours(&mut self, job: &Job, were_failing: bool) -> Result<()> {
+    pub async fn recheck_neighbours(&mut self, job: &Job, were_failing: bool) -> Result<()> {
         const FEW: i64 = 5;
         let others: Vec<JobId> = sqlx::query_scalar(
             "SELECT id FROM jobs WHERE to_chat_id = $1 AND standing = 'steady' AND id != $2
@@ -142,7 +132,7 @@ impl Tx {
         .bind(FEW)
         .fetch_all(self.sql())
         .await?;
-        self.ring(Bell::Watches);
+        self.notify(Topic::Watches);
         for id in others {
             let call = "UPDATE jobs SET standing = 'unsure',
                   next_at = CASE WHEN next_at < $2 THEN next_at ELSE $2 END
@@ -154,12 +144,12 @@ impl Tx {
 
     pub async fn hold_alert(
         &mut self,
-        run: i64,
+        run: RunId,
         chat: ChatId,
         notice: &impl Serialize,
         until: Millis,
     ) -> Result<()> {
-        self.ring(Bell::Watches);
+        self.notify(Topic::Watches);
         let query = sqlx::query(
             "INSERT INTO alerts (run_id, chat_id, body, due_at, created_at)
              VALUES ($1, $2, $3, $4, $5)",
@@ -169,7 +159,7 @@ impl Tx {
         Ok(())
     }
 
-    pub async fn drop_alert(&mut self, id: i64) -> Result<()> {
+    pub async fn drop_alert(&mut self, id: AlertId) -> Result<()> {
         sqlx::query("DELETE FROM alerts WHERE id = $1").bind(id).execute(self.sql()).await?;
         Ok(())
     }
@@ -181,9 +171,9 @@ impl Tx {
         hours: Option<Hours>,
         until: Millis,
     ) -> Result<()> {
-        self.ring(Bell::Watches);
+        self.notify(Topic::Watches);
         let set = sqlx::query("UPDATE chats SET quiet = $2 WHERE id = $1");
-        set.bind(chat).bind(hours.map(|hours| hours.to_string())).execute(self.sql()).await?;
+        set.bind(chat).bind(hours).execute(self.sql()).await?;
         let query = sqlx::query("UPDATE alerts SET due_at = $2 WHERE chat_id = $1 AND due_at > $3");
         query.bind(chat).bind(until).bind(time::now()).execute(self.sql()).await?;
         Ok(())

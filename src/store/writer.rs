@@ -20,15 +20,15 @@ const SHARED_FOR: Duration = Duration::from_millis(10);
 const MOST_SHARERS: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Survives {
-    Kill,
-    PowerCut,
+pub enum Durability {
+    SurvivesKill,
+    SurvivesPowerCut,
 }
 
 /// Nothing of the transaction was kept, through no fault of the one writer who is told.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Undone(String);
+pub struct RolledBack(String);
 
 #[derive(Clone)]
 pub struct Writer {
@@ -38,12 +38,12 @@ pub struct Writer {
 }
 
 struct Request {
-    survives: Survives,
+    durability: Durability,
     answer: oneshot::Sender<sqlx::Result<Loan>>,
 }
 
 type Open = Transaction<'static, Any>;
-type Receipt = oneshot::Sender<Result<(), Undone>>;
+type Receipt = oneshot::Sender<Result<(), RolledBack>>;
 /// With a receipt if the changes are to be kept.
 type Returned = (Open, Option<Receipt>);
 
@@ -62,9 +62,9 @@ impl Writer {
         Self { requests, deadline }
     }
 
-    pub async fn borrow(&self, survives: Survives) -> sqlx::Result<Loan> {
+    pub async fn borrow(&self, durability: Durability) -> sqlx::Result<Loan> {
         let (answer, loan) = oneshot::channel();
-        self.requests.send(Request { survives, answer }).map_err(|_| sqlx::Error::PoolClosed)?;
+        self.requests.send(Request { durability, answer }).map_err(|_| sqlx::Error::PoolClosed)?;
         let loan = tokio::time::timeout(self.deadline, loan).await;
         loan.map_err(|_| sqlx::Error::PoolTimedOut)?.map_err(|_| sqlx::Error::PoolClosed)?
     }
@@ -108,13 +108,14 @@ async fn serve(
         if first.answer.is_closed() {
             continue;
         }
-        let survives = if cluster.is_some() { Survives::PowerCut } else { first.survives };
-        let begun = match (&cluster, survives) {
+        let durability =
+            if cluster.is_some() { Durability::SurvivesPowerCut } else { first.durability };
+        let begun = match (&cluster, durability) {
             (Some(cluster), _) => pool.begin_with(cluster.begin()).await,
-            (_, Survives::PowerCut) => {
+            (_, Durability::SurvivesPowerCut) => {
                 pool.begin_with("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await
             }
-            (_, Survives::Kill) => {
+            (_, Durability::SurvivesKill) => {
                 pool.begin_with("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").await
             }
         };
@@ -128,11 +129,11 @@ async fn serve(
         // SQLite cannot raise its durability inside a transaction, so that request starts the next.
         let sharer = || {
             next = queue.try_recv().ok();
-            next.take_if(|request| request.survives <= survives)
+            next.take_if(|request| request.durability <= durability)
         };
         let mut receipts = Vec::new();
         let outcome = share(open, first, sharer, &mut receipts).await;
-        let outcome = outcome.map_err(|error| Undone(error.to_string()));
+        let outcome = outcome.map_err(|error| RolledBack(error.to_string()));
         for receipt in receipts {
             let _ = receipt.send(outcome.clone());
         }
@@ -150,18 +151,18 @@ async fn share(
     let (mut open, Some(receipt)) = lend(open, first).await? else { return Ok(()) };
     receipts.push(receipt);
     // Ending a turn fails if the database has given up the whole transaction, as on a full disk.
-    let mut ending = "";
+    let mut release = "";
     for _ in (0..MOST_SHARERS).take_while(|_| began.elapsed() < SHARED_FOR) {
         let Some(request) = sharer() else { break };
-        open.execute(sqlx::AssertSqlSafe(format!("{ending}SAVEPOINT turn"))).await?;
+        open.execute(sqlx::AssertSqlSafe(format!("{release}SAVEPOINT turn"))).await?;
         let receipt;
         (open, receipt) = lend(open, request).await?;
-        ending =
+        release =
             if receipt.is_some() { "RELEASE turn;" } else { "ROLLBACK TO turn; RELEASE turn;" };
         receipts.extend(receipt);
     }
-    if !ending.is_empty() {
-        open.execute(ending).await?;
+    if !release.is_empty() {
+        open.execute(release).await?;
     }
     crash::staged_kill();
     open.commit().await?;
@@ -193,8 +194,8 @@ mod tests {
         (Writer::start(pool(), None), reader)
     }
 
-    async fn insert(writer: &Writer, survives: Survives, n: i64) -> Loan {
-        let mut loan = writer.borrow(survives).await.unwrap();
+    async fn insert(writer: &Writer, durability: Durability, n: i64) -> Loan {
+        let mut loan = writer.borrow(durability).await.unwrap();
         let insert = sqlx::query("INSERT INTO kept VALUES ($1)").bind(n);
         insert.execute(loan.connection()).await.unwrap();
         loan
@@ -210,14 +211,15 @@ mod tests {
         let (writer, reader) = &open(&folder).await;
         let commits = |n: &i64| n % 5 > 1;
         let write = async |n: i64| {
-            let survives = if n % 7 < 4 { Survives::Kill } else { Survives::PowerCut };
+            let durability =
+                if n % 7 < 4 { Durability::SurvivesKill } else { Durability::SurvivesPowerCut };
             if n % 5 == 0 {
-                return drop(writer.borrow(survives).now_or_never());
+                return drop(writer.borrow(durability).now_or_never());
             }
-            let mut loan = insert(writer, survives, n).await;
+            let mut loan = insert(writer, durability, n).await;
             let level = sqlx::query_scalar("PRAGMA synchronous").fetch_one(loan.connection());
             let level: i64 = level.await.unwrap();
-            assert!(level == 2 || survives == Survives::Kill);
+            assert!(level == 2 || durability == Durability::SurvivesKill);
             if commits(&n) {
                 loan.commit().await.unwrap();
                 assert!(kept(reader).await.contains(&n));
@@ -235,16 +237,20 @@ mod tests {
         let (writer, reader) = &open(&folder).await;
         // A slow machine may close a transaction before it is shared, so this tries until one is.
         for n in 0..1000 {
-            let first = async { insert(writer, Survives::Kill, n).await.commit().await };
+            let first = async { insert(writer, Durability::SurvivesKill, n).await.commit().await };
             let second = async {
                 // As SQLite does by itself when the disk fills.
-                insert(writer, Survives::Kill, -1).await.connection().execute("ROLLBACK").await
+                insert(writer, Durability::SurvivesKill, -1)
+                    .await
+                    .connection()
+                    .execute("ROLLBACK")
+                    .await
             };
             let (told, _) = tokio::join!(biased; first, second);
             assert_eq!(kept(reader).await.contains(&n), told.is_ok());
             if let Err(error) = told {
                 assert!(crate::store::is_outage(&error));
-                return insert(writer, Survives::Kill, n).await.commit().await.unwrap();
+                return insert(writer, Durability::SurvivesKill, n).await.commit().await.unwrap();
             }
         }
         panic!("no transaction was shared");

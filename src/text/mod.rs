@@ -13,7 +13,7 @@ pub use decode::{decode, decode_page, detect, line_end};
 pub use heading::{may_become_heading, without_heading};
 pub use number::read_number;
 pub use render::Dialect;
-pub use split::{Piece, pieces};
+pub use split::{Format, Piece, pieces};
 pub use terms::{index_terms, query_terms};
 pub use thoughts::without_thoughts;
 

@@ -17,7 +17,8 @@ const OTHER_MARKS: [&str; 9] = ["$", "£", "¥", "₹", "円", "%", "USD", "GBP"
 /// The first price or percentage in `text`, or else its first number.
 pub fn read_number(text: &str) -> Option<f64> {
     let found = NUMBER.find_iter(text).take(200).filter_map(|found| {
-        let (before, after) = (text.get(..found.start())?, text.get(found.end()..)?);
+        let before = text.get(..found.start())?;
+        let after = text.get(found.end()..)?;
         let beside = |mark: &&str| {
             before.trim_end_matches([' ', '\u{a0}']).ends_with(mark)
                 || after.trim_start_matches([' ', '\u{a0}', '\u{202f}']).starts_with(mark)
@@ -42,11 +43,10 @@ fn magnitude(written: &str, dot_groups: bool) -> Option<f64> {
     let mark = if written.rfind('.') > written.rfind(',') { '.' } else { ',' };
     let could_group = last.len() == 3 && (1..=3).contains(&whole.len()) && whole != "0";
     let groups = whole.contains(mark) || (could_group && (mark == ',' || dot_groups));
-    match groups {
-        true => digits(written).parse().ok(),
-        false => {
-            format!("0{}.{last}", digits(whole)).parse().ok().filter(|it: &f64| it.is_finite())
-        }
+    if groups {
+        digits(written).parse().ok()
+    } else {
+        format!("0{}.{last}", digits(whole)).parse().ok().filter(|it: &f64| it.is_finite())
     }
 }
 

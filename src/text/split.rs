@@ -18,10 +18,16 @@ const TELEGRAM_TAGS: usize = 100;
 const TELEGRAM_BYTES: usize = 32_000;
 const DISCORD_CHARS: usize = 2000;
 
-pub fn pieces(text: &str, is_markdown: bool, dialect: Dialect) -> Vec<Piece> {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Plain,
+    Markdown,
+}
+
+pub fn pieces(text: &str, format: Format, dialect: Dialect) -> Vec<Piece> {
     // Control characters would reach a terminal as commands.
     let text = text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");
-    let mut styled = if is_markdown { markdown::parse(&text) } else { Vec::new() };
+    let mut styled = if format == Format::Markdown { markdown::parse(&text) } else { Vec::new() };
     // Markdown can read a whole message as markup, such as a lone link definition.
     if styled.iter().all(|(c, _)| c.is_whitespace()) {
         styled = markdown::plain(&text);
@@ -71,7 +77,8 @@ fn cut(text: &[Styled], dialect: Dialect) -> usize {
     if text.len() <= most && fits(text, dialect) {
         return text.len();
     }
-    let (mut fitting, mut too_long) = (1, text.len().min(most + 1));
+    let mut fitting = 1;
+    let mut too_long = text.len().min(most + 1);
     while fitting + 1 < too_long {
         let middle = fitting.midpoint(too_long);
         *(if fits(&text[..middle], dialect) { &mut fitting } else { &mut too_long }) = middle;

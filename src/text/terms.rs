@@ -9,7 +9,14 @@ fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
-fn terms(text: &str, with_singles: bool) -> Vec<String> {
+/// How a script that has no spaces is cut into terms.
+#[derive(Clone, Copy, PartialEq)]
+enum Unspaced {
+    Pairs,
+    PairsAndSingles,
+}
+
+fn terms(text: &str, unspaced: Unspaced) -> Vec<String> {
     let mut terms = Vec::new();
     for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()) {
         let chars: Vec<char> = word.chars().collect();
@@ -19,18 +26,20 @@ fn terms(text: &str, with_singles: bool) -> Vec<String> {
                 continue;
             }
             terms.extend(run.windows(2).map(String::from_iter));
-            terms.extend(run.iter().filter(|_| with_singles).map(char::to_string));
+            terms.extend(
+                run.iter().filter(|_| unspaced == Unspaced::PairsAndSingles).map(char::to_string),
+            );
         }
     }
     terms
 }
 
 pub fn index_terms(text: &str) -> String {
-    terms(text, true).join(" ")
+    terms(text, Unspaced::PairsAndSingles).join(" ")
 }
 
 pub fn query_terms(query: &str) -> Vec<String> {
-    let mut all = terms(query, false);
+    let mut all = terms(query, Unspaced::Pairs);
     let is_telling = |term: &String| COMMON.split(' ').all(|common| common != term);
     if all.iter().any(is_telling) {
         all.retain(is_telling);

@@ -16,7 +16,10 @@ pub fn without_thoughts(text: &str) -> String {
     if !text.contains('<') {
         return text.trim().to_owned();
     }
-    let (mut shown, mut from, mut is_thinking, mut in_code) = (String::new(), 0, false, false);
+    let mut shown = String::new();
+    let mut from = 0;
+    let mut is_thinking = false;
+    let mut in_code = false;
     for found in MARKS.captures_iter(text) {
         let mark = found.get_match();
         in_code ^= !is_thinking && mark.as_str() == "```";
@@ -26,11 +29,13 @@ pub fn without_thoughts(text: &str) -> String {
         if !is_thinking {
             shown += text.get(from..mark.start()).unwrap_or_default();
         }
-        let (closes, is_final) = (!slash.is_empty(), name.as_str().eq_ignore_ascii_case("final"));
+        let closes = !slash.is_empty();
+        let is_final = name.as_str().eq_ignore_ascii_case("final");
         if closes && !is_final && !is_thinking {
             shown.clear();
         }
-        (from, is_thinking) = (mark.end(), !closes && !is_final);
+        from = mark.end();
+        is_thinking = !closes && !is_final;
     }
     if !is_thinking {
         shown += text.get(from..).unwrap_or_default();

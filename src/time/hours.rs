@@ -57,8 +57,8 @@ mod tests {
 
     #[test]
     fn quiet_ends_in_the_morning_even_when_the_clocks_change() {
-        let (night, zone) =
-            ("11pm to 7".parse::<Hours>().unwrap(), "Europe/Berlin".parse().unwrap());
+        let night = "11pm to 7".parse::<Hours>().unwrap();
+        let zone = "Europe/Berlin".parse().unwrap();
         let end = |iso| {
             let now = chrono::DateTime::parse_from_rfc3339(iso).unwrap().timestamp_millis();
             show(night.end_after(now, zone), zone)

@@ -138,7 +138,8 @@ mod tests {
 
     #[test]
     fn far_years_keep_their_summer_time() {
-        let (berlin, july_2140) = ("Europe/Berlin".parse().unwrap(), 5_380_387_200_000);
+        let berlin = "Europe/Berlin".parse().unwrap();
+        let july_2140 = 5_380_387_200_000;
         assert_eq!(time::show(july_2140, berlin), "2140-07-01 02:00");
         assert!(time::show(july_2140 * 100, berlin).starts_with("+190"));
     }

@@ -1,10 +1,10 @@
 //! What tools ask the store to do. Each is committed together with the call's result.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, Scope};
 use crate::{
-    domain::{Place, Speech, Work},
+    domain::{MessageBody, Place, Work},
     jobs,
     store::{NewWork, Outgoing, Tx},
 };
@@ -12,24 +12,24 @@ use crate::{
 const SUBAGENTS: usize = 8;
 
 #[derive(Clone)]
-pub enum Change {
-    Send { to: Place, speech: Speech, contents: Vec<Vec<u8>> },
+pub enum StoreChange {
+    Send { to: Place, body: MessageBody, contents: Vec<Vec<u8>> },
     Spawn(Work),
     Job(jobs::Change),
 }
 
-impl Change {
+impl StoreChange {
     /// Returns the call's result.
     pub async fn apply(self, tx: &mut Tx, cx: &Context) -> Result<String> {
         let here = &cx.origin.chat;
         match self {
-            Self::Send { to, speech, contents } => {
-                let chat = tx.known_chat(&to).await?;
+            Self::Send { to, body, contents } => {
+                let chat = tx.upsert_chat(&to).await?;
                 let proactive = cx.scope != Scope::Chat || chat.id != here.id;
-                tx.say(Outgoing {
+                tx.enqueue_message(Outgoing {
                     proactive,
                     contents,
-                    ..Outgoing::reply(chat.id, cx.turn, speech)
+                    ..Outgoing::reply(chat.id, cx.turn, body)
                 })
                 .await?;
                 Ok(format!("Queued for {}.", chat.place.address))
@@ -46,8 +46,10 @@ impl Change {
                     "a chat can have {SUBAGENTS} subagents running; wait for one to report"
                 );
                 let new = NewWork::new(here, cx.origin.person, &work);
-                let id =
-                    tx.ask(NewWork { parent: Some(cx.turn), ..new }).await?.unwrap_or_default();
+                let id = tx
+                    .enqueue_work(NewWork { parent: Some(cx.turn), ..new })
+                    .await?
+                    .context("the subagent was not queued")?;
                 Ok(format!(
                     "Subagent {id} has started. Do not wait for it: its result comes later."
                 ))

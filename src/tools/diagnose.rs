@@ -1,10 +1,10 @@
 //! The `debug` group, with which the model looks into its own troubles.
 
-use anyhow::{Context as _, Result};
+use anyhow::Context as _;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{text, time};
 
 pub struct ToolFailures;
@@ -26,7 +26,7 @@ pub struct Named {
 #[derive(Deserialize, JsonSchema)]
 pub struct Nothing {}
 
-impl Tool for ToolFailures {
+impl BuiltInTool for ToolFailures {
     const NAME: &str = "tool_failures";
     const EFFECT: Effect = Effect::Reads;
     const OWNERS_ONLY: bool = true;
@@ -37,7 +37,7 @@ impl Tool for ToolFailures {
         "List the last tool calls that failed, or show one in full.".to_owned()
     }
 
-    async fn run(&self, Which { id }: Which, cx: &Context) -> Result<Output> {
+    async fn run(&self, Which { id }: Which, cx: &Context) -> ToolResult {
         let chat = &cx.origin.chat;
         let only = Some(chat.id).filter(|_| chat.place.is_shared() || !cx.speaks_at_home());
         let all = cx.app.store.read().await?.failures(only, id).await?;
@@ -66,7 +66,7 @@ impl Tool for ToolFailures {
     }
 }
 
-impl Tool for DescribeTool {
+impl BuiltInTool for DescribeTool {
     const NAME: &str = "describe_tool";
     const EFFECT: Effect = Effect::Reads;
     const OWNERS_ONLY: bool = true;
@@ -77,7 +77,7 @@ impl Tool for DescribeTool {
         "Show a tool's definition and where it comes from.".to_owned()
     }
 
-    async fn run(&self, Named { name }: Named, cx: &Context) -> Result<Output> {
+    async fn run(&self, Named { name }: Named, cx: &Context) -> ToolResult {
         let tool = cx.tools.find(name.trim(), cx).await?;
         let group = tool.group.as_ref().map(|group| format!(", group {group}")).unwrap_or_default();
         let users = if tool.owners_only { "owners only" } else { "for owners and members" };
@@ -87,7 +87,7 @@ impl Tool for DescribeTool {
     }
 }
 
-impl Tool for Reload {
+impl BuiltInTool for Reload {
     const NAME: &str = "reload";
     const EFFECT: Effect = Effect::Reads;
     const OWNERS_ONLY: bool = true;
@@ -98,7 +98,7 @@ impl Tool for Reload {
         "Read the config, skills and MCP servers again.".to_owned()
     }
 
-    async fn run(&self, _: Nothing, cx: &Context) -> Result<Output> {
+    async fn run(&self, _: Nothing, cx: &Context) -> ToolResult {
         Ok(cx.app.reload().await?.into())
     }
 }

@@ -3,7 +3,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{sandbox::Workspace, text};
 
 const LARGEST: u64 = 10 << 20;
@@ -22,7 +22,7 @@ pub struct Args {
     replace_all: Option<bool>,
 }
 
-impl Tool for EditFile {
+impl BuiltInTool for EditFile {
     const NAME: &str = "edit_file";
     const EFFECT: Effect = Effect::World;
     type Args = Args;
@@ -31,8 +31,8 @@ impl Tool for EditFile {
         "Replace text in a workspace file.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
-        cx.with_files(move |files| edit(files, &args)).await.map(Output::Text)
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
+        Ok(cx.with_files(move |files| edit(files, &args)).await?.into())
     }
 }
 
@@ -64,8 +64,8 @@ fn edit(files: &Workspace, args: &Args) -> Result<String> {
         a.take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum::<usize>()
     };
     let head = same(&mut old.chars().zip(new.chars()));
-    let (old_rest, new_rest) =
-        (old.get(head..).unwrap_or_default(), new.get(head..).unwrap_or_default());
+    let old_rest = old.get(head..).unwrap_or_default();
+    let new_rest = new.get(head..).unwrap_or_default();
     let tail = same(&mut old_rest.chars().rev().zip(new_rest.chars().rev()));
     let mut inserted = new_rest.get(..new_rest.len() - tail).unwrap_or_default().to_owned();
     let returns: Vec<usize> =
@@ -78,7 +78,8 @@ fn edit(files: &Workspace, args: &Args) -> Result<String> {
     })?;
     let in_content = |at: usize| at + returns.partition_point(|removed| *removed < at);
     let edges = found.iter().flat_map(|at| [at + head, at + old.len() - tail]).map(in_content);
-    let (mut edited, mut from) = (Vec::with_capacity(bytes.len()), 0);
+    let mut edited = Vec::with_capacity(bytes.len());
+    let mut from = 0;
     for [start, end] in in_bytes(&bytes, encoding, edges).as_chunks().0 {
         edited.extend([&bytes[from..*start], &inserted].concat());
         from = *end;
@@ -97,7 +98,9 @@ fn in_bytes(
     if encoding == UTF_8 && str::from_utf8(bytes).is_ok() {
         return offsets.collect();
     }
-    let (mut decoder, mut read, mut written) = (encoding.new_decoder_without_bom_handling(), 0, 0);
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let mut read = 0;
+    let mut written = 0;
     let find = |offset| {
         while written < offset && read < bytes.len() {
             written += decoder.decode_to_utf8(&bytes[read..=read], &mut [0; 32], false).2;

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult, error::Permission};
 use crate::{
     access,
+    errors::ensure,
     sandbox::{Exit, Jail, Ran, Shell},
 };
 
@@ -27,7 +27,7 @@ pub struct Args {
     host: Option<bool>,
 }
 
-impl Tool for Exec {
+impl BuiltInTool for Exec {
     const NAME: &str = "exec";
     const EFFECT: Effect = Effect::World;
     const OWNERS_ONLY: bool = true;
@@ -42,7 +42,7 @@ impl Tool for Exec {
         )
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let seconds = args.timeout.filter(|seconds| *seconds > 0).unwrap_or(USUAL_SECONDS);
         ensure!(seconds <= MOST_SECONDS, "timeout is in seconds, and at most {MOST_SECONDS}");
         let shell = access::shell(
@@ -52,7 +52,7 @@ impl Tool for Exec {
             Duration::from_secs(seconds),
         )
         .await?;
-        cx.may_run(&shell, &[&args.command], false, "").await?;
+        cx.may_run(&shell, &[&args.command], Permission::Once, "").await?;
         // An approved command means exactly what it says, whatever earlier ones exported.
         let is_fresh = matches!(shell.jail, Jail::Host | Jail::Missing);
         let before = cx.app.store.read().await?.shell_state(cx.conversation).await?;

@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 
 const MOST: usize = 200;
 
@@ -19,7 +19,7 @@ pub struct Args {
     path: Option<String>,
 }
 
-impl Tool for Glob {
+impl BuiltInTool for Glob {
     const NAME: &str = "glob";
     const EFFECT: Effect = Effect::Reads;
     const GROUP: Option<&str> = Some("files");
@@ -29,7 +29,7 @@ impl Tool for Glob {
         "Find files by name.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let matcher = matcher(&args.pattern)?;
         let search = cx.with_files(move |files| {
             let mut found = Vec::new();
@@ -44,7 +44,7 @@ impl Tool for Glob {
             }
             Ok(if found.is_empty() { "No file matches.".to_owned() } else { found.join("\n") })
         });
-        search.await.map(Output::Text)
+        Ok(search.await?.into())
     }
 }
 

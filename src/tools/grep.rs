@@ -9,7 +9,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{sandbox::Workspace, text};
 
 const MOST_LINES: usize = 200;
@@ -31,7 +31,7 @@ pub struct Args {
     context: Option<usize>,
 }
 
-impl Tool for Grep {
+impl BuiltInTool for Grep {
     const NAME: &str = "grep";
     const EFFECT: Effect = Effect::Reads;
     const GROUP: Option<&str> = Some("files");
@@ -41,8 +41,8 @@ impl Tool for Grep {
         "Search the contents of files.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
-        cx.with_files(move |files| search(files, &args)).await.map(Output::Text)
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
+        Ok(cx.with_files(move |files| search(files, &args)).await?.into())
     }
 }
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{text, web};
 
 const LARGEST_DOWNLOAD: usize = 100 << 20;
@@ -32,7 +32,7 @@ pub struct Args {
     save_to: Option<String>,
 }
 
-impl Tool for HttpRequest {
+impl BuiltInTool for HttpRequest {
     const NAME: &str = "http_request";
     const EFFECT: Effect = Effect::World;
     const OWNERS_ONLY: bool = true;
@@ -43,22 +43,24 @@ impl Tool for HttpRequest {
         "Make any HTTP request, or download a file.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let url = web::parse_url(&args.url)?;
         let usual = if args.body.is_some() { "POST" } else { "GET" };
         let method = args.method.as_deref().unwrap_or(usual).trim().to_uppercase();
         let method: Method =
             method.parse().ok().context("method must be a word such as GET or POST")?;
         let headers = headers(&args)?;
-        cx.may_reach_out(|| {
+        cx.require_approval_in_group(|| {
             format!("{method} {url}\n{headers:?}\n{}", args.body.as_deref().unwrap_or_default())
         })?;
         let page = cx
             .fetch(&url, |fetch| {
-                (fetch.method, fetch.headers, fetch.body) =
-                    (method.clone(), headers.clone(), args.body.clone());
+                fetch.method = method.clone();
+                fetch.headers = headers.clone();
+                fetch.body = args.body.clone();
                 if args.save_to.is_some() {
-                    (fetch.most_bytes, fetch.deadline) = (LARGEST_DOWNLOAD, DOWNLOAD_DEADLINE);
+                    fetch.most_bytes = LARGEST_DOWNLOAD;
+                    fetch.deadline = DOWNLOAD_DEADLINE;
                 }
             })
             .await?;

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Change, Context, Output};
+use super::{Context, Output, StoreChange, ToolResult};
 use crate::{
     access,
     domain::Job,
@@ -43,7 +43,7 @@ pub async fn may_deliver(
     old: Option<&Job>,
     to: Option<&str>,
     what: String,
-) -> Result<()> {
+) -> ToolResult<()> {
     let place = match (to, old) {
         (Some(to), _) => access::destination(&cx.app, &cx.origin, to).await?,
         (None, Some(old)) => cx.app.store.read().await?.chat(old.to).await?.place,
@@ -52,7 +52,9 @@ pub async fn may_deliver(
     if place.address == cx.origin.chat.place.address {
         return Ok(());
     }
-    cx.may_reach_out(|| format!("Deliver to {} ({}): {what}", place.name, place.address))
+    cx.require_approval_in_group(|| {
+        format!("Deliver to {} ({}): {what}", place.name, place.address)
+    })
 }
 
 pub enum Step {
@@ -63,7 +65,8 @@ pub enum Step {
 
 impl JobAction {
     pub async fn begin(self, id: Option<&str>, cx: &Context) -> Result<Step> {
-        let (origin, mut db) = (Some(&cx.origin), cx.app.store.read().await?);
+        let origin = Some(&cx.origin);
+        let mut db = cx.app.store.read().await?;
         let verb = match (self, id) {
             (Self::Add, _) => return Ok(Step::Save(None)),
             (Self::List, None) => {
@@ -82,7 +85,9 @@ impl JobAction {
         let id = id.context("give the job's id; action list shows them")?;
         let job = jobs::find_own(&mut db, origin, id).await?;
         Ok(match verb {
-            Some(verb) => Step::Done(Output::Change(Change::Job(jobs::Change::Do(verb, job.id)))),
+            Some(verb) => {
+                Step::Done(Output::Change(StoreChange::Job(jobs::Change::Do(verb, job.id))))
+            }
             None => Step::Save(Some(job)),
         })
     }

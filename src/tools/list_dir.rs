@@ -3,7 +3,7 @@ use cap_std::fs::Dir;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 
 const MOST_SHOWN: usize = 200;
 const MOST_READ: usize = 20_000;
@@ -18,7 +18,7 @@ pub struct Args {
     depth: Option<u32>,
 }
 
-impl Tool for ListDir {
+impl BuiltInTool for ListDir {
     const NAME: &str = "list_dir";
     const EFFECT: Effect = Effect::Reads;
     type Args = Args;
@@ -27,18 +27,19 @@ impl Tool for ListDir {
         "List the user's files and folders.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let listing = cx.with_files(move |files| {
             let root = files.open_dir(args.path.as_deref().unwrap_or("."))?;
             list(&root, args.depth.unwrap_or(1))
         });
-        listing.await.map(Output::Text)
+        Ok(listing.await?.into())
     }
 }
 
 /// Level by level, so that one large folder cannot hide its neighbours.
 fn list(root: &Dir, depth: u32) -> Result<String> {
-    let (mut lines, mut level) = (Vec::new(), vec![String::new()]);
+    let mut lines = Vec::new();
+    let mut level = vec![String::new()];
     for _ in 0..depth.clamp(1, 10) {
         let mut found = Vec::new();
         for folder in std::mem::take(&mut level) {

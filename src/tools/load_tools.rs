@@ -1,11 +1,10 @@
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Registered, Tool, mcp};
-use crate::{domain::Call, text};
+use super::{BuiltInTool, Context, Effect, Registered, ToolResult, mcp};
+use crate::{domain::Call, errors::ensure, text};
 
 const INSTRUCTION_CHARS: usize = 8000;
 
@@ -17,7 +16,7 @@ pub struct Args {
     group: String,
 }
 
-impl Tool for LoadTools {
+impl BuiltInTool for LoadTools {
     const NAME: &str = "load_tools";
     const EFFECT: Effect = Effect::Reads;
     type Args = Args;
@@ -26,7 +25,7 @@ impl Tool for LoadTools {
         "Load a group of further tools:".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let group = args.group.trim();
         let mut notes = String::new();
         if let Some(server) = cx.app.mcp.get(group).filter(|_| cx.origin.is_owner()) {

@@ -4,14 +4,14 @@ mod content;
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use content::Content;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Context, Effect, Output, Registered, Scope, typed};
+use super::{Context, Effect, Registered, Scope, ToolResult, typed};
 use crate::{
+    errors::ensure,
     mcp::{Remote, Server},
     text,
 };
@@ -61,8 +61,10 @@ fn resource_tool(server: Arc<Server>, name: &str) -> Registered {
     })
 }
 
-async fn call(server: &Server, remote: &Remote, arguments: Value, cx: &Context) -> Result<Output> {
-    cx.may_reach_out(|| format!("{} on {}: {arguments}", remote.own_name, server.name))?;
+async fn call(server: &Server, remote: &Remote, arguments: Value, cx: &Context) -> ToolResult {
+    cx.require_approval_in_group(|| {
+        format!("{} on {}: {arguments}", remote.own_name, server.name)
+    })?;
     let result = server.call(remote, serde_json::from_value(arguments)?).await?;
     let mut content = Content::new(server, cx);
     for block in result.content {
@@ -75,8 +77,8 @@ async fn call(server: &Server, remote: &Remote, arguments: Value, cx: &Context) 
     Ok(content.into_output())
 }
 
-async fn read_resource(server: &Server, uri: &str, cx: &Context) -> Result<Output> {
-    cx.may_reach_out(|| format!("Read {uri} on {}", server.name))?;
+async fn read_resource(server: &Server, uri: &str, cx: &Context) -> ToolResult {
+    cx.require_approval_in_group(|| format!("Read {uri} on {}", server.name))?;
     let mut content = Content::new(server, cx);
     for resource in server.read_resource(uri).await? {
         content.add_resource(resource).await;
@@ -84,8 +86,8 @@ async fn read_resource(server: &Server, uri: &str, cx: &Context) -> Result<Outpu
     Ok(content.into_output())
 }
 
-async fn list_resources(server: &Server, cx: &Context) -> Result<Output> {
-    cx.may_reach_out(|| format!("List the resources of {}", server.name))?;
+async fn list_resources(server: &Server, cx: &Context) -> ToolResult {
+    cx.require_approval_in_group(|| format!("List the resources of {}", server.name))?;
     let (resources, templates) = server.list_resources().await?;
     let resources =
         resources.iter().map(|it| content::describe(&it.uri, &it.name, it.description.as_deref()));

@@ -1,9 +1,8 @@
-use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Scope, Tool};
-use crate::{memory, text};
+use super::{BuiltInTool, Context, Effect, Scope, ToolResult};
+use crate::{errors::ensure, memory, text};
 
 pub struct Memory;
 
@@ -23,7 +22,7 @@ pub struct Args {
     text: String,
 }
 
-impl Tool for Memory {
+impl BuiltInTool for Memory {
     const NAME: &str = "memory";
     const EFFECT: Effect = Effect::Reads;
     const SCOPES: &[Scope] = &[Scope::Chat, Scope::Task];
@@ -34,7 +33,7 @@ impl Tool for Memory {
             .to_owned()
     }
 
-    async fn run(&self, Args { action, text }: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, Args { action, text }: Args, cx: &Context) -> ToolResult {
         ensure!(cx.speaks_at_home(), "this task reports to another chat, so it has no memory");
         let done = match action {
             Action::Save => cx.with_files(move |files| memory::Facts(files).save(&text)).await?,

@@ -1,9 +1,8 @@
-use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Change, Context, Effect, Output, Scope, Tool};
-use crate::{access, domain::Speech};
+use super::{BuiltInTool, Context, Effect, Output, Scope, StoreChange, ToolResult};
+use crate::{access, domain::MessageBody, errors::ensure};
 
 const MOST_FILES: usize = 10;
 
@@ -20,7 +19,7 @@ pub struct Args {
     files: Option<Vec<String>>,
 }
 
-impl Tool for Message {
+impl BuiltInTool for Message {
     const NAME: &str = "message";
     const EFFECT: Effect = Effect::Stores;
     type Args = Args;
@@ -30,7 +29,7 @@ impl Tool for Message {
             .to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let paths = args.files.unwrap_or_default();
         ensure!(!args.content.trim().is_empty() || !paths.is_empty(), "content is empty");
         ensure!(paths.len() <= MOST_FILES, "a message can have {MOST_FILES} files");
@@ -43,7 +42,7 @@ impl Tool for Message {
             "a subagent can write only to the chat that started it; leave out `to`"
         );
         if to.address != cx.audience.address && to.address != cx.origin.chat.place.address {
-            cx.may_reach_out(|| {
+            cx.require_approval_in_group(|| {
                 format!(
                     "Send to {} ({}):\n{}\n{}",
                     to.name,
@@ -61,9 +60,9 @@ impl Tool for Message {
                 paths.iter().map(|path| files.read(path, platform.largest_file())).collect()
             })
             .await?;
-        Ok(Output::Change(Change::Send {
+        Ok(Output::Change(StoreChange::Send {
             to,
-            speech: Speech { files, ..Speech::markdown(args.content) },
+            body: MessageBody { files, ..MessageBody::markdown(args.content) },
             contents,
         }))
     }

@@ -4,6 +4,7 @@ mod arguments;
 mod change;
 mod diagnose;
 mod edit_file;
+mod error;
 mod exec;
 mod glob;
 mod grep;
@@ -31,11 +32,11 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 pub use arguments::typed;
-pub use change::Change;
-pub use permission::Question;
+pub use change::StoreChange;
+pub use error::{Question, ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-pub use toolbox::{Registered, Revoked, Toolbox};
+pub use toolbox::{Registered, Toolbox};
 
 use crate::{
     access,
@@ -47,7 +48,7 @@ use crate::{
     sandbox::Workspace,
 };
 
-pub trait Tool: Send + Sync + 'static {
+pub trait BuiltInTool: Send + Sync + 'static {
     const NAME: &str;
     const EFFECT: Effect;
     const SCOPES: &[Scope] = &[Scope::Chat, Scope::Task, Scope::Subagent];
@@ -70,7 +71,7 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// An error becomes the call's result, so it should say what to do differently.
-    fn run(&self, args: Self::Args, cx: &Context) -> impl Future<Output = Result<Output>> + Send;
+    fn run(&self, args: Self::Args, cx: &Context) -> impl Future<Output = ToolResult> + Send;
 }
 
 /// Decides what happens to a call that a crash cut short.
@@ -97,7 +98,7 @@ pub enum Scope {
 pub enum Output {
     Text(String),
     Pictures(String, Vec<Image>),
-    Change(Change),
+    Change(StoreChange),
 }
 
 impl Scope {

@@ -1,13 +1,14 @@
 use std::{collections::HashMap, ops::ControlFlow};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{
     documents,
     documents::{Convert, Section},
+    errors::ensure,
     model, sandbox,
     store::Passage,
     sync::KeyedSemaphore,
@@ -37,7 +38,7 @@ pub struct Args {
     question: Option<String>,
 }
 
-impl Tool for ReadDocument {
+impl BuiltInTool for ReadDocument {
     const NAME: &str = "read_document";
     const EFFECT: Effect = Effect::Reads;
     const GROUP: Option<&str> = Some("files");
@@ -48,9 +49,9 @@ impl Tool for ReadDocument {
             .to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
-        let (path, question) =
-            (args.path.clone(), args.question.filter(|text| !text.trim().is_empty()));
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
+        let path = args.path.clone();
+        let question = args.question.filter(|text| !text.trim().is_empty());
         let (files, is_folder) = cx.with_files(move |files| list(files, &path)).await?;
         ensure!(!files.is_empty(), "{} holds no files", args.path);
         let mut read = None;
@@ -81,17 +82,18 @@ impl Tool for ReadDocument {
             )
             .into());
         };
-        let (mut sources, mut notes) = (HashMap::new(), Vec::new());
+        let mut sources = HashMap::new();
+        let mut notes = Vec::new();
         for file in &files {
             match file.index(cx, read.take(), &mut notes).await {
                 Ok(source) => drop(sources.insert(source, file.path.as_str())),
                 Err(error) if is_folder => notes.push(format!("{error:#}")),
-                Err(error) => return Err(error),
+                Err(error) => return Err(error.into()),
             }
         }
         let found = search(cx, sources.keys().cloned().collect(), &question, &mut notes).await?;
         let shown = found.iter().map(|it| {
-            let at = format!("{}, {}", sources.get(&it.source).unwrap_or(&""), it.place);
+            let at = format!("{}, {}", sources.get(&it.source).unwrap_or(&""), it.label);
             format!("[{}]\n{}", at.trim_end_matches([',', ' ']), it.text)
         });
         let shown = shown.collect::<Vec<_>>().join("\n\n");
@@ -118,14 +120,13 @@ struct File {
 }
 
 fn list(files: &sandbox::Workspace, root: &str) -> Result<(Vec<File>, bool)> {
-    let (mut found, is_folder) = (Vec::new(), files.open_dir(root).is_ok());
+    let mut found = Vec::new();
+    let is_folder = files.open_dir(root).is_ok();
     files.walk(root, |path, below| {
         let is_hidden = is_folder && below.split('/').any(|name| name.starts_with('.'));
         if !is_hidden && let Ok(Ok(about)) = files.open_file(path).map(|file| file.metadata()) {
-            let (key, stamp) = (
-                files.whole_path(path).display().to_string(),
-                format!("{} {:?}", about.len(), about.modified().ok()),
-            );
+            let key = files.whole_path(path).display().to_string();
+            let stamp = format!("{} {:?}", about.len(), about.modified().ok());
             found.push(File { path: path.to_owned(), key, stamp });
         }
         if found.len() < MOST_FILES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -134,7 +135,8 @@ fn list(files: &sandbox::Workspace, root: &str) -> Result<(Vec<File>, bool)> {
 }
 
 async fn convert(cx: &Context, path: &str) -> Result<Vec<Section>> {
-    let (name, job) = (path.to_owned(), Convert { name: path.to_owned(), seconds: 120 });
+    let job = Convert { name: path.to_owned(), seconds: 120 };
+    let name = path.to_owned();
     let content = cx.with_files(move |files| files.read(&name, LARGEST)).await?;
     sandbox::isolated(&job, &content).await.with_context(|| format!("cannot read {path}"))
 }
@@ -175,9 +177,9 @@ impl File {
         let mut tx = cx.app.store.write().await?;
         tx.stamp_document(&self.key, "").await?;
         tx.unindex(&source).await?;
-        for (at, (place, text)) in passages.iter().enumerate() {
+        for (at, (label, text)) in passages.iter().enumerate() {
             let vector = vectors.as_ref().and_then(|all| all.get(at));
-            tx.index(&source, place, text, vector.map(Vec::as_slice)).await?;
+            tx.index(&source, label, text, vector.map(Vec::as_slice)).await?;
             if at % IN_ONE_COMMIT == IN_ONE_COMMIT - 1 {
                 tx.commit().await?;
                 tx = cx.app.store.write().await?;
@@ -208,7 +210,8 @@ async fn search(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Passage>> {
     let vector = embed(cx, &[question], notes).await.and_then(|mut all| all.pop());
-    let (mut db, mut alike) = (cx.app.store.read().await?, Vec::new());
+    let mut db = cx.app.store.read().await?;
+    let mut alike = Vec::new();
     let by_words = db.search(&sources, question, CANDIDATES as i64).await?;
     for source in &sources {
         if let Some(vector) = &vector {

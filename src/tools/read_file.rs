@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{sandbox::Workspace, text};
 
 const PAGE_LINES: u64 = 500;
@@ -24,7 +24,7 @@ pub struct Args {
     limit: Option<u64>,
 }
 
-impl Tool for ReadFile {
+impl BuiltInTool for ReadFile {
     const NAME: &str = "read_file";
     const EFFECT: Effect = Effect::Reads;
     type Args = Args;
@@ -33,19 +33,23 @@ impl Tool for ReadFile {
         "Read one of the user's text files, with line numbers.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
-        cx.with_files(move |files| page(files, &args)).await.map(Output::Text)
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
+        Ok(cx.with_files(move |files| page(files, &args)).await?.into())
     }
 }
 
 fn page(files: &Workspace, args: &Args) -> Result<String> {
-    let (mut file, mut start) = (files.open_text(&args.path)?, Vec::new());
+    let mut file = files.open_text(&args.path)?;
+    let mut start = Vec::new();
     file.by_ref().take(64 << 10).read_to_end(&mut start)?;
     let end = text::line_end(&start);
     let mut reader = BufReader::with_capacity(64 << 10, start.as_slice().chain(file));
     let first = args.offset.unwrap_or(1).max(1);
     let last = first.saturating_add(args.limit.unwrap_or(PAGE_LINES).clamp(1, PAGE_LINES) - 1);
-    let (mut page, mut line, mut number, mut chars) = (String::new(), Vec::new(), 0, 0);
+    let mut page = String::new();
+    let mut line = Vec::new();
+    let mut number = 0;
+    let mut chars = 0;
     while next_line(&mut reader, end, &mut line)? {
         number += 1;
         if number < first {

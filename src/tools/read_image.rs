@@ -1,9 +1,10 @@
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Context as _;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, Output, ToolResult};
 use crate::{
+    errors::ensure,
     sandbox::{self, Picture},
     web,
 };
@@ -18,7 +19,7 @@ pub struct Args {
     path: String,
 }
 
-impl Tool for ReadImage {
+impl BuiltInTool for ReadImage {
     const NAME: &str = "read_image";
     const EFFECT: Effect = Effect::Reads;
     const GROUP: Option<&str> = Some("files");
@@ -28,7 +29,7 @@ impl Tool for ReadImage {
         "Look at a picture.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let path = args.path.clone();
         let file = if path.contains("://") {
             let page = cx.fetch(&web::parse_url(&path)?, |_| ()).await?;

@@ -1,13 +1,13 @@
-use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Change, Context, Effect, Output, Scope, Tool,
+    BuiltInTool, Context, Effect, Output, Scope, StoreChange, ToolResult,
     job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
     domain::Action,
+    errors::{bail, ensure},
     jobs::{self, Common, Timing},
 };
 
@@ -39,7 +39,7 @@ pub struct Args {
     task: Option<String>,
 }
 
-impl Tool for Schedule {
+impl BuiltInTool for Schedule {
     const NAME: &str = "schedule";
     const EFFECT: Effect = Effect::Stores;
     const SCOPES: &[Scope] = &[Scope::Chat];
@@ -54,7 +54,7 @@ impl Tool for Schedule {
         job_action::implied(given, &[&["at", "every", "cron"], &["say", "task"]])
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let old = match args.action.begin(args.id.as_deref(), cx).await? {
             Step::Done(output) => return Ok(output),
             Step::Save(old) => old,
@@ -84,6 +84,6 @@ impl Tool for Schedule {
             timezone: args.timezone.as_deref(),
         };
         let change = jobs::draft(&cx.app, &cx.origin, old, common, timing, action).await?;
-        Ok(Output::Change(Change::Job(change)))
+        Ok(Output::Change(StoreChange::Job(change)))
     }
 }

@@ -1,9 +1,8 @@
-use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
-use crate::skills;
+use super::{BuiltInTool, Context, Effect, ToolResult};
+use crate::{errors::bail, skills};
 
 pub struct Skill;
 
@@ -13,7 +12,7 @@ pub struct Args {
     name: String,
 }
 
-impl Tool for Skill {
+impl BuiltInTool for Skill {
     const NAME: &str = "skill";
     const EFFECT: Effect = Effect::Reads;
     type Args = Args;
@@ -22,7 +21,7 @@ impl Tool for Skill {
         "Read the instructions of a skill.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let mut all = cx.with_files(|files| Ok(skills::find(files))).await?;
         all.sort_by_key(|skill| skill.problem.is_some());
         let Some(skill) =

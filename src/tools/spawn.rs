@@ -1,9 +1,8 @@
-use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Change, Context, Effect, Output, Scope, Tool};
-use crate::{domain::Work, text};
+use super::{BuiltInTool, Context, Effect, Output, Scope, StoreChange, ToolResult};
+use crate::{domain::Work, errors::ensure, text};
 
 pub struct Spawn;
 
@@ -17,7 +16,7 @@ pub struct Args {
     label: Option<String>,
 }
 
-impl Tool for Spawn {
+impl BuiltInTool for Spawn {
     const NAME: &str = "spawn";
     const EFFECT: Effect = Effect::Stores;
     const SCOPES: &[Scope] = &[Scope::Chat];
@@ -29,10 +28,10 @@ impl Tool for Spawn {
             .to_owned()
     }
 
-    async fn run(&self, Args { task, announce, label }: Args, _: &Context) -> Result<Output> {
+    async fn run(&self, Args { task, announce, label }: Args, _: &Context) -> ToolResult {
         ensure!(!task.trim().is_empty(), "task is empty");
         let label = text::one_line(label.as_ref().unwrap_or(&task), 50);
         let work = Work::Subagent { task, label, announce: announce.unwrap_or(true) };
-        Ok(Output::Change(Change::Spawn(work)))
+        Ok(Output::Change(StoreChange::Spawn(work)))
     }
 }

@@ -1,6 +1,5 @@
 //! The registry: which tools a turn is offered, and the one place where a call is checked and run.
 
-use anyhow::{bail, ensure};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
@@ -8,7 +7,8 @@ use super::{arguments::Audience, *};
 use crate::{
     access,
     config::redact,
-    domain::{Call, Entry, Line, Role, ToolSpec},
+    domain::{Call, Entry, Role, StoredEntry, ToolSpec},
+    errors::{bail, ensure},
     skills::Skill,
     text,
 };
@@ -19,14 +19,9 @@ const SPILL_FILES: u32 = 50;
 /// OpenAI takes no more.
 const MOST_OFFERED: usize = 128;
 
-type Running<'a> = BoxFuture<'a, Result<Output>>;
+type Running<'a> = BoxFuture<'a, ToolResult>;
 type Run = dyn for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync;
 type ImpliedAction = fn(&[&str]) -> Option<&'static str>;
-
-/// The person has lost their role since the turn began.
-#[derive(Debug, thiserror::Error)]
-#[error("the person that this is for has lost their access")]
-pub struct Revoked;
 
 pub struct Registered {
     pub spec: ToolSpec,
@@ -77,8 +72,9 @@ impl Registered {
         }
     }
 
-    fn of<T: Tool>(tool: T) -> Self {
-        let (description, tool) = (tool.description(), Arc::new(tool));
+    fn of<T: BuiltInTool>(tool: T) -> Self {
+        let description = tool.description();
+        let tool = Arc::new(tool);
         let registered =
             Self::new::<T::Args>(T::NAME, description, T::EFFECT, move |arguments, cx| {
                 let tool = tool.clone();
@@ -200,7 +196,12 @@ impl Toolbox {
     }
 
     /// The first block of tools, and the groups that were offered `before` or are loaded in `lines`.
-    pub fn offered(&self, cx: &Context, before: &[ToolSpec], lines: &[Line]) -> Vec<ToolSpec> {
+    pub fn offered(
+        &self,
+        cx: &Context,
+        before: &[ToolSpec],
+        lines: &[StoredEntry],
+    ) -> Vec<ToolSpec> {
         let all = self.available(cx);
         let calls = lines.iter().flat_map(|line| match &line.entry {
             Entry::Reply(reply) => &reply.calls[..],
@@ -218,9 +219,12 @@ impl Toolbox {
             None if tool.spec.name == skill::Skill::NAME => before.contains(&tool.spec),
             None => (tool.is_set_up)(&config),
         });
-        let spec = |tool: &Arc<Registered>| match tool.spec.name == load_tools::LoadTools::NAME {
-            true => ToolSpec { description: load_tools::describe(cx, &all), ..tool.spec.clone() },
-            false => tool.spec.clone(),
+        let spec = |tool: &Arc<Registered>| {
+            if tool.spec.name == load_tools::LoadTools::NAME {
+                ToolSpec { description: load_tools::describe(cx, &all), ..tool.spec.clone() }
+            } else {
+                tool.spec.clone()
+            }
         };
         offered.take(MOST_OFFERED).map(spec).collect()
     }
@@ -256,8 +260,9 @@ impl Toolbox {
         self.find(&call.name, cx).await?.arguments(call)
     }
 
-    pub async fn run(&self, call: &Call, cx: &Context) -> Result<Output> {
-        let (name, Origin { chat, person, role }) = (&call.name, &cx.origin);
+    pub async fn run(&self, call: &Call, cx: &Context) -> ToolResult {
+        let name = &call.name;
+        let Origin { chat, person, role } = &cx.origin;
         let now = access::role(
             &cx.app.config(),
             &mut cx.app.store.read().await?,
@@ -266,7 +271,9 @@ impl Toolbox {
             Some(chat),
         )
         .await?;
-        ensure!(now == Some(*role) || now == Some(Role::Owner), Revoked);
+        if now != Some(*role) && now != Some(Role::Owner) {
+            return Err(ToolError::Revoked);
+        }
         let tool = self.find(name, cx).await?;
         ensure!(
             cx.origin.is_owner() || !tool.owners_only,
@@ -283,7 +290,7 @@ impl Toolbox {
             crash::staged_failure(&call.arguments);
             (tool.run)(arguments, cx).await
         };
-        Ok(match crash::caught(run).await.flatten()? {
+        Ok(match crash::caught(run).await?? {
             Output::Text(text) => Output::Text(capped(redact(&text), cx).await),
             Output::Pictures(text, images) => {
                 Output::Pictures(capped(redact(&text), cx).await, images)

@@ -1,9 +1,9 @@
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Change, Context, Effect, Output, Scope, Tool,
+    BuiltInTool, Context, Effect, Output, Scope, StoreChange, ToolResult,
+    error::Permission,
     job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
@@ -77,7 +77,7 @@ impl Args {
     }
 }
 
-impl Tool for Watch {
+impl BuiltInTool for Watch {
     const NAME: &str = "watch";
     const EFFECT: Effect = Effect::Stores;
     const SCOPES: &[Scope] = &[Scope::Chat];
@@ -92,27 +92,33 @@ impl Tool for Watch {
         job_action::implied(given, &[&["url", "command"]])
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let old = match args.action.begin(args.id.as_deref(), cx).await? {
             Step::Done(output) => return Ok(output),
             Step::Save(old) => old,
         };
         let watch = args.request().watch(old.as_ref())?;
-        let (source, commands) = (watch.source.to_string(), watch.commands().collect::<Vec<_>>());
+        let source = watch.source.to_string();
+        let commands = watch.commands().collect::<Vec<_>>();
         if !commands.is_empty() {
             // One answer covers the whole call, so the question says all that it does.
             let to =
                 args.to.as_ref().map(|to| format!(", and reports to {to}")).unwrap_or_default();
             let shell = access::shell(&cx.app, &cx.origin, watch.host, <_>::default()).await?;
-            cx.may_run(&shell, &commands, true, &format!("\n\nThe watch is on {source}{to}."))
-                .await?;
+            cx.may_run(
+                &shell,
+                &commands,
+                Permission::Standing,
+                &format!("\n\nThe watch is on {source}{to}."),
+            )
+            .await?;
         }
         may_deliver(cx, old.as_ref(), args.to.as_deref(), format!("news of {source}")).await?;
         if let Ok(url) = source.replacen("tcp:", "http:", 1).parse()
             && !watch.vouched
             && cx.is_privileged(&url).await
         {
-            cx.may_reach_out(|| format!("Watch {source} with the owner's access"))?;
+            cx.require_approval_in_group(|| format!("Watch {source} with the owner's access"))?;
         }
         let vouched = cx.approved || !cx.origin.chat.place.is_shared();
         let mut change =
@@ -120,6 +126,6 @@ impl Tool for Watch {
         if let jobs::Change::Save { first: Some(first), .. } = &mut change {
             first.report = text::as_data(&first.report);
         }
-        Ok(Output::Change(Change::Job(change)))
+        Ok(Output::Change(StoreChange::Job(change)))
     }
 }

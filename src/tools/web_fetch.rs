@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Scope, Tool};
+use super::{BuiltInTool, Context, Effect, Scope, ToolResult};
 use crate::{
     documents::{self, Convert},
+    errors::ensure,
     sandbox,
     sync::lock,
     text,
@@ -26,7 +26,7 @@ pub struct Args {
     offset: Option<usize>,
 }
 
-impl Tool for WebFetch {
+impl BuiltInTool for WebFetch {
     const NAME: &str = "web_fetch";
     const EFFECT: Effect = Effect::Reads;
     const SCOPES: &[Scope] = Scope::ALL;
@@ -36,10 +36,12 @@ impl Tool for WebFetch {
         "Open a link and read it: a web page, PDF, JSON or plain text.".to_owned()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let url = web::parse_url(&args.url)?;
-        let read = cached(&url, cx).await.with_context(|| format!("cannot read {url}"))?;
-        let (offset, length) = (args.offset.unwrap_or(0), read.text.chars().count());
+        let read =
+            cached(&url, cx).await.map_err(|error| error.context(format!("cannot read {url}")))?;
+        let offset = args.offset.unwrap_or(0);
+        let length = read.text.chars().count();
         ensure!(offset == 0 || offset < length, "the page has only {length} characters");
         let part: String = read.text.chars().skip(offset).take(PAGE_CHARS).collect();
         let mut result = format!("URL: {}\n{}", text::clip(&read.url, 500), text::as_data(&part));
@@ -58,7 +60,7 @@ pub struct Read {
 }
 
 /// Paging through a page must not fetch it again, nor find it changed.
-async fn cached(url: &url::Url, cx: &Context) -> Result<Arc<Read>> {
+async fn cached(url: &url::Url, cx: &Context) -> ToolResult<Arc<Read>> {
     let known = lock(&cx.shared.pages).iter().find(|read| read.asked_for == *url).cloned();
     if let Some(read) = known {
         return Ok(read);
@@ -70,10 +72,11 @@ async fn cached(url: &url::Url, cx: &Context) -> Result<Arc<Read>> {
     Ok(read)
 }
 
-async fn read(url: &url::Url, cx: &Context) -> Result<Read> {
+async fn read(url: &url::Url, cx: &Context) -> ToolResult<Read> {
     let page = cx.fetch(url, |_| ()).await?;
     ensure!(page.status.is_success(), "it answered HTTP {}", page.status);
-    let (asked_for, url) = (url.clone(), page.url.to_string());
+    let asked_for = url.clone();
+    let url = page.url.to_string();
     if page.body.starts_with(b"%PDF-") {
         let pages =
             sandbox::isolated(&Convert { name: "page.pdf".to_owned(), seconds: 9 }, &page.body)

@@ -1,10 +1,10 @@
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use chrono::{NaiveDate, TimeDelta, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Scope, Tool};
-use crate::{config::Config, text, web::Query};
+use super::{BuiltInTool, Context, Effect, Scope, ToolResult};
+use crate::{config::Config, errors::ensure, text, web::Query};
 
 pub struct WebSearch;
 
@@ -71,17 +71,16 @@ impl Args {
                 .ok()
                 .context("write after and before as dates, like 2026-01-31")
         };
-        let (after, before) = (date(&self.after)?, date(&self.before)?);
-        let (from, to) = (
-            after.unwrap_or_default(),
-            before.unwrap_or((Utc::now() + TimeDelta::days(1)).date_naive()),
-        );
+        let after = date(&self.after)?;
+        let before = date(&self.before)?;
+        let from = after.unwrap_or_default();
+        let to = before.unwrap_or((Utc::now() + TimeDelta::days(1)).date_naive());
         ensure!(from <= to, "after must be earlier than before, and not in the future");
         Ok(after.or(before).map(|_| format!("{from}to{to}")))
     }
 }
 
-impl Tool for WebSearch {
+impl BuiltInTool for WebSearch {
     const NAME: &str = "web_search";
     const EFFECT: Effect = Effect::Reads;
     const SCOPES: &[Scope] = Scope::ALL;
@@ -95,7 +94,7 @@ impl Tool for WebSearch {
         config.search.api_key.is_some()
     }
 
-    async fn run(&self, args: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         ensure!(!args.query.trim().is_empty(), "query is empty");
         let count = args.count.unwrap_or(5).clamp(1, 20).try_into()?;
         let query = Query { text: args.with_operators(), count, freshness: args.freshness()? };

@@ -1,8 +1,7 @@
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Effect, Output, Tool};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 
 pub struct WriteFile;
 
@@ -14,7 +13,7 @@ pub struct Args {
     content: String,
 }
 
-impl Tool for WriteFile {
+impl BuiltInTool for WriteFile {
     const NAME: &str = "write_file";
     const EFFECT: Effect = Effect::World;
     type Args = Args;
@@ -23,7 +22,7 @@ impl Tool for WriteFile {
         "Create or replace a file in the workspace, making its folders.".to_owned()
     }
 
-    async fn run(&self, Args { path, content }: Args, cx: &Context) -> Result<Output> {
+    async fn run(&self, Args { path, content }: Args, cx: &Context) -> ToolResult {
         let done = format!("Wrote {} bytes to {path}.", content.len());
         cx.with_files(move |files| files.write(&path, content.as_bytes())).await?;
         Ok(done.into())

@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     notices,
-    probe::{self, Marks, Probe},
+    probe::{self, CacheValidators, Probe},
     rules::{self, Baseline, Check, Kind, News, Seen, State},
 };
 use crate::{
     access,
     app::App,
     config::redact,
-    domain::{Job, JobId, JobState, Origin, Rule, Source, Watch},
+    domain::{Job, JobId, JobState, Origin, Rule, RunId, Source, Watch},
     sandbox::Exit,
     store,
-    store::{Db, RunState, Standing, Tx},
+    store::{CheckResult, Db, RecheckClass, RunState, Tx},
     text, time,
     time::{Millis, SECOND},
 };
@@ -29,9 +29,9 @@ const MOST_JITTER: Millis = 30 * SECOND;
 #[serde(default)]
 struct Memory {
     state: State,
-    marks: Marks,
+    marks: CacheValidators,
     /// News that waits for the watch's fix to end, and the run that found it.
-    owed: Option<(i64, News)>,
+    owed: Option<(RunId, News)>,
     is_fixing: bool,
 }
 
@@ -48,7 +48,7 @@ impl Memory {
 
 /// What a watch saw when it was added.
 #[derive(Clone, Debug)]
-pub struct First {
+pub struct FirstCheck {
     memory: Memory,
     baseline: Baseline,
     pub report: String,
@@ -56,12 +56,12 @@ pub struct First {
 
 /// Fails if the watch could not work as it stands. `is_heard` says that whoever gets its notices
 /// also reads the report.
-pub async fn first_look(
+pub async fn first_check(
     app: &App,
     origin: &Origin,
     watch: &Watch,
     is_heard: bool,
-) -> Result<First> {
+) -> Result<FirstCheck> {
     if let Source::Push(secret) = &watch.source {
         let base = app
             .config()
@@ -74,9 +74,9 @@ pub async fn first_look(
         };
         let report =
             format!("Its secret address is {}\n{how}.", base.join(&format!("hook/{secret}")));
-        return Ok(First { memory: Memory::default(), baseline: Baseline::None, report });
+        return Ok(FirstCheck { memory: Memory::default(), baseline: Baseline::None, report });
     }
-    let mut probe = Probe::new(app, origin, watch, Marks::default());
+    let mut probe = Probe::new(app, origin, watch, CacheValidators::default());
     probe.hints = Some(String::new());
     let check = probe.look().await?;
     let (mut state, baseline) = State::begin(watch, &check)
@@ -92,21 +92,22 @@ pub async fn first_look(
     report += &probe.hints.unwrap_or_default();
     // Whatever is to be done about a condition that holds already is left to the next check.
     if state.since.is_some() && !(is_heard && watch.fix.is_none() && watch.then.is_none()) {
-        (state.since, probe.marks) = (None, Marks::default());
+        state.since = None;
+        probe.marks = CacheValidators::default();
     }
-    Ok(First {
+    Ok(FirstCheck {
         memory: Memory { state, marks: probe.marks, ..Memory::default() },
         baseline,
         report,
     })
 }
 
-impl First {
+impl FirstCheck {
     pub async fn keep(&self, tx: &mut Tx, job: &Job) -> Result<()> {
         tx.set_baseline(job.id, &self.baseline).await?;
         let standing =
-            job.watch().map_or(Standing::Fixed, |watch| standing(watch, &self.memory.state));
-        tx.checked(job, standing, Some(&serde_json::to_string(&self.memory)?)).await
+            job.watch().map_or(RecheckClass::Fixed, |watch| standing(watch, &self.memory.state));
+        tx.save_watch_state(job, standing, Some(&serde_json::to_string(&self.memory)?)).await
     }
 }
 
@@ -160,35 +161,38 @@ pub async fn receive(app: &App, secret: &str, has_failed: bool, body: &str) -> R
         ),
         Rule::Down => Seen::Same,
         // A sender has many kinds of event, and those that the selector misses are none of ours.
-        _ => Probe::new(app, &origin, watch, Marks::default())
+        _ => Probe::new(app, &origin, watch, CacheValidators::default())
             .read(body.as_bytes(), 0, false, None)
             .await
             .unwrap_or(Seen::Same),
     };
     let check = Check { at: time::now(), took: 0, seen, certified_until: None };
-    record(app, &job, &check, &Marks::default(), true).await.map(|()| true)
+    record(app, &job, &check, &CacheValidators::default(), true).await.map(|()| true)
 }
 
 async fn record(
     app: &App,
     looked: &Job,
     check: &Check,
-    marks: &Marks,
+    marks: &CacheValidators,
     was_pushed: bool,
 ) -> Result<()> {
     // If a power cut loses a check, the next one finds the same. A call does not come again.
     let mut tx =
-        if was_pushed { app.store.write().await? } else { app.store.write_lightly().await? };
+        if was_pushed { app.store.write().await? } else { app.store.write_without_sync().await? };
     // It may have been edited, paused, removed or checked by another node since it was looked at.
-    let is_wanted = |job: &Job| match was_pushed {
-        true => job.state == JobState::Active,
-        false => job.next_at.is_some_and(|at| Some(at) <= looked.next_at),
+    let is_wanted = |job: &Job| {
+        if was_pushed {
+            job.state == JobState::Active
+        } else {
+            job.next_at.is_some_and(|at| Some(at) <= looked.next_at)
+        }
     };
     let job = tx.job(looked.id).await?.filter(|job| job.action == looked.action && is_wanted(job));
     let (Some(mut job), Some(watch)) = (job, looked.watch()) else { return Ok(()) };
     if watch.is_pushed() && !was_pushed && job.until.is_some_and(|until| until <= check.at) {
         job.advance(check.at);
-        tx.checked(&job, Standing::Fixed, None).await?;
+        tx.save_watch_state(&job, RecheckClass::Fixed, None).await?;
     } else {
         conclude(app, &mut tx, job, watch, check, marks).await?;
     }
@@ -201,14 +205,15 @@ async fn conclude(
     mut job: Job,
     watch: &Watch,
     check: &Check,
-    marks: &Marks,
+    marks: &CacheValidators,
 ) -> Result<()> {
     let mut memory = Memory { marks: marks.clone(), ..Memory::of(tx, job.id).await? };
     let known = match check.seen {
         Seen::Content(_) => tx.baseline(job.id).await?.unwrap_or_default(),
         _ => Baseline::None,
     };
-    let (mut baseline, every) = (known.clone(), job.interval(check.at));
+    let mut baseline = known.clone();
+    let every = job.interval(check.at);
     let mut all = memory.state.step(watch, every, &mut baseline, check);
     if baseline != known {
         tx.set_baseline(job.id, &baseline).await?;
@@ -218,20 +223,24 @@ async fn conclude(
     let has_turned = (job.failures > 0) != (state.failures > 0)
         || all.iter().any(|news| notices::is_trouble(watch, news.kind));
     if has_turned && !state.unstable {
-        tx.call_on_neighbours(&job, state.failures == 0).await?;
+        tx.recheck_neighbours(&job, state.failures == 0).await?;
     }
     job.failures = state.failures.into();
     let mut slot = job.next_at.map_or(check.at, |due| due.min(check.at));
     let run = loop {
         // Two calls can come in one millisecond.
-        match tx.claim(job.id, slot).await? {
+        match tx.start_run(job.id, slot).await? {
             Some(run) => break run,
             None => slot += 1,
         }
     };
     let (outcome, detail) = explanation(watch, state, check, &all);
-    let is_fine = state.failures == 0 && state.since.is_none();
-    tx.measured(run, (outcome, &detail), state.value.filter(|_| state.failures == 0), is_fine)
+    let result = if state.failures == 0 && state.since.is_none() {
+        CheckResult::Fine
+    } else {
+        CheckResult::Amiss
+    };
+    tx.finish_check(run, (outcome, &detail), state.value.filter(|_| state.failures == 0), result)
         .await?;
     let starts = all.iter().position(|news| matches!(news.kind, Kind::Started | Kind::Changed));
     if let Some(at) = starts.filter(|_| watch.fix.is_some() && memory.owed.is_none()) {
@@ -245,14 +254,19 @@ async fn conclude(
         Some(_) => job.next_at = Some(check.at),
         None => plan_next(&mut job, memory.state.is_unsure(&watch.rule)),
     }
-    tx.checked(&job, standing(watch, &memory.state), Some(&serde_json::to_string(&memory)?)).await
+    tx.save_watch_state(
+        &job,
+        standing(watch, &memory.state),
+        Some(&serde_json::to_string(&memory)?),
+    )
+    .await
 }
 
-fn standing(watch: &Watch, state: &State) -> Standing {
+fn standing(watch: &Watch, state: &State) -> RecheckClass {
     match watch.source {
-        _ if state.is_unsure(&watch.rule) => Standing::Unsure,
-        Source::Url(_) | Source::Tcp { .. } if !state.unstable => Standing::Steady,
-        _ => Standing::Fixed,
+        _ if state.is_unsure(&watch.rule) => RecheckClass::Unsure,
+        Source::Url(_) | Source::Tcp { .. } if !state.unstable => RecheckClass::Steady,
+        _ => RecheckClass::Fixed,
     }
 }
 
@@ -324,7 +338,7 @@ async fn settle(app: &App, job: &Job, outcome: &str) -> Result<()> {
         memory.keep(&mut tx, job.id).await?;
         // Soon, to see whether the fix worked.
         plan_next(&mut job, true);
-        tx.checked(&job, Standing::Fixed, None).await?;
+        tx.save_watch_state(&job, RecheckClass::Fixed, None).await?;
     }
     tx.commit().await
 }
@@ -332,9 +346,9 @@ async fn settle(app: &App, job: &Job, outcome: &str) -> Result<()> {
 async fn revoke(app: &App, job: &Job) -> Result<()> {
     let mut tx = app.store.write().await?;
     if let Some(job) = tx.job(job.id).await?.filter(|job| job.state != JobState::Done) {
-        tx.shelve_job(job.id).await?;
-        if let Some(run) = tx.claim(job.id, time::now()).await? {
-            tx.end_run(run, RunState::Skipped, Job::REVOKED).await?;
+        tx.pause_job(job.id).await?;
+        if let Some(run) = tx.start_run(job.id, time::now()).await? {
+            tx.finish_run(run, RunState::Skipped, Job::REVOKED).await?;
         }
     }
     tx.commit().await

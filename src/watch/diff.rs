@@ -20,7 +20,8 @@ pub fn digest(text: &str) -> u64 {
 
 /// Empty if nothing changed.
 pub fn lines(old: &str, new: &str) -> String {
-    let (gone, come) = (only_in(old, new), only_in(new, old));
+    let gone = only_in(old, new);
+    let come = only_in(new, old);
     let side = |sign: char, own: &[&str], other: &[&str]| {
         let shown = own.iter().take(MOST_LINES).enumerate();
         let shown =

@@ -73,9 +73,10 @@ pub fn validate(watch: &Watch) -> Result<()> {
         select.len() <= 500 && select.matches(['(', '[', '!']).count() <= 12,
         "the selector is too long or too deeply nested; write one like `.price` or `$.a.b`"
     );
-    match select.starts_with('$') {
-        true => in_json(&Value::Null, select).map(drop),
-        false => matcher(select).map(drop),
+    if select.starts_with('$') {
+        in_json(&Value::Null, select).map(drop)
+    } else {
+        matcher(select).map(drop)
     }
 }
 
@@ -148,7 +149,8 @@ impl Extract {
             return Ok((found.join("\n"), String::new()));
         }
         let hints = if self.suggest { suggest::selectors(&page, &linked) } else { String::new() };
-        let (title, has_scripts) = (page.select("title").text(), page.select("script").exists());
+        let title = page.select("title").text();
+        let has_scripts = page.select("script").exists();
         page.select(HIDDEN).remove();
         let visible = page.formatted_text().trim().to_owned();
         let all = format!("{title} {visible}").to_lowercase();

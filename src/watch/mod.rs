@@ -10,6 +10,6 @@ mod rules;
 mod select;
 mod suggest;
 
-pub use check::{First, check, first_look, receive};
+pub use check::{FirstCheck, check, first_check, receive};
 pub use extract::{Extract, validate};
 pub use notices::release_alerts;

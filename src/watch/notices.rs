@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::rules::{Kind, News};
 use crate::{
     app::App,
-    domain::{ChatId, Job, Rule, Source, Speech, Watch, Work},
+    domain::{ChatId, Job, MessageBody, Rule, RunId, Source, Watch, Work},
     store::{Alert, NewWork, Outgoing, RunState, Tx},
     text, time,
     time::{MINUTE, Millis},
@@ -43,7 +43,7 @@ pub fn is_trouble(watch: &Watch, kind: Kind) -> bool {
         || (watch.rule == Rule::Down && matches!(kind, Kind::Started | Kind::Ended))
 }
 
-pub async fn tell(app: &App, tx: &mut Tx, job: &Job, run: i64, news: News) -> Result<()> {
+pub async fn tell(app: &App, tx: &mut Tx, job: &Job, run: RunId, news: News) -> Result<()> {
     let Some(watch) = job.watch() else { return Ok(()) };
     let is_upkeep = matches!(news.kind, Kind::Broken | Kind::Mended | Kind::Online);
     let is_trouble = is_trouble(watch, news.kind);
@@ -55,9 +55,10 @@ pub async fn tell(app: &App, tx: &mut Tx, job: &Job, run: i64, news: News) -> Re
     // Each watch finds out at its own next check, so those that were offline wait for the rest.
     let due = if news.kind == Kind::Online { due + GATHERING.min(job.interval(now)) } else { due };
     let notice = Notice { news, name: job.name.clone(), is_trouble };
-    match due > now || is_trouble {
-        true => tx.hold_alert(run, chat.id, &notice, due).await,
-        false => announce(tx, run, chat.id, &notice).await,
+    if due > now || is_trouble {
+        tx.hold_alert(run, chat.id, &notice, due).await
+    } else {
+        announce(tx, run, chat.id, &notice).await
     }
 }
 
@@ -120,12 +121,12 @@ async fn summarise(tx: &mut Tx, chat: ChatId, alerts: &[&Alert<Notice>]) -> Resu
     }
     for alert in alerts {
         let detail = format!("in a summary: {}", alert.notice.news.headline);
-        tx.end_run(alert.run, RunState::Notified, &detail).await?;
+        tx.finish_run(alert.run, RunState::Notified, &detail).await?;
     }
-    tx.say(Outgoing::notice(chat, Speech::plain(text))).await
+    tx.enqueue_message(Outgoing::notice(chat, MessageBody::plain(text))).await
 }
 
-async fn announce(tx: &mut Tx, run: i64, chat: ChatId, notice: &Notice) -> Result<()> {
+async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Result<()> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = job.watch() else { return Ok(()) };
     let News { kind, headline, detail } = &notice.news;
@@ -139,10 +140,11 @@ async fn announce(tx: &mut Tx, run: i64, chat: ChatId, notice: &Notice) -> Resul
     if let Some(then) = watch.then.as_ref().filter(|_| is_news) {
         let text =
             format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&plain));
-        let (work, home) = (Work::Then { run, text, fallback: plain }, tx.chat(job.chat).await?);
-        return tx.ask(NewWork::new(&home, job.person, &work)).await.map(drop);
+        let work = Work::Then { run, text, fallback: plain };
+        let home = tx.chat(job.chat).await?;
+        return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
-    tx.end_run(run, RunState::Notified, detail.trim_end()).await?;
-    tx.say(Outgoing::notice(chat, job.with_buttons(Speech::plain(plain)))).await
+    tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
+    tx.enqueue_message(Outgoing::notice(chat, job.with_buttons(MessageBody::plain(plain)))).await
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use reqwest::{
     StatusCode,
     header::{IF_MODIFIED_SINCE, IF_NONE_MATCH},
@@ -20,11 +20,12 @@ use crate::{
     app::App,
     config::redact,
     domain::{Origin, Source, Watch},
+    errors::{bail, ensure},
     sandbox,
     sandbox::{Exit, Ran},
     sync::KeyedSemaphore,
     text, time, web,
-    web::{Fetch, Page, Reach, Refused},
+    web::{Fetch, FetchError, Page, Reach},
 };
 
 const FOR_EACH_HOST: usize = 4;
@@ -36,7 +37,7 @@ static HOSTS: KeyedSemaphore<String> = KeyedSemaphore::new(FOR_EACH_HOST);
 /// How to tell, without parsing it, that a document is the one seen last time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Marks {
+pub struct CacheValidators {
     etag: Option<String>,
     modified: Option<String>,
     digest: Option<u64>,
@@ -47,7 +48,7 @@ pub struct Probe<'a> {
     origin: &'a Origin,
     watch: &'a Watch,
     /// Those of the last check going in, and of this one coming out.
-    pub marks: Marks,
+    pub marks: CacheValidators,
     /// Set to `Some` to be given hints about selectors.
     pub hints: Option<String>,
     took: Option<Duration>,
@@ -55,7 +56,7 @@ pub struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    pub fn new(app: &'a App, origin: &'a Origin, watch: &'a Watch, marks: Marks) -> Self {
+    pub fn new(app: &'a App, origin: &'a Origin, watch: &'a Watch, marks: CacheValidators) -> Self {
         Self { app, origin, watch, marks, hints: None, took: None, certified_until: None }
     }
 
@@ -68,22 +69,26 @@ impl<'a> Probe<'a> {
         };
         let line = HOSTS.of(host.to_owned());
         let _turn = (line.acquire().await?, AT_ONCE.acquire().await?);
-        let (at, began) = (time::now(), Instant::now());
-        let seen = match &self.watch.source {
+        let at = time::now();
+        let began = Instant::now();
+        let seen: Result<Seen, FetchError> = match &self.watch.source {
             Source::Url(url) => self.page(url).await,
             Source::Push(_) => Ok(Seen::Failed("its call is overdue".to_owned())),
-            Source::Tcp { host, port } => {
-                self.app.web.knock(host, *port, &self.reach().await?).await.map(|()| Seen::Same)
-            }
+            Source::Tcp { host, port } => self
+                .app
+                .web
+                .tcp_connect(host, *port, &self.reach().await?)
+                .await
+                .map(|()| Seen::Same),
             Source::Command(command) => {
                 let ran = run(self.app, self.origin, self.watch, command).await?;
                 self.took = Some(began.elapsed());
-                self.output(ran).await
+                self.output(ran).await.map_err(Into::into)
             }
         };
         let seen = match seen {
             Ok(seen) => seen,
-            Err(error) if error.is::<Refused>() => return Err(error),
+            Err(refusal @ FetchError::Refused(_)) => return Err(refusal.into()),
             Err(_) if self.took.is_none() && self.is_cut_off() => Seen::Unknown,
             Err(error) => Seen::Failed(redact(&format!("{error:#}"))),
         };
@@ -105,8 +110,9 @@ impl<'a> Probe<'a> {
         }
     }
 
-    async fn page(&mut self, url: &Url) -> Result<Seen> {
-        let (reach, began) = (self.reach().await?, Instant::now());
+    async fn page(&mut self, url: &Url) -> Result<Seen, FetchError> {
+        let reach = self.reach().await?;
+        let began = Instant::now();
         let mut fetch = Fetch::get(url, &reach);
         for (name, mark) in
             [(IF_NONE_MATCH, &self.marks.etag), (IF_MODIFIED_SINCE, &self.marks.modified)]
@@ -114,7 +120,8 @@ impl<'a> Probe<'a> {
             fetch.headers.extend(mark.as_ref().and_then(|mark| Some((name, mark.parse().ok()?))));
         }
         let page = self.app.web.fetch(&self.app.config(), fetch).await?;
-        (self.took, self.certified_until) = (Some(began.elapsed()), page.certified_until);
+        self.took = Some(began.elapsed());
+        self.certified_until = page.certified_until;
         if page.status == StatusCode::NOT_MODIFIED {
             return Ok(Seen::Same);
         }
@@ -126,7 +133,8 @@ impl<'a> Probe<'a> {
         ensure!(!page.body.trim_ascii().is_empty(), "the page is empty");
         let seen = self.read_page(&page).await?;
         let mark = |name| page.header(name).map(|mark| text::clip(mark, 300));
-        (self.marks.etag, self.marks.modified) = (mark("etag"), mark("last-modified"));
+        self.marks.etag = mark("etag");
+        self.marks.modified = mark("last-modified");
         Ok(seen)
     }
 
@@ -175,7 +183,8 @@ impl<'a> Probe<'a> {
         is_html: bool,
         url: Option<String>,
     ) -> Result<Seen> {
-        let (select, ignore) = (self.watch.select.clone(), self.watch.ignore.clone());
+        let select = self.watch.select.clone();
+        let ignore = self.watch.ignore.clone();
         let extract = Extract { select, ignore, is_html, url, suggest: self.hints.is_some() };
         let Extracted { reading, hints } = sandbox::isolated(&extract, document).await?;
         self.marks.digest = Some(digest);

@@ -130,7 +130,8 @@ impl State {
         }
         let finding = self.find(&watch.rule, check);
         if watch.is_pushed() && matches!((&watch.rule, &check.seen), (Rule::Down, Seen::Same)) {
-            (self.shown, self.value) = ("it called".to_owned(), None);
+            self.shown = "it called".to_owned();
+            self.value = None;
         }
         all.extend(self.count_failures(&watch.rule, check, finding.as_ref().err()));
         all.extend(match finding {
@@ -169,7 +170,8 @@ impl State {
     fn find<'a>(&mut self, rule: &Rule, check: &'a Check) -> Result<Finding<'a>, String> {
         let reading = match (&check.seen, rule) {
             (Seen::Failed(why), Rule::Down) => {
-                (self.shown, self.value) = (why.clone(), None);
+                self.shown = why.clone();
+                self.value = None;
                 return Ok(Finding::Holds(true));
             }
             (Seen::Failed(why), Rule::Slower(limit)) if check.took <= *limit => {
@@ -201,7 +203,8 @@ impl State {
             }
         };
         let line_with = |wanted| text.lines().find(|line| contains(line, wanted));
-        let (shown, number) = (text::one_line(text, 300), text::read_number(text));
+        let shown = text::one_line(text, 300);
+        let number = text::read_number(text);
         let no_number = || format!("there is no number in: {}", text::clip(&shown, 100));
         let (finding, shown) = match rule {
             Rule::Contains(wanted) | Rule::Lacks(wanted) => {
@@ -220,7 +223,8 @@ impl State {
                     .filter(|part| part.contains(char::is_numeric))
                     .count()
                     == 1);
-        (self.shown, self.value) = (shown, number.filter(|_| is_a_figure));
+        self.shown = shown;
+        self.value = number.filter(|_| is_a_figure);
         Ok(finding)
     }
 
@@ -259,7 +263,8 @@ impl State {
     fn weigh(&mut self, flipped: bool, may_be_unstable: bool) -> Option<Kind> {
         self.flips = (self.flips << 1 | u16::from(flipped)) & WINDOW;
         if self.unstable && self.flips.trailing_zeros() >= CALM && self.pending == 0 {
-            (self.unstable, self.flips) = (false, 0);
+            self.unstable = false;
+            self.flips = 0;
             return Some(Kind::Settled);
         }
         let tips = !self.unstable && flipped && may_be_unstable && self.flips.count_ones() >= FLIPS;
@@ -298,7 +303,8 @@ impl State {
     ) -> Option<News> {
         let digest = diff::digest(new);
         let (Baseline::Text(old), Some(last)) = (&*baseline, self.recent.last()) else {
-            (*baseline, self.recent) = (Baseline::Text(new.to_owned()), vec![digest]);
+            *baseline = Baseline::Text(new.to_owned());
+            self.recent = vec![digest];
             return None;
         };
         let changes = diff::lines(old, new);

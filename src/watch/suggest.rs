@@ -53,8 +53,8 @@ fn selector_of(element: &Selection) -> Option<String> {
 
 /// The paths of the first plain values, those nearest the root first.
 pub fn paths(json: &Value) -> String {
-    let (mut found, mut queue) =
-        (Vec::new(), std::collections::VecDeque::from([("$".to_owned(), json)]));
+    let mut found = Vec::new();
+    let mut queue = std::collections::VecDeque::from([("$".to_owned(), json)]);
     while let Some((path, value)) = queue.pop_front().filter(|_| found.len() < MOST) {
         match value {
             Value::Object(fields) => queue.extend(fields.iter().take(100).map(|(key, value)| {

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow};
 use reqwest::{
     Client, ClientBuilder, Method, Response, StatusCode,
     dns::{Addrs, Name, Resolve, Resolving},
@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     config::{Config, Headers, HostRule},
+    errors::{bail, ensure},
     sync::lock,
     time::Millis,
 };
@@ -45,10 +46,15 @@ pub struct Reach {
     pub is_owners: bool,
 }
 
-/// The guard's own refusal, as opposed to a failure of the site.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refused(String);
+pub enum FetchError {
+    /// The guard does not let this request reach the address.
+    #[error("{0}")]
+    Refused(String),
+    /// The site or the network failed.
+    #[error(transparent)]
+    Failed(#[from] anyhow::Error),
+}
 
 pub struct Fetch<'a> {
     pub url: &'a Url,
@@ -63,7 +69,8 @@ pub struct Fetch<'a> {
 
 impl<'a> Fetch<'a> {
     pub fn get(url: &'a Url, reach: &'a Reach) -> Self {
-        let (method, headers) = (Method::GET, HeaderMap::new());
+        let method = Method::GET;
+        let headers = HeaderMap::new();
         Self { url, reach, method, headers, body: None, most_bytes: MOST_BYTES, deadline: DEADLINE }
     }
 }
@@ -93,7 +100,7 @@ pub fn parse_url(text: &str) -> Result<Url> {
 }
 
 impl Web {
-    pub async fn fetch(&self, config: &Config, fetch: Fetch<'_>) -> Result<Page> {
+    pub async fn fetch(&self, config: &Config, fetch: Fetch<'_>) -> Result<Page, FetchError> {
         let deadline = fetch.deadline;
         let late = |_| anyhow!("no complete answer within {} s", deadline.as_secs());
         tokio::time::timeout(deadline, self.follow(config, fetch)).await.map_err(late)?
@@ -118,21 +125,27 @@ impl Web {
     }
 
     /// Opens a TCP connection and closes it again.
-    pub async fn knock(&self, host: &str, port: u16, reach: &Reach) -> Result<()> {
-        let knock = async {
+    pub async fn tcp_connect(
+        &self,
+        host: &str,
+        port: u16,
+        reach: &Reach,
+    ) -> Result<(), FetchError> {
+        let connect = async {
             let found = lookup(host).await?;
-            let usable = match found.iter().all(|address| is_public(*address)) {
-                true => found,
-                false => allowed(host, port, found, reach)?,
+            let usable = if found.iter().all(|address| is_public(*address)) {
+                found
+            } else {
+                allowed(host, port, found, reach)?
             };
             let usable: Vec<_> = usable.into_iter().map(|at| SocketAddr::new(at, port)).collect();
-            tokio::net::TcpStream::connect(&usable[..]).await?;
+            tokio::net::TcpStream::connect(&usable[..]).await.map_err(anyhow::Error::from)?;
             Ok(())
         };
-        tokio::time::timeout(Duration::from_secs(10), knock).await.context("no answer in 10 s")?
+        tokio::time::timeout(Duration::from_secs(10), connect).await.context("no answer in 10 s")?
     }
 
-    async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page> {
+    async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page, FetchError> {
         let mut url = fetch.url.clone();
         let mut redirects = Vec::new();
         for _ in 0..=MOST_REDIRECTS {
@@ -162,7 +175,8 @@ impl Web {
                 }
                 why => anyhow!(why),
             })?;
-            let (status, headers) = (response.status(), response.headers().clone());
+            let status = response.status();
+            let headers = response.headers().clone();
             let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
                 let certified_until = expiry(&response);
                 let body = super::read_body(response, fetch.most_bytes).await?;
@@ -219,7 +233,8 @@ fn continues_as_get(status: StatusCode, method: &Method) -> bool {
 
 /// The headers that the config has for this address.
 pub fn tokens_for<'a>(config: &'a Config, url: &Url) -> Option<&'a Headers> {
-    let (host, port) = (url.host_str()?, url.port_or_known_default()?);
+    let host = url.host_str()?;
+    let port = url.port_or_known_default()?;
     let find =
         |name: &str| config.web.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
     find(&format!("{host}:{port}")).or_else(|| find(host)).map(|(_, headers)| headers)
@@ -231,7 +246,7 @@ pub async fn is_private(url: &Url) -> bool {
     found.is_ok_and(|all| all.into_iter().any(|at| !is_public(at) && !is_proxy_placeholder(at)))
 }
 
-async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route> {
+async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route, FetchError> {
     let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let port = url.port_or_known_default().unwrap_or_default();
     let may_use_proxy = config.proxy.is_some() && !is_local(url);
@@ -239,7 +254,7 @@ async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route> {
         Ok(addresses) => addresses,
         // Behind a proxy, public names often cannot be looked up at all.
         Err(_) if may_use_proxy => return Ok(Route::Proxy),
-        Err(error) => return Err(error),
+        Err(error) => return Err(error.into()),
     };
     let is_outside =
         |address: &IpAddr| is_public(*address) || (may_use_proxy && is_proxy_placeholder(*address));
@@ -250,17 +265,21 @@ async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route> {
 }
 
 /// Those of a private host's addresses that a rule covers.
-fn allowed(name: &str, port: u16, mut found: Vec<IpAddr>, reach: &Reach) -> Result<Vec<IpAddr>> {
+fn allowed(
+    name: &str,
+    port: u16,
+    mut found: Vec<IpAddr>,
+    reach: &Reach,
+) -> Result<Vec<IpAddr>, FetchError> {
     let host = if name.contains(':') { format!("[{name}]") } else { name.to_owned() };
     let host = if matches!(port, 80 | 443) { host } else { format!("{host}:{port}") };
     found.retain(|address| reach.private.iter().any(|rule| rule.covers(name, *address, port)));
-    ensure!(
-        !found.is_empty(),
-        Refused(format!(
+    if found.is_empty() {
+        return Err(FetchError::Refused(format!(
             "{name} is a private address, which only owners can reach, and only once one of them \
              has typed /allow {host} or listed it in web.allow_private"
-        ))
-    );
+        )));
+    }
     Ok(found)
 }
 

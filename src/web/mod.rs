@@ -12,7 +12,7 @@ use std::{error::Error, time::Duration};
 pub use address::is_local;
 use anyhow::{Result, anyhow, ensure};
 pub use article::{Article, ArticleOf};
-pub use guard::{Fetch, Reach, Refused, Web, is_private, parse_url, tokens_for};
+pub use guard::{Fetch, FetchError, Reach, Web, is_private, parse_url, tokens_for};
 pub use page::Page;
 use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
 pub use search::{Query, Search};

@@ -101,7 +101,8 @@ async fn a_group_is_paired_and_one_of_its_people_banned() {
 
 #[tokio::test]
 async fn a_ban_ends_work_under_way_and_a_flood_is_told_its_limit() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     w.model
         .on("slow", [calls("write_file", json!({ "path": "late", "content": "x" })).behind(&gate)]);
     w.telegram.say(MEMBER, "slow");
@@ -221,8 +222,8 @@ async fn configured_headers_go_only_to_their_host_for_owners_and_never_to_the_mo
 fn serve_tls(listener: Arc<tokio::net::TcpListener>) -> tokio::task::JoinHandle<()> {
     use chrono::Datelike;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    let (key, mut params) =
-        (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut params = rcgen::CertificateParams::default();
     let end = chrono::Utc::now() + chrono::TimeDelta::days(5);
     params.not_after = rcgen::date_time_ymd(end.year(), end.month() as u8, end.day() as u8);
     let chain = vec![params.self_signed(&key).unwrap().der().clone()];
@@ -250,7 +251,8 @@ fn serve_tls(listener: Arc<tokio::net::TcpListener>) -> tokio::task::JoinHandle<
 async fn allow_opens_a_private_host_and_pins_its_certificate_whose_expiry_is_warned_of() {
     let w = World::started().await;
     let listener = Arc::new(tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (host, server) = (listener.local_addr().unwrap(), serve_tls(listener.clone()));
+    let host = listener.local_addr().unwrap();
+    let server = serve_tls(listener.clone());
     let fetch = json!({ "url": format!("https://{host}/") });
     has(&w.tool("web_fetch", fetch.clone()).await, &[&format!("/allow {host}")]);
     has(&w.ask(MEMBER, &format!("/allow {host}")).await, &["only an owner"]);

@@ -18,7 +18,8 @@ async fn each_chat_has_its_own_history_which_new_clears() {
 
 #[tokio::test]
 async fn a_chat_is_answered_in_order_and_holds_up_no_other() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     w.model.on("slow", [says("first").behind(&gate)]);
     w.telegram.say(OWNER, "slow");
     w.model.asked("slow", 0).await;

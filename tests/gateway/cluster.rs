@@ -96,7 +96,8 @@ struct Cluster {
 impl Cluster {
     /// The first node holds both channels.
     async fn start(size: usize, settings: &str) -> Option<Self> {
-        let (server, mut w) = (Postgres::start()?, World::with_discord().await);
+        let server = Postgres::start()?;
+        let mut w = World::with_discord().await;
         let crowd: Vec<i64> = CROWD.chain([OWNER]).collect();
         w.set(&format!(
             "database = '{}'\ntelegram.owners = {crowd:?}\ndiscord.owners = {crowd:?}\n{settings}",
@@ -141,8 +142,8 @@ impl Cluster {
             numbers.map(|n| format!("echo n{n}x")).collect::<Vec<_>>()
         };
         for chat in 0..10 {
-            let (user, due) =
-                (CROWD.start + chat as i64, expected(&mut (chat..self.sent).step_by(10)));
+            let user = CROWD.start + chat as i64;
+            let due = expected(&mut (chat..self.sent).step_by(10));
             self.w.telegram.shows(user, due.last().unwrap()).await;
             let mut shown = self.w.telegram.texts(user);
             shown.dedup();
@@ -193,7 +194,8 @@ async fn a_killed_nodes_channels_and_turns_are_taken_over() {
 #[tokio::test]
 async fn a_frozen_node_is_replaced_commits_nothing_when_it_thaws_and_joins_again() {
     let Some(mut cluster) = Cluster::start(1, "").await else { return };
-    let (w, gate) = (&cluster.w, Gate::default());
+    let w = &cluster.w;
+    let gate = Gate::default();
     w.model.fail(1, says("stale answer").behind(&gate));
     w.telegram.say(OWNER, "slow");
     w.model.asked("slow", 0).await;
@@ -261,7 +263,8 @@ async fn previews_approvals_and_stop_reach_turns_on_other_nodes() {
 #[tokio::test]
 async fn an_installation_moves_from_sqlite_whole() {
     let Some(server) = Postgres::start() else { return };
-    let (mut w, url) = (World::started_on_sqlite().await, server.database().await);
+    let mut w = World::started_on_sqlite().await;
+    let url = server.database().await;
     w.ask(OWNER, "my cat is Marmalade \0").await;
     w.ask(OWNER, &format!("/watch {} every 200ms", w.site.html("/p", "old"))).await;
     has(&w.cli(&["migrate", "--to", &url]).await.1, &["stop it first"]);

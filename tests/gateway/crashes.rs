@@ -4,7 +4,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_cut_off_call_is_run_again_only_if_it_just_reads() {
-    let (mut w, gate) = (World::started().await, Gate::default());
+    let mut w = World::started().await;
+    let gate = Gate::default();
     let url = w.site.put(
         "/slow",
         site::Page { gate: Some(gate.clone()), ..site::Page::of("text/plain", "page") },
@@ -29,7 +30,8 @@ async fn a_cut_off_call_is_run_again_only_if_it_just_reads() {
 
 #[tokio::test]
 async fn a_task_run_resumes_and_outside_kills_set_nothing_aside() {
-    let (mut w, gate) = (World::started().await, Gate::default());
+    let mut w = World::started().await;
+    let gate = Gate::default();
     w.model.on("brief", [calls("list_dir", json!({})), says("Good morning").behind(&gate)]);
     w.tool("schedule", json!({ "action": "add", "at": "in 1s", "task": "brief" })).await;
     w.settle_outbox().await;
@@ -51,7 +53,8 @@ mod staged {
 
     #[tokio::test]
     async fn a_message_that_crashes_the_process_three_times_is_set_aside_and_bystanders_are_not() {
-        let (mut w, gate) = (World::new().await, Gate::default());
+        let mut w = World::new().await;
+        let gate = Gate::default();
         w.env.push(("LAPWING_FAULT_ABORT", "poison".into()));
         w.start().await;
         w.model.on("ponder", [says("thought").behind(&gate)]);

@@ -28,7 +28,8 @@ async fn retry_after_holds_its_chat_across_a_restart_and_no_other() {
 
 #[tokio::test]
 async fn an_outage_only_delays_the_reply() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     w.model.on("hello", [says("kept").behind(&gate)]);
     w.telegram.say(OWNER, "hello");
     w.model.asked("hello", 0).await;

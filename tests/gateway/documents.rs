@@ -55,11 +55,13 @@ fn pdf(pages: &[&str], trailer: &str) -> Vec<u8> {
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".to_owned(),
     ];
     for words in pages {
-        let (content, next) = (format!("BT /F 9 Tf 9 9 Td ({words}) Tj ET"), objects.len() + 2);
+        let content = format!("BT /F 9 Tf 9 9 Td ({words}) Tj ET");
+        let next = objects.len() + 2;
         objects.push(format!("<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Resources<</Font<</F 3 0 R>>>>/Contents {next} 0 R>>"));
         objects.push(format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()));
     }
-    let (mut file, size) = ("%PDF-1.4\n".to_owned(), objects.len() + 1);
+    let mut file = "%PDF-1.4\n".to_owned();
+    let size = objects.len() + 1;
     let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());

@@ -193,7 +193,8 @@ async fn the_dashboard_is_guarded_shows_text_as_text_and_its_buttons_work() {
 
     let field =
         |pattern| regex::Regex::new(pattern).unwrap().captures(&page).unwrap()[1].to_owned();
-    let (proof, code) = (field(r#"name="proof" value="(\w+)""#), field(r"code (\w+-\w+)"));
+    let proof = field(r#"name="proof" value="(\w+)""#);
+    let code = field(r"code (\w+-\w+)");
     let press = |verb: &str, id: &str, proof: &str| {
         client().post(format!("{url}/do")).header("cookie", &cookie).form(&[
             ("verb", verb),

@@ -12,7 +12,8 @@ async fn on_discord() -> World {
 
 #[tokio::test]
 async fn a_quick_answer_is_one_send_and_a_slow_one_is_drafted_without_its_thoughts() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     w.model.on("slow", [says("<think>musing</think>It is **four**.").pausing_at(&gate)]);
     w.telegram.say(OWNER, "slow");
     let draft = until("a draft", async || w.telegram.calls("sendmessagedraft").pop()).await;
@@ -61,7 +62,8 @@ async fn a_slash_command_stops_the_turn_and_leaves_no_preview() {
 
 #[tokio::test]
 async fn a_message_during_a_turn_joins_it_unless_it_is_someone_elses() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     let say = |from, text: &str| {
         w.telegram.say_in(GROUP, from, &format!("@lapwing_bot {text}"), json!({}))
     };

@@ -136,8 +136,9 @@ async fn http_server(is_modern: bool, session: Arc<AtomicU32>) -> String {
             _ => return StatusCode::ACCEPTED.into_response(),
         };
         if is_modern {
-            (result["resultType"], result["ttlMs"], result["cacheScope"]) =
-                (json!("complete"), json!(0), json!("private"));
+            result["resultType"] = json!("complete");
+            result["ttlMs"] = json!(0);
+            result["cacheScope"] = json!("private");
         }
         (
             [("mcp-session-id", current)],
@@ -153,7 +154,8 @@ async fn http_server(is_modern: bool, session: Arc<AtomicU32>) -> String {
 
 #[tokio::test]
 async fn both_eras_work_over_http_and_an_expired_session_is_reopened() {
-    let (mut w, session) = (World::new().await, Arc::new(AtomicU32::new(1)));
+    let mut w = World::new().await;
+    let session = Arc::new(AtomicU32::new(1));
     for (name, is_modern) in [("old", false), ("new", true)] {
         let url = http_server(is_modern, session.clone()).await;
         w.set(&format!(

@@ -97,7 +97,8 @@ async fn files_go_out_through_the_outbox_as_they_were_when_queued() {
 
 #[tokio::test]
 async fn a_very_long_reply_goes_as_its_opening_and_a_file() {
-    let (w, long) = (World::started().await, "A line of the report.\n".repeat(1500));
+    let w = World::started().await;
+    let long = "A line of the report.\n".repeat(1500);
     w.model.on("report", [says(&long)]);
     w.ask(OWNER, "report").await;
     w.settle().await;

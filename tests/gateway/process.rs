@@ -11,7 +11,9 @@ pub fn is_running(argument: &str) -> bool {
 
 #[tokio::test]
 async fn sigterm_finishes_a_send_in_flight_and_leaves_turns_to_resume() {
-    let (mut w, sending, thinking) = (World::started().await, Gate::default(), Gate::default());
+    let mut w = World::started().await;
+    let sending = Gate::default();
+    let thinking = Gate::default();
     w.model.on("ponder", [says("thought").behind(&thinking)]);
     w.telegram.say(MEMBER, "ponder");
     w.model.asked("ponder", 0).await;
@@ -67,7 +69,8 @@ async fn a_panic_ends_only_its_own_call_or_turn() {
 #[cfg(target_os = "linux")]
 async fn a_full_disk_confirms_nothing_and_loses_no_paid_answer() {
     use rustix::process::{Resource, Rlimit, prlimit};
-    let (w, gate) = (World::started_on_sqlite().await, Gate::default());
+    let w = World::started_on_sqlite().await;
+    let gate = Gate::default();
     let limit = |current| {
         prlimit(Some(w.pid()), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
     };

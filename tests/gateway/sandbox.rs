@@ -37,8 +37,11 @@ async fn walls_hold(sandbox: &str) {
     std::fs::write(outside.path().join("private"), "the-family-recipe").unwrap();
     std::fs::create_dir_all(w.home().join("skills/greet")).unwrap();
     std::fs::write(w.home().join("skills/greet/run.sh"), "echo from a skill").unwrap();
-    let (home, root, outside) = (w.home(), w.root.path().display(), outside.path().display());
-    let (home, gateway) = (home.display(), w.pid().as_raw_nonzero());
+    let home = w.home();
+    let root = w.root.path().display();
+    let outside = outside.path().display();
+    let home = home.display();
+    let gateway = w.pid().as_raw_nonzero();
 
     let allowed = format!(
         "echo own > f && cat f {root}/nas/shared && sh {home}/skills/greet/run.sh && cat $(mktemp) && id -u"
@@ -134,7 +137,8 @@ async fn other_programs_sockets_are_out_of_reach_and_processes_are_capped() {
     for sandbox in ["bubblewrap", "landlock"] {
         let Some(w) = under(sandbox).await else { continue };
         let folder = tempfile::tempdir().unwrap();
-        let (path, name) = (folder.path().join("s"), format!("lapwing-test-{}", fastrand::u64(..)));
+        let path = folder.path().join("s");
+        let name = format!("lapwing-test-{}", fastrand::u64(..));
         let _listeners = (
             UnixListener::bind(&path).unwrap(),
             UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap(),

@@ -24,7 +24,8 @@ async fn a_reminder_needs_no_model_and_joins_the_history() {
 
 #[tokio::test]
 async fn a_conditional_task_is_silent_until_it_has_news_and_starts_fresh_each_time() {
-    let (w, burning) = (World::started().await, Arc::new(AtomicBool::new(false)));
+    let w = World::started().await;
+    let burning = Arc::new(AtomicBool::new(false));
     let seen_burning = burning.clone();
     let judge = move |_: &_| {
         says(if seen_burning.swap(false, Ordering::SeqCst) { "It burns." } else { "no_reply." })
@@ -88,7 +89,8 @@ async fn bad_input_gets_an_example_and_stores_nothing() {
         (json!({}), "say when"),
     ];
     let arguments = cases.clone().map(|(mut fields, _)| {
-        (fields["action"], fields["say"]) = ("add".into(), "hi".into());
+        fields["action"] = "add".into();
+        fields["say"] = "hi".into();
         fields
     });
     for (result, (_, expected)) in w.tools("schedule", arguments).await.iter().zip(cases) {
@@ -114,7 +116,8 @@ async fn runs_missed_while_down_are_made_up_once_and_marked_late() {
 
 #[tokio::test]
 async fn runs_never_overlap() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     w.model.on("slog", [says("NO_REPLY").behind(&gate)]);
     w.tool("schedule", json!({ "action": "add", "every": "200ms", "task": "slog" })).await;
     until("skipped runs", async || (runs_in_state(&w, "skipped").await >= 3).then_some(())).await;

@@ -10,7 +10,8 @@ use crate::support::*;
 async fn init_checks_its_answers_keeps_secrets_apart_and_its_code_makes_an_owner() {
     let mut w = World::on_sqlite().await;
     w.config.clear();
-    let (base_url, api_url) = (format!("{}/v1", w.model.url()), w.telegram.url());
+    let base_url = format!("{}/v1", w.model.url());
+    let api_url = w.telegram.url();
     let init = async |token: &str| {
         let flags = [
             "init",
@@ -24,7 +25,8 @@ async fn init_checks_its_answers_keeps_secrets_apart_and_its_code_makes_an_owner
         w.cli(&[&flags[..], &["--telegram-api-url", &api_url, "--telegram-token", token]].concat())
             .await
     };
-    let (path, refused) = (w.home().join("config.toml"), init("1:wrong").await);
+    let path = w.home().join("config.toml");
+    let refused = init("1:wrong").await;
     assert!(!refused.0 && refused.1.contains("refused the bot's token") && !path.exists());
     let (is_done, output) = init(&format!(" {} ", telegram::TOKEN)).await;
     assert!(is_done, "{output}");

@@ -33,7 +33,8 @@ async fn a_call_written_as_text_is_made_and_an_example_is_not() {
 
 #[tokio::test]
 async fn a_preview_shows_neither_a_copied_heading_nor_a_call_written_as_text() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     let heading = "I am \"Ann\", an owner, and it is Friday 2026-12-25 18:17 (UTC).";
     let call = r#"{"name": "list_dir", "arguments": {}}"#;
     w.model.on("look", [says(call).pausing_at(&gate), says("Empty.")]);

@@ -20,7 +20,10 @@ fn decide(seen: &model::Seen) -> Act {
     let of = |role: &str| {
         open.iter().filter(|it| it["role"] == role).map(Value::to_string).collect::<String>()
     };
-    let (asked, done, mut answer, mut act) = (of("user"), of("assistant"), String::new(), None);
+    let asked = of("user");
+    let done = of("assistant");
+    let mut answer = String::new();
+    let mut act = None;
     for found in regex::Regex::new(r"do-([a-z]+) (n[0-9]+x)").unwrap().captures_iter(&asked) {
         let [kind, token] = found.extract().1;
         answer += &match kind {
@@ -77,7 +80,8 @@ async fn soak() {
         w.discord.say(user, "hello");
         w.discord.shows(dm(user), "echo hello").await;
     }
-    let (mut dice, mut questions) = (fastrand::Rng::with_seed(1), Vec::new());
+    let mut dice = fastrand::Rng::with_seed(1);
+    let mut questions = Vec::new();
     for _ in 0..kills {
         for _ in 0..4 {
             let (cue, answers) = KINDS[dice.usize(..KINDS.len())];
@@ -88,9 +92,10 @@ async fn soak() {
                 answers,
             };
             let text = format!("{cue} n{}x", question.number);
-            match question.on_discord {
-                true => w.discord.say(question.user, &text),
-                false => drop(w.telegram.say(question.user, &text)),
+            if question.on_discord {
+                w.discord.say(question.user, &text)
+            } else {
+                drop(w.telegram.say(question.user, &text))
             }
             questions.push(question);
             // Mostly within the few milliseconds that handling a message takes.

@@ -8,7 +8,8 @@ fn spawn(task: &str) -> Act {
 
 #[tokio::test]
 async fn a_result_wakes_its_topic_once_the_turn_there_is_over() {
-    let (w, gate) = (World::started().await, Gate::default());
+    let w = World::started().await;
+    let gate = Gate::default();
     w.model.on("go", [spawn("count"), says("Started.").behind(&gate)]);
     w.model.on("count", [says("17 nests")]);
     w.model.on("17 nests", [says("There are seventeen.")]);

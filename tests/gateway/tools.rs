@@ -138,7 +138,8 @@ async fn a_page_that_overflows_the_parser_leaves_the_gateway_running() {
 
 #[tokio::test]
 async fn a_private_address_is_refused_before_any_connection() {
-    let (w, denied) = (World::started().await, site::Site::start().await);
+    let w = World::started().await;
+    let denied = site::Site::start().await;
     let url = denied.html("/admin", "private");
     let urls =
         [w.site.put("/hop", Page::redirect(&url)), url.replace("127.0.0.1", "localhost"), url];

@@ -12,8 +12,9 @@ use anyhow::Result;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::{
+    agent::outcome::TurnResult,
     domain::{Part, TurnId},
-    store::{Bell, Queued},
+    store::{Queued, Topic},
     time::{self, Millis, SECOND},
     tools::Context,
 };
@@ -78,7 +79,7 @@ impl<'a> Followers<'a> {
         let open = self.cx.app.store.read().await?.queued_in(row.chat).await?;
         // What follows a command waits for it, since that may be `/new`.
         let later =
-            open.into_iter().filter(|it| it.id > row.id).take_while(|it| it.conversation != 0);
+            open.into_iter().filter(|it| it.id > row.id).take_while(|it| it.conversation.is_some());
         Ok(later.filter(|it| it.person == row.person && it.work.part().is_some()).collect())
     }
 
@@ -104,12 +105,12 @@ impl<'a> Followers<'a> {
     /// Waits until at least one further part is queued.
     async fn arrival(&self) -> Result<Vec<Queued>> {
         loop {
-            let rung = self.cx.app.store.rung(Bell::Parts);
+            let notified = self.cx.app.store.notified(Topic::Parts);
             let parts = self.queued_parts().await?;
             if !parts.is_empty() {
                 return Ok(parts);
             }
-            rung.await;
+            notified.await;
         }
     }
 
@@ -117,8 +118,8 @@ impl<'a> Followers<'a> {
     /// model has to be asked again.
     pub async fn unless_superseded<T>(
         self,
-        call: impl Future<Output = Result<T>>,
-    ) -> Result<Option<T>> {
+        call: impl Future<Output = TurnResult<T>>,
+    ) -> TurnResult<Option<T>> {
         if self.latest.is_none() || self.supersessions.load(Relaxed) >= MOST_SUPERSESSIONS {
             return call.await.map(Some);
         }
@@ -129,12 +130,14 @@ impl<'a> Followers<'a> {
             Some(self.hold_off().await)
         };
         let outcome = tokio::select! {
-            outcome = call => Some(outcome?),
+            outcome = call => Some(outcome),
             Some(_idle) = superseded => None,
         };
-        // A quick answer can overtake the bell.
-        if outcome.is_some() && self.queued_parts().await.unwrap_or_default().is_empty() {
-            return Ok(outcome);
+        // A quick answer can overtake the notification.
+        if let Some(outcome) = outcome
+            && self.queued_parts().await.unwrap_or_default().is_empty()
+        {
+            return outcome.map(Some);
         }
         self.supersessions.fetch_add(1, Relaxed);
         self.cx.shared.progress.restart();

@@ -1,4 +1,4 @@
-//! Typing and streaming. All of it is a courtesy: whatever is late, refused or in the way of a real
+//! The typing sign and streamed previews. They are optional, so whatever is late, refused or in the way of a real
 //! message is skipped.
 
 use std::{
@@ -7,15 +7,16 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::{task::JoinSet, time::timeout};
 
 use super::{Channel, Courier, Part, SendError};
 use crate::{
-    domain::{Address, ChatId, Live, Platform, TurnId},
+    channels::ChannelError,
+    domain::{Address, ChatId, Live, Platform, Preview, PreviewMessage, TurnId},
     sync::{KeyedSemaphore, lock},
     text,
-    text::Piece,
+    text::{Format, Piece},
     time,
     time::{MINUTE, Millis, SECOND},
 };
@@ -95,17 +96,18 @@ fn is_refusal(error: &SendError) -> bool {
 
 impl Courier {
     pub async fn show_progress(self: Arc<Self>) {
-        let (mut signs, mut calls) = (self.app.live.subscribe(), JoinSet::new());
+        let mut signs = self.app.live.subscribe();
+        let mut calls = JoinSet::new();
         let mut sweep = tokio::time::interval(Duration::from_secs(1));
         sweep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 sign = signs.recv() => if let Ok(live) = sign {
                     self.previews.note(live.turn, |shown| shown.heard_at = time::now());
-                    calls.spawn(self.clone().courteously(live.turn, live.chat, Some(live)));
+                    calls.spawn(self.clone().update_preview(live.turn, live.chat, Some(live)));
                 },
                 _ = sweep.tick() => for (turn, chat) in self.stale().await.unwrap_or_default() {
-                    calls.spawn(self.clone().courteously(turn, chat, None));
+                    calls.spawn(self.clone().update_preview(turn, chat, None));
                 },
                 Some(_) = calls.join_next() => {}
                 () = self.app.shutdown.cancelled() => break,
@@ -123,7 +125,7 @@ impl Courier {
     }
 
     /// Shows a preview, or with `None` removes the turn's.
-    async fn courteously(self: Arc<Self>, turn: TurnId, chat: ChatId, live: Option<Live>) {
+    async fn update_preview(self: Arc<Self>, turn: TurnId, chat: ChatId, live: Option<Live>) {
         let Ok(_alone) = self.previews.lines.of(turn).try_acquire_owned() else { return };
         let attempt = async {
             let to = self.app.store.read().await?.chat(chat).await?.place.address;
@@ -136,9 +138,7 @@ impl Courier {
                 Some(live) => self.show(&*channel, live, to).await,
                 None => self.remove_preview(&*channel, turn, (chat, to)).await,
             };
-            if let Err(error) = &called
-                && let Some(SendError::Wait(wait)) = error.downcast_ref()
-            {
+            if let Err(ChannelError::Platform(SendError::Wait(wait))) = &called {
                 lock(&self.previews.muted).insert(key, after(*wait));
             }
             called
@@ -148,7 +148,12 @@ impl Courier {
         }
     }
 
-    async fn show(&self, channel: &dyn Channel, live: &Live, to: Address) -> Result<()> {
+    async fn show(
+        &self,
+        channel: &dyn Channel,
+        live: &Live,
+        to: Address,
+    ) -> Result<(), ChannelError> {
         let now = time::now();
         let last = self.previews.note(live.turn, |_| {});
         let shows_words = match last.medium {
@@ -157,7 +162,8 @@ impl Courier {
             Medium::Nothing => false,
         };
         let is_news = shows_words && (live.preview != last.text || now - last.at > REFRESH);
-        let piece = is_news.then(|| text::pieces(&live.preview, true, channel.dialect()).pop());
+        let piece =
+            is_news.then(|| text::pieces(&live.preview, Format::Markdown, channel.dialect()).pop());
         let piece = piece.flatten();
         let is_typing_due = !last.is_typing_refused && now - last.typed_at >= TYPING_LASTS;
         if (piece.is_none() && !is_typing_due)
@@ -177,9 +183,14 @@ impl Courier {
         Ok(())
     }
 
-    async fn show_typing(&self, channel: &dyn Channel, turn: TurnId, to: Address) -> Result<()> {
+    async fn show_typing(
+        &self,
+        channel: &dyn Channel,
+        turn: TurnId,
+        to: Address,
+    ) -> Result<(), ChannelError> {
         self.previews.note(turn, |shown| shown.typed_at = time::now());
-        let typed = timeout(BRIEF, channel.typing(to)).await?;
+        let typed = timeout(BRIEF, channel.typing(to)).await.context("no answer in time")?;
         if typed.as_ref().is_err_and(is_refusal) {
             self.previews.note(turn, |shown| shown.is_typing_refused = true);
         }
@@ -193,8 +204,8 @@ impl Courier {
         turn: TurnId,
         to: Address,
         piece: &Piece,
-    ) -> Result<bool> {
-        match timeout(BRIEF, channel.draft(to, turn, piece)).await? {
+    ) -> Result<bool, ChannelError> {
+        match timeout(BRIEF, channel.draft(to, turn, piece)).await.context("no answer in time")? {
             Ok(true) => return Ok(true),
             Ok(false) => {}
             Err(error) if is_refusal(&error) => tracing::debug!("no draft for {to}: {error}"),
@@ -211,7 +222,7 @@ impl Courier {
         &Live { turn, chat, .. }: &Live,
         to: Address,
         piece: &Piece,
-    ) -> Result<bool> {
+    ) -> Result<bool, ChannelError> {
         if !channel.spare_room(to) {
             return Ok(false);
         }
@@ -219,11 +230,11 @@ impl Courier {
             Some(id) => channel.change(to, &id, Some(piece)).await.map_err(Into::into),
             None => self.send_preview(channel, turn, (chat, to), piece).await,
         };
-        match written.as_ref().err().and_then(anyhow::Error::downcast_ref) {
-            Some(SendError::Wait(wait)) => {
+        match &written {
+            Err(ChannelError::Platform(SendError::Wait(wait))) => {
                 self.previews.note(turn, |shown| shown.edits_limited_until = after(*wait));
             }
-            Some(error) if is_refusal(error) => {
+            Err(ChannelError::Platform(error)) if is_refusal(error) => {
                 self.previews.note(turn, |shown| shown.medium = Medium::Nothing);
             }
             _ => {}
@@ -237,12 +248,14 @@ impl Courier {
         turn: TurnId,
         (chat, to): (ChatId, Address),
         piece: &Piece,
-    ) -> Result<()> {
+    ) -> Result<(), ChannelError> {
         // The nonce is recorded first. After a crash, sending with it again finds the message.
         let nonce = format!("{:x}", fastrand::u64(..));
-        self.record_preview(turn, chat, &format!("?{nonce}")).await?;
+        self.record_preview(turn, chat, Preview::Unconfirmed { nonce: nonce.clone() }).await?;
         match channel.send(to, Part::Text(piece, &[]), &nonce).await {
-            Ok(id) => self.record_preview(turn, chat, &id).await,
+            Ok(id) => Ok(self
+                .record_preview(turn, chat, Preview::Sent(PreviewMessage::Ordinary(id)))
+                .await?),
             Err(error) => {
                 // Nothing was sent, so the answer need not look for it.
                 if is_refusal(&error) || matches!(error, SendError::Wait(_)) {
@@ -259,29 +272,35 @@ impl Courier {
         tx.commit().await
     }
 
-    async fn record_preview(&self, turn: TurnId, chat: ChatId, id: &str) -> Result<()> {
+    async fn record_preview(&self, turn: TurnId, chat: ChatId, preview: Preview) -> Result<()> {
         let record = || async {
             let mut tx = self.app.store.write().await?;
-            tx.add_preview(turn, chat, id).await?;
+            tx.set_preview(turn, chat, &preview).await?;
             tx.commit().await
         };
         self.app.until_stored(record).await
     }
 
-    /// The id of the message that the turn's preview is in.
+    /// The message that the turn's preview is in.
     pub(super) async fn preview_of(
         &self,
         channel: &dyn Channel,
         turn: TurnId,
         (chat, to): (ChatId, Address),
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<PreviewMessage>, ChannelError> {
         let stored = self.app.store.read().await?.preview(turn, chat).await?;
-        let Some(nonce) = stored.as_ref().and_then(|id| id.strip_prefix('?')) else {
-            return Ok(stored);
+        let nonce = match stored {
+            None => return Ok(None),
+            Some(Preview::Sent(message)) => return Ok(Some(message)),
+            Some(Preview::Unconfirmed { nonce }) => nonce,
         };
         let dots = Piece { markup: "…".to_owned(), plain: "…".to_owned() };
-        match channel.send(to, Part::Text(&dots, &[]), nonce).await {
-            Ok(id) => self.record_preview(turn, chat, &id).await.map(|()| Some(id)),
+        match channel.send(to, Part::Text(&dots, &[]), &nonce).await {
+            Ok(id) => {
+                let message = PreviewMessage::Ordinary(id);
+                self.record_preview(turn, chat, Preview::Sent(message.clone())).await?;
+                Ok(Some(message))
+            }
             Err(SendError::Permanent(_) | SendError::Moved(_)) => Ok(None),
             Err(error) => Err(error.into()),
         }
@@ -292,13 +311,13 @@ impl Courier {
         channel: &dyn Channel,
         turn: TurnId,
         (chat, to): (ChatId, Address),
-    ) -> Result<()> {
+    ) -> Result<(), ChannelError> {
         if let Some(id) = self.preview_of(channel, turn, (chat, to)).await?
             && let Err(error) = channel.change(to, &id, None).await
             && !matches!(error, SendError::Permanent(_) | SendError::Moved(_))
         {
             return Err(error.into());
         }
-        self.forget_preview(turn).await
+        Ok(self.forget_preview(turn).await?)
     }
 }

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     app::App,
-    channels::{SendError, intake, intake::Incoming},
+    channels::{ChannelError, SendError, intake, intake::Incoming},
     domain::Address,
     time,
 };
@@ -126,10 +126,10 @@ impl<'a> Intake<'a> {
         let Some(mut backlog) = self.backlogs.remove(&channel) else { return };
         if let Err(error) = self.advance(channel, &mut backlog).await {
             backlog.failures += 1;
-            let wait = match error.downcast_ref() {
-                Some(SendError::Wait(wait)) => *wait,
+            let wait = match &error {
+                ChannelError::Platform(SendError::Wait(wait)) => *wait,
                 // Repeating refused requests gets the machine's address banned.
-                Some(SendError::BadToken(_)) => return,
+                ChannelError::Platform(SendError::BadToken(_)) => return,
                 _ => time::backoff(backlog.failures),
             };
             backlog.due = Instant::now() + wait;
@@ -141,7 +141,7 @@ impl<'a> Intake<'a> {
     }
 
     /// Takes one page of the history or, once that is read, the live messages.
-    async fn advance(&self, channel: i64, backlog: &mut Backlog) -> Result<()> {
+    async fn advance(&self, channel: i64, backlog: &mut Backlog) -> Result<(), ChannelError> {
         let Some(after) = backlog.missed_after else {
             return self.take_live(&mut backlog.live).await;
         };
@@ -161,13 +161,13 @@ impl<'a> Intake<'a> {
     }
 
     /// What has been read before a failure is stored, so that a rate limit does not undo it.
-    async fn take_live(&self, live: &mut VecDeque<Message>) -> Result<()> {
+    async fn take_live(&self, live: &mut VecDeque<Message>) -> Result<(), ChannelError> {
         let mut incoming = Vec::new();
         let read_all = async {
             for message in &*live {
                 incoming.push(self.read_live(message).await?);
             }
-            anyhow::Ok(())
+            Ok(())
         };
         let outcome = read_all.await;
         intake::accept(self.app, &incoming).await?;
@@ -176,7 +176,12 @@ impl<'a> Intake<'a> {
     }
 
     /// The messages nearest after one. There are none if the bot may not read the history.
-    async fn history(&self, channel: i64, after: i64, limit: usize) -> Result<Vec<Value>> {
+    async fn history(
+        &self,
+        channel: i64,
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<Value>, ChannelError> {
         let request = self.rest.request(Method::GET, &format!("channels/{channel}/messages"));
         let request = request.query(&[("after", after.to_string()), ("limit", limit.to_string())]);
         match self.rest.call(request).await {
@@ -190,7 +195,7 @@ impl<'a> Intake<'a> {
 
     /// Where serenity may have dropped some of a message, the history has all of it. No stranger
     /// can cause that request.
-    async fn read_live(&self, message: &Message) -> Result<Incoming> {
+    async fn read_live(&self, message: &Message) -> Result<Incoming, ChannelError> {
         let incoming = self.read(message).await?;
         if !message.may_have_lost_parts() || intake::role_of(self.app, &incoming).await?.is_none() {
             return Ok(incoming);
@@ -202,7 +207,7 @@ impl<'a> Intake<'a> {
         })
     }
 
-    async fn read(&self, message: &Message) -> Result<Incoming> {
+    async fn read(&self, message: &Message) -> Result<Incoming, ChannelError> {
         // A message from the history does not even say whether it was written in a server.
         let channel = self.directory.channel(self.rest, message.channel_id).await?;
         let channel = channel.unwrap_or(Channel {

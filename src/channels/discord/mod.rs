@@ -26,14 +26,14 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use self::{directory::Directory, limits::Route, rest::Rest};
 use super::{
-    Channel, Identity, Part, SendError,
+    Channel, ChannelError, Identity, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
     app::App,
     bus::Downloader,
     config::{Config, Secret},
-    domain::{Address, Platform},
+    domain::{Address, Platform, PreviewMessage},
     text::{Dialect, Piece},
     web,
 };
@@ -138,13 +138,16 @@ impl Channel for Discord {
         Ok(self.rest.call::<Created>(request).await?.id)
     }
 
-    /// `id` is a message's, or the path of a slash command's placeholder.
-    async fn change(&self, to: Address, id: &str, new: Option<&Piece>) -> Result<(), SendError> {
-        let is_placeholder = id.contains('/');
-        let path = if is_placeholder {
-            id.to_owned()
-        } else {
-            format!("channels/{}/messages/{id}", to.id())
+    async fn change(
+        &self,
+        to: Address,
+        message: &PreviewMessage,
+        new: Option<&Piece>,
+    ) -> Result<(), SendError> {
+        let is_placeholder = matches!(message, PreviewMessage::Placeholder(_));
+        let path = match message {
+            PreviewMessage::Placeholder(path) => path.clone(),
+            PreviewMessage::Ordinary(id) => format!("channels/{}/messages/{id}", to.id()),
         };
         let request = match new {
             // An edit does not inherit the message's rule on mentions.
@@ -186,7 +189,7 @@ impl Downloader for Discord {
 }
 
 /// Asks about the bot without using up one of the day's connections.
-pub async fn identify(config: &Config, token: &Secret) -> Result<Identity> {
+pub async fn identify(config: &Config, token: &Secret) -> Result<Identity, ChannelError> {
     #[derive(Deserialize)]
     struct Application {
         id: String,

@@ -31,9 +31,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{backlog, directory::Directory, interactions, relay::Relay, rest::Rest, wire::Event};
 use crate::{
-    app::{App, ChannelStatus},
+    app::App,
     channels::SendError,
-    domain::Platform,
+    domain::{ChannelStatus, Platform},
     status, time,
 };
 
@@ -112,8 +112,8 @@ async fn connect(app: &App, rest: &Rest, events: &Events) -> SendError {
     };
     let wait = info.session_start_limit.wait();
     if !wait.is_zero() {
-        let (left, length) =
-            (info.session_start_limit.remaining, time::show_duration(time::from_std(wait)));
+        let left = info.session_start_limit.remaining;
+        let length = time::show_duration(time::from_std(wait));
         let why =
             format!("only {left} of today's connections (Identify) are left; waiting {length}");
         app.health.set(Platform::Discord, ChannelStatus::Failing(why));

@@ -72,7 +72,8 @@ pub async fn queue(
         {
             part.join(row, &earlier);
         }
-        tx.ask(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) }).await?;
+        tx.enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) })
+            .await?;
     }
     Ok(())
 }

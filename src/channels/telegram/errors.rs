@@ -2,7 +2,11 @@
 
 use teloxide::{ApiError, RequestError};
 
-use crate::{channels::SendError, domain::Address, text, web};
+use crate::{
+    channels::{ChannelError, SendError},
+    domain::Address,
+    text, web,
+};
 
 const BAD_TOKEN: &str = "Telegram refused the bot's token. Get the current one from @BotFather, \
     set it as telegram.token or TELEGRAM_BOT_TOKEN, and restart";
@@ -35,5 +39,11 @@ pub fn sort(error: &RequestError) -> SendError {
             "Telegram, or a proxy before it, answered with an error page".to_owned(),
         ),
         RequestError::Io(error) => SendError::Retry(error.to_string()),
+    }
+}
+
+impl From<RequestError> for ChannelError {
+    fn from(error: RequestError) -> Self {
+        Self::Platform(sort(&error))
     }
 }

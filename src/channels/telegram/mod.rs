@@ -29,13 +29,13 @@ use teloxide::{
 };
 
 use super::{
-    Channel, Identity, Part, SendError,
+    Channel, ChannelError, Identity, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
     app::App,
     config::{Config, Secret},
-    domain::{Address, Button, Platform, TurnId},
+    domain::{Address, Button, Platform, PreviewMessage, TurnId},
     text::{Dialect, Piece},
     web,
 };
@@ -98,7 +98,8 @@ impl Telegram {
         or_plain(piece, |text, mode| {
             let mut request =
                 self.bot.send_message(ChatId(to.id()), text).link_preview_options(NO_PREVIEW);
-            (request.parse_mode, request.message_thread_id) = (mode, thread(to));
+            request.parse_mode = mode;
+            request.message_thread_id = thread(to);
             request.reply_markup = keyboard.clone().map(Into::into);
             request.into_future()
         })
@@ -125,7 +126,7 @@ fn connect(config: &Config, token: &Secret, deadline: Duration) -> Result<Bot> {
 fn thread(to: Address) -> Option<ThreadId> {
     match to {
         Address::Telegram { topic, .. } => topic.map(|topic| ThreadId(MessageId(topic))),
-        _ => None,
+        Address::Discord { .. } | Address::Terminal => None,
     }
 }
 
@@ -185,8 +186,15 @@ impl Channel for Telegram {
         }
     }
 
-    async fn change(&self, to: Address, id: &str, new: Option<&Piece>) -> Result<(), SendError> {
-        let (chat, id) = (ChatId(to.id()), MessageId(id.parse().unwrap_or_default()));
+    async fn change(
+        &self,
+        to: Address,
+        message: &PreviewMessage,
+        new: Option<&Piece>,
+    ) -> Result<(), SendError> {
+        let PreviewMessage::Ordinary(id) = message else { return Ok(()) };
+        let chat = ChatId(to.id());
+        let id = MessageId(id.parse().unwrap_or_default());
         let edit = |text: &str, mode| {
             let mut request =
                 self.bot.edit_message_text(chat, id, text).link_preview_options(NO_PREVIEW);
@@ -227,7 +235,7 @@ impl Channel for Telegram {
 }
 
 /// Asks about the bot without polling, so it is safe beside a running gateway.
-pub async fn identify(config: &Config, token: &Secret) -> Result<Identity> {
+pub async fn identify(config: &Config, token: &Secret) -> Result<Identity, ChannelError> {
     let bot = connect(config, token, Duration::from_secs(10))?;
     let me = bot.get_me().await.map_err(|error| errors::sort(&error))?;
     let name = me.user.username.clone().unwrap_or_default();

@@ -12,13 +12,13 @@ use teloxide::{
 };
 use tokio::time::Instant;
 
-use super::{errors, updates, wire};
+use super::{updates, wire};
 use crate::{
-    app::{App, ChannelStatus},
-    channels::{SendError, intake, intake::Incoming, is_an_answer},
+    app::App,
+    channels::{ChannelError, SendError, intake, intake::Incoming, is_an_answer},
     commands::COMMANDS,
     config::Secret,
-    domain::{Platform, Role},
+    domain::{ChannelStatus, Platform, Role},
     status, time,
 };
 
@@ -58,18 +58,18 @@ pub async fn poll(app: &App, token: &Secret, sender: &Bot) {
     loop {
         let mut began = Instant::now();
         let Err(error) = session(app, token, sender, &mut offset, &mut || {
-            (failures, began) = (0, Instant::now());
+            failures = 0;
+            began = Instant::now();
             app.health.set(Platform::Telegram, ChannelStatus::Healthy);
         })
         .await;
         failures += 1;
-        let sorted = error.downcast_ref().map(errors::sort);
-        let why = sorted.as_ref().map_or_else(|| format!("{error:#}"), ToString::to_string);
-        let retry_at = match sorted {
-            Some(SendError::BadToken(_)) => {
+        let why = format!("{error:#}");
+        let retry_at = match error {
+            ChannelError::Platform(SendError::BadToken(_)) => {
                 return status::stop_channel(app, Platform::Telegram, &why).await;
             }
-            Some(SendError::Wait(wait)) => Instant::now() + wait,
+            ChannelError::Platform(SendError::Wait(wait)) => Instant::now() + wait,
             _ if why.starts_with("Conflict") => Instant::now() + time::backoff(failures + 2),
             _ => began + time::backoff(failures),
         };
@@ -85,7 +85,7 @@ async fn session(
     sender: &Bot,
     offset: &mut i32,
     on_progress: &mut (dyn FnMut() + Send),
-) -> Result<std::convert::Infallible> {
+) -> Result<std::convert::Infallible, ChannelError> {
     let bot = super::connect(&app.config(), token, DEADLINE)?;
     let me = bot.get_me().await?;
     // The first poll does not wait, so that the channel's state is known at once.
@@ -105,7 +105,7 @@ async fn take_batch(
     me: &Me,
     offset: &mut i32,
     hold: u32,
-) -> Result<Vec<Pressed>> {
+) -> Result<Vec<Pressed>, ChannelError> {
     let allowed_updates = &["message", "callback_query", "stopped_message_generation"];
     let request = GetUpdates { offset: *offset, timeout: hold, allowed_updates };
     let batch = match JsonRequest::new(bot.clone(), request).await {

@@ -162,7 +162,8 @@ pub fn stop(stopped: &GenerationStopped, update_id: i32) -> Option<Incoming> {
     let names = &stopped.chat.names;
     let place = place(&stopped.chat, stopped.message_thread_id, names);
     let person = place.direct?;
-    let id = format!("stop-{}-{update_id}", stopped.turn().unwrap_or_default());
+    let turn = stopped.turn().map(|turn| turn.to_string()).unwrap_or_default();
+    let id = format!("stop-{turn}-{update_id}");
     let via = Via::Gesture { id, placeholder: None };
     Some(Incoming::new(place, via, person, names.full(), "/stop".to_owned()))
 }

@@ -1,15 +1,21 @@
 //! Trying out a bot's token.
 
 use super::{Finding, Grade};
-use crate::{channels, config::Config, domain::Platform};
+use crate::{
+    channels,
+    channels::{ChannelError, SendError},
+    config::Config,
+    domain::Platform,
+};
 
 pub async fn channel(config: &Config, platform: Platform) -> Finding {
     let part = platform.key();
     let bot = match channels::identify(config, platform).await {
         None => return Finding::new(Grade::Off, part, "no token"),
-        Some(Err(error)) if error.to_string().contains("token") => {
-            return Finding::of(part, Err(error));
+        Some(Err(ChannelError::Platform(SendError::BadToken(why)))) => {
+            return Finding::new(Grade::Failure, part, why);
         }
+        Some(Err(ChannelError::Other(error))) => return Finding::of(part, Err(error)),
         Some(Err(error)) => {
             return Finding::new(
                 Grade::Failure,
@@ -20,12 +26,12 @@ pub async fn channel(config: &Config, platform: Platform) -> Finding {
         Some(Ok(bot)) => bot,
     };
     let (mut grade, more) = match (platform, bot.reads_everything) {
-        (_, true) => (Grade::Fine, ""),
-        (Platform::Telegram, _) => (
+        (_, true) | (Platform::Terminal, _) => (Grade::Fine, ""),
+        (Platform::Telegram, false) => (
             Grade::Warning,
             " Privacy mode hides mentions in groups: send @BotFather /setprivacy, choose Disable, and add the bot to them again.",
         ),
-        _ => (
+        (Platform::Discord, false) => (
             Grade::Failure,
             " The Message Content intent is off: switch it on under Privileged Gateway Intents on the Bot page of the Developer Portal.",
         ),

@@ -28,7 +28,8 @@ pub fn bring(from: &Path, to: &Path, dry_run: bool, report: &mut Report) -> Resu
         .map(|it| (it.clone(), it))
         .chain(memory)
     {
-        let (source, target) = (from.join(&old), to.join(&new));
+        let source = from.join(&old);
+        let target = to.join(&new);
         if !source.exists() {
             continue;
         }
@@ -84,7 +85,8 @@ fn copy(source: &Path, target: &Path, depth: usize) -> std::io::Result<()> {
 
 /// Adds the lines that are missing. Returns whether there were any.
 fn merge(source: &Path, target: &Path, dry_run: bool) -> Result<bool> {
-    let (theirs, ours) = (read_text(source)?, read_text(target)?);
+    let theirs = read_text(source)?;
+    let ours = read_text(target)?;
     let is_new = |line: &&str| !line.trim().is_empty() && ours.lines().all(|known| known != *line);
     let new: Vec<&str> = theirs.lines().filter(is_new).collect();
     if !new.is_empty() && !dry_run {

@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::{Report, at, words};
 use crate::{
     config::{Config, Home},
-    domain::{Action, Address, Job, JobState, Person, Place},
+    domain::{Action, Address, ChatId, Job, JobState, Person, Place},
     store::Store,
     text,
-    time::{self, Schedule},
+    time::{self, Schedule, Zone},
 };
 
 pub async fn bring(
@@ -20,42 +20,78 @@ pub async fn bring(
     report: &mut Report,
 ) -> Result<()> {
     // A dry run makes no database, and in one that exists its transaction is never committed.
-    let store = match dry_run && config.database.is_none() && !home.database().exists() {
-        true => None,
-        false => Some(Store::open(home, config.database.as_ref()).await?),
+    let store = if dry_run && config.database.is_none() && !home.database().exists() {
+        None
+    } else {
+        Some(Store::open(home, config.database.as_ref()).await?)
     };
     for theirs in source["jobs"].as_array().into_iter().flatten() {
         let name = text::one_line(&words(&theirs["name"]).unwrap_or("imported".to_owned()), 60);
-        let (place, mut job) = match read(theirs, &name, config) {
+        let (place, imported) = match read(theirs, &name, config) {
             Ok(read) => read,
             Err(error) => {
                 report.left.push(format!("the job {name}: {error:#}"));
                 continue;
             }
         };
+        let schedule = imported.schedule.to_string();
         if let Some(store) = &store {
             let mut tx = store.write().await?;
-            job.chat = tx.known_chat(&place).await?.id;
-            job.to = job.chat;
-            let timing = |job: &Job| (job.schedule.to_string(), job.zone);
-            let known = tx.jobs(Some(job.chat)).await?;
-            if known.iter().any(|it| {
-                (&it.name, &it.action, timing(it)) == (&job.name, &job.action, timing(&job))
-            }) {
+            let chat = tx.upsert_chat(&place).await?.id;
+            let job = imported.into_job(chat, &name);
+            let is_same = |known: &Job| {
+                known.name == job.name
+                    && known.action == job.action
+                    && known.schedule.to_string() == schedule
+                    && known.zone == job.zone
+            };
+            if tx.jobs(Some(chat)).await?.iter().any(is_same) {
                 continue;
             }
-            tx.save_job(&job).await?;
+            tx.insert_job(job).await?;
             if !dry_run {
                 tx.commit().await?;
             }
         }
-        report.brought.push(format!("the job {name} ({}) for {}", job.schedule, place.address));
+        report.brought.push(format!("the job {name} ({schedule}) for {}", place.address));
     }
     Ok(())
 }
 
-fn read(theirs: &Value, name: &str, config: &Config) -> Result<(Place, Job)> {
-    let (payload, timing, now) = (&theirs["payload"], &theirs["schedule"], time::now());
+struct Imported {
+    person: Person,
+    action: Action,
+    schedule: Schedule,
+    zone: Zone,
+    state: JobState,
+}
+
+impl Imported {
+    fn into_job(self, chat: ChatId, name: &str) -> Job<()> {
+        let Self { person, action, schedule, zone, state } = self;
+        let mut job = Job {
+            id: (),
+            chat,
+            to: chat,
+            person,
+            name: name.to_owned(),
+            action,
+            schedule,
+            zone,
+            until: None,
+            state,
+            next_at: None,
+            failures: 0,
+        };
+        job.advance(time::now());
+        job
+    }
+}
+
+fn read(theirs: &Value, name: &str, config: &Config) -> Result<(Place, Imported)> {
+    let payload = &theirs["payload"];
+    let timing = &theirs["schedule"];
+    let now = time::now();
     ensure!(
         !["heartbeat", "dream"].contains(&name) && payload["kind"] != "system_event",
         "it is nanobot's own upkeep"
@@ -92,23 +128,15 @@ fn read(theirs: &Value, name: &str, config: &Config) -> Result<(Place, Job)> {
     let owner = config.channel(address.platform()).and_then(|channel| channel.owners.0.first());
     let owner =
         owner.and_then(|id| format!("{}:{id}", address.platform().key()).parse::<Person>().ok());
-    let mut job = Job {
-        id: 0,
-        chat: 0,
-        to: 0,
+    let imported = Imported {
         person: place
             .direct
             .or(owner)
             .context("there is no owner for it to act for; pair one, and import again")?,
-        name: name.to_owned(),
         action: Action::Task(words(&payload["message"]).context("it has no message")?),
         schedule,
         zone,
-        until: None,
         state: if theirs["enabled"] == false { JobState::Paused } else { JobState::Active },
-        next_at: None,
-        failures: 0,
     };
-    job.advance(now);
-    Ok((place, job))
+    Ok((place, imported))
 }

@@ -61,7 +61,8 @@ pub async fn run(home: &Home, args: Args) -> Result<String> {
         "there is no {}; give nanobot's folder after `import nanobot`",
         file.display()
     );
-    let (source, mut report) = (read_json(&file)?, Report::default());
+    let source = read_json(&file)?;
+    let mut report = Report::default();
     let mut draft = Draft::new(home, &read_text(&home.config())?)?;
     draft.config().with_context(|| format!("mend {} first", home.config().display()))?;
     settings::bring(&source, &mut draft, &mut report);

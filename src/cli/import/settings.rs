@@ -11,7 +11,8 @@ pub fn bring(source: &Value, draft: &mut Draft, report: &mut Report) {
     let mut left = Vec::new();
     // Each part is tried by itself, so that one that Lapwing would refuse spoils no other.
     let mut part = |path: &[&str], fill: &mut dyn FnMut(&mut Draft) -> Result<()>| {
-        let (mut tried, name) = (draft.clone(), path.join("."));
+        let mut tried = draft.clone();
+        let name = path.join(".");
         if draft.has(path) {
             return;
         }

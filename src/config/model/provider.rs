@@ -25,8 +25,9 @@ impl fmt::Display for Api {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Provider {
     OpenAi,
     Anthropic,
@@ -63,7 +64,7 @@ impl Provider {
 
     /// As the config spells it.
     pub fn key(self) -> String {
-        format!("{self:?}").to_lowercase()
+        <&str>::from(self).to_owned()
     }
 
     pub fn key_variable(self) -> Option<&'static str> {

@@ -125,7 +125,8 @@ impl Assembly {
 
     fn take_call(&mut self, mut part: CallDelta) {
         let function = part.function.unwrap_or_default();
-        let (id, name) = (part.id.unwrap_or_default(), function.name.unwrap_or_default());
+        let id = part.id.unwrap_or_default();
+        let name = function.name.unwrap_or_default();
         let same_index = |known: &PartialCall| part.index.is_none() || known.index == part.index;
         let continued = self.calls.iter().rposition(same_index).filter(|at| {
             let known = &self.calls[*at].call;

@@ -9,7 +9,8 @@ use crate::{
     domain::{Entry, Image, Reply, Schema, Vendor},
     model::{
         Attempt,
-        reply::{arguments, wire_id},
+        quirks::Quirks,
+        reply::{arguments, short_wire_id, wire_id},
     },
 };
 
@@ -81,7 +82,7 @@ fn messages(attempt: Attempt<'_>) -> Vec<Value> {
                 Entry::User { text, images } => say(&mut all, text, images),
                 Entry::Reply(reply) => all.push(assistant(reply, attempt)),
                 Entry::Result { call, text, images, .. } => {
-                    let id = wire_id(call, quirks.strict_turns);
+                    let id = call_id(call, quirks);
                     all.push(json!({ "role": "tool", "tool_call_id": id, "content": text }));
                     pictures.extend(images.iter().cloned());
                 }
@@ -131,7 +132,7 @@ fn assistant(reply: &Reply, attempt: Attempt<'_>) -> Value {
         let mut wire =
             Value::from(vendor.and_then(|it| it.calls.get(at)).cloned().unwrap_or_default());
         let arguments = if arguments(call).is_some() { &call.arguments } else { "{}" };
-        wire["id"] = wire_id(&call.id, quirks.strict_turns).into();
+        wire["id"] = call_id(&call.id, quirks).into();
         wire["type"] = "function".into();
         wire["function"] = json!({ "name": call.name, "arguments": arguments });
         if quirks.needs_signatures && at == 0 && wire.get("extra_content").is_none() {
@@ -144,4 +145,8 @@ fn assistant(reply: &Reply, attempt: Attempt<'_>) -> Value {
         message["tool_calls"] = calls.collect();
     }
     message
+}
+
+fn call_id(id: &str, quirks: Quirks) -> String {
+    if quirks.strict_turns { short_wire_id(id) } else { wire_id(id) }
 }

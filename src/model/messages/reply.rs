@@ -77,8 +77,10 @@ impl Assembly {
     /// Gets ready for one more response, and returns the blocks so far.
     pub fn resume(&mut self) -> Vec<Value> {
         self.earlier = self.usage().unwrap_or_default();
-        (self.first, self.usage, self.stop_reason, self.done) =
-            (self.blocks.len(), Map::new(), None, false);
+        self.first = self.blocks.len();
+        self.usage = Map::new();
+        self.stop_reason = None;
+        self.done = false;
         self.content()
     }
 
@@ -107,7 +109,8 @@ impl Assembly {
         if !self.done {
             return Err(Fault::broken_off("the connection closed"));
         }
-        let (mut reply, mut has_thinking) = (Reply::default(), false);
+        let mut reply = Reply::default();
+        let mut has_thinking = false;
         for (block, arguments) in &self.blocks {
             let field = |key| block.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
             match &*field("type") {

@@ -26,7 +26,8 @@ pub fn body(attempt: Attempt<'_>) -> Value {
             Entry::User { text, images } => ("user", content(text, images)),
             Entry::Reply(reply) => ("assistant", assistant(reply, &server.source(), prefix.serial)),
             Entry::Result { call, text, failed, images } => {
-                let (id, content) = (wire_id(call, false), content(text, images));
+                let id = wire_id(call);
+                let content = content(text, images);
                 (
                     "user",
                     vec![
@@ -116,7 +117,8 @@ fn content(text: &str, images: &[Image]) -> Vec<Value> {
 
 fn assistant(reply: &Reply, source: &str, serial: u32) -> Vec<Value> {
     let mut calls = reply.calls.iter().map(|call| {
-        let (id, input) = (wire_id(&call.id, false), arguments(call).unwrap_or_default());
+        let id = wire_id(&call.id);
+        let input = arguments(call).unwrap_or_default();
         json!({ "type": "tool_use", "id": id, "name": call.name, "input": input })
     });
     let vendor = reply.vendor.as_ref().filter(|it| it.source == source && it.serial == serial);

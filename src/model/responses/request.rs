@@ -68,7 +68,7 @@ fn items(entry: &Entry, attempt: Attempt<'_>) -> Vec<Value> {
         Entry::Reply(reply) => assistant(reply, attempt),
         Entry::Result { call, text, images, .. } => vec![json!({
             "type": "function_call_output",
-            "call_id": wire_id(call, false),
+            "call_id": wire_id(call),
             "output": content(text, images),
         })],
         Entry::Started { .. } | Entry::Asked { .. } | Entry::SetAside => Vec::new(),
@@ -91,7 +91,7 @@ fn assistant(reply: &Reply, attempt: Attempt<'_>) -> Vec<Value> {
         let arguments = if arguments(call).is_some() { &call.arguments } else { "{}" };
         json!({
             "type": "function_call",
-            "call_id": wire_id(&call.id, false),
+            "call_id": wire_id(&call.id),
             "name": call.name,
             "arguments": arguments,
         })

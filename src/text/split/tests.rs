@@ -6,7 +6,8 @@ use proptest::{
 use super::*;
 
 fn markup(source: &str, dialect: Dialect) -> String {
-    let all: Vec<String> = pieces(source, true, dialect).into_iter().map(|p| p.markup).collect();
+    let all: Vec<String> =
+        pieces(source, Format::Markdown, dialect).into_iter().map(|p| p.markup).collect();
     all.join("✂")
 }
 
@@ -41,14 +42,17 @@ fn discord_gets_its_own_markdown() {
     ] {
         assert_eq!(markup(source, Dialect::Discord), expected);
     }
-    let literal = &pieces("# *a* ||b|| [c](d)", false, Dialect::Discord)[0];
+    let literal = &pieces("# *a* ||b|| [c](d)", Format::Plain, Dialect::Discord)[0];
     assert_eq!(literal.markup, "\\# \\*a\\* \\|\\|b\\|\\| [c\\](d)");
 }
 
 #[test]
 fn limits_count_what_the_platform_counts() {
     let lengths = |text: &str, dialect| -> Vec<usize> {
-        pieces(text, true, dialect).iter().map(|piece| piece.plain.chars().count()).collect()
+        pieces(text, Format::Markdown, dialect)
+            .iter()
+            .map(|piece| piece.plain.chars().count())
+            .collect()
     };
     assert_eq!(lengths(&"😀".repeat(3000), Dialect::Telegram), [2048, 952]);
     assert_eq!(lengths(&".".repeat(4000), Dialect::Telegram), [4000]);
@@ -57,19 +61,21 @@ fn limits_count_what_the_platform_counts() {
 
 #[test]
 fn cuts_prefer_paragraphs_and_reopen_code() {
-    let (first, second) = ("one two\n".repeat(150), "three four ".repeat(100));
-    let parts = pieces(&format!("{first}\n{second}"), true, Dialect::Discord);
+    let first = "one two\n".repeat(150);
+    let second = "three four ".repeat(100);
+    let parts = pieces(&format!("{first}\n{second}"), Format::Markdown, Dialect::Discord);
     assert_eq!([&parts[0].plain, &parts[1].plain], [first.trim(), second.trim()]);
 
     let code = format!("```rust\n{}```", "    let a = 1;\n".repeat(300));
-    for piece in pieces(&code, true, Dialect::Discord) {
+    for piece in pieces(&code, Format::Markdown, Dialect::Discord) {
         assert!(piece.markup.starts_with("```rust\n    let") && piece.markup.ends_with(";\n```"));
     }
 }
 
 /// What Telegram shows for `html`, after checking that its tags are known and balanced.
 fn shown_by_telegram(html: &str) -> String {
-    let (mut text, mut open) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut open = Vec::new();
     let mut parts = html.split('<');
     text += parts.next().unwrap();
     for part in parts {
@@ -128,7 +134,7 @@ proptest! {
     #[test]
     fn any_text_gives_valid_pieces_and_loses_nothing(source in documents(), markdown: bool) {
         for dialect in [Dialect::Telegram, Dialect::Discord] {
-            let parts = pieces(&source, markdown, dialect);
+            let parts = pieces(&source, if markdown { Format::Markdown } else { Format::Plain }, dialect);
             let kept: usize = parts.iter().map(|piece| piece.markup.matches('ж').count()).sum();
             prop_assert_eq!(kept, source.matches('ж').count());
             for piece in parts {

@@ -79,7 +79,8 @@ pub fn user(id: i64) -> Value {
 }
 
 pub fn channel(id: i64) -> Value {
-    let (id_text, server) = (id.to_string(), SERVER.to_string());
+    let id_text = id.to_string();
+    let server = SERVER.to_string();
     match id {
         GENERAL => {
             json!({ "id": id_text, "type": 0, "guild_id": server, "name": "general", "parent_id": CATEGORY.to_string() })
@@ -158,7 +159,8 @@ impl Api {
                 if self.close_at_identify.is_some() {
                     return reply(close(self.close_at_identify));
                 }
-                (self.events, self.socket) = (Vec::new(), Some(socket.clone()));
+                self.events = Vec::new();
+                self.socket = Some(socket.clone());
                 let ready = json!({
                     "v": 10, "user": user(BOT), "guilds": [], "resume_gateway_url": url,
                     "session_id": self.identified.to_string(),
@@ -175,7 +177,8 @@ impl Api {
                 let missed =
                     self.events.iter().skip(payload["d"]["seq"].as_u64().unwrap() as usize);
                 missed.for_each(|event| reply(frame(event)));
-                (self.resumed, self.socket) = (self.resumed + 1, Some(socket.clone()));
+                self.resumed += 1;
+                self.socket = Some(socket.clone());
                 self.dispatch("RESUMED", json!({}));
             }
             _ => {}

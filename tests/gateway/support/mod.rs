@@ -133,11 +133,12 @@ pub async fn read_request(request: axum::extract::Request) -> (Value, Option<(St
         let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap_or_default();
         return (serde_json::from_slice(&body).unwrap_or_default(), None);
     }
-    let (mut form, mut fields, mut file) =
-        (Multipart::from_request(request, &()).await.unwrap(), json!({}), None);
+    let mut form = Multipart::from_request(request, &()).await.unwrap();
+    let mut fields = json!({});
+    let mut file = None;
     while let Some(field) = form.next_field().await.unwrap() {
-        let (name, file_name) =
-            (field.name().unwrap().to_owned(), field.file_name().map(str::to_owned));
+        let name = field.name().unwrap().to_owned();
+        let file_name = field.file_name().map(str::to_owned);
         let content = field.bytes().await.unwrap().to_vec();
         match file_name {
             Some(file_name) => file = Some((file_name, content)),

@@ -322,7 +322,8 @@ async fn complete(
         return (StatusCode::from_u16(status).unwrap(), headers, Json(body)).into_response();
     }
     let writes = act.writes.clone().unwrap_or_else(|| stream(&act));
-    let (pause_at, pause) = (writes.len().saturating_sub(3), act.pause);
+    let pause_at = writes.len().saturating_sub(3);
+    let pause = act.pause;
     let writes = futures_util::stream::iter(writes).enumerate().then(move |(at, write)| {
         let pause = pause.clone().filter(|_| at == pause_at);
         async move {

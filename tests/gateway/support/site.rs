@@ -87,7 +87,8 @@ impl Site {
 }
 
 async fn page(State(site): State<Site>, request: Request) -> Response {
-    let (path, headers) = (request.uri().path().to_owned(), request.headers().clone());
+    let path = request.uri().path().to_owned();
+    let headers = request.headers().clone();
     let method = request.method().to_string();
     let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap_or_default();
     let page = {

@@ -68,9 +68,10 @@ pub fn user(id: i64) -> Value {
 }
 
 fn chat(id: i64) -> Value {
-    match id > 0 {
-        true => json!({ "id": id, "type": "private", "first_name": format!("User{id}") }),
-        false => json!({ "id": id, "type": "supergroup", "title": "Birders" }),
+    if id > 0 {
+        json!({ "id": id, "type": "private", "first_name": format!("User{id}") })
+    } else {
+        json!({ "id": id, "type": "supergroup", "title": "Birders" })
     }
 }
 
@@ -249,8 +250,8 @@ impl Telegram {
         if file.as_ref().is_some_and(|(_, content)| content.is_empty()) {
             return Err(refusal(400, "Bad Request: file must be non-empty"));
         }
-        let (id, text) =
-            (self.next_id(), if file.is_some() { String::new() } else { visible(params)? });
+        let id = self.next_id();
+        let text = if file.is_some() { String::new() } else { visible(params)? };
         let message = json!({ "message_id": id, "date": 1, "from": user(BOT), "chat": chat(to), "text": text });
         self.state().sent.push(Sent {
             id,

@@ -144,7 +144,8 @@ impl World {
     }
 
     pub fn save_config(&self) {
-        let (draft, path) = (self.home().join("draft"), self.home().join("config.toml"));
+        let draft = self.home().join("draft");
+        let path = self.home().join("config.toml");
         if !self.config.is_empty() {
             std::fs::write(&draft, self.config.to_string()).unwrap();
             std::fs::rename(draft, path).unwrap();
@@ -182,8 +183,8 @@ impl World {
     /// One more process, whose log joins the others'.
     pub fn spawn(&self) -> Child {
         let mut gateway = self.command(&["run"]).stderr(Stdio::piped()).spawn().unwrap();
-        let (mut lines, log) =
-            (BufReader::new(gateway.stderr.take().unwrap()).lines(), self.log.clone());
+        let mut lines = BufReader::new(gateway.stderr.take().unwrap()).lines();
+        let log = self.log.clone();
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 *log.lock().unwrap() += &format!("{line}\n");
@@ -194,7 +195,8 @@ impl World {
 
     /// Starts the gateway and waits until its channels have connected.
     pub async fn start(&mut self) {
-        let (polls, identified) = (self.telegram.state().polls, self.discord.state().identified);
+        let polls = self.telegram.state().polls;
+        let identified = self.discord.state().identified;
         self.launch();
         until("the gateway to connect", async || {
             assert_eq!(self.exit_status(), None, "the gateway exited");
@@ -306,9 +308,8 @@ async fn run_sql(url: &str, query: String) -> Vec<String> {
 
 /// Returns its address.
 pub async fn new_database(socket: &str) -> String {
-    let (name, url) = (format!("test{:x}", fastrand::u64(..)), |name: &str| {
-        format!("postgres://postgres@localhost/{name}?host={socket}")
-    });
+    let url = |name: &str| format!("postgres://postgres@localhost/{name}?host={socket}");
+    let name = format!("test{:x}", fastrand::u64(..));
     run_sql(&url("postgres"), format!("CREATE DATABASE {name}")).await;
     url(&name)
 }

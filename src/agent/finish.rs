@@ -1,0 +1,210 @@
+//! Where a turn's answer goes. It is committed with the turn's end, so that no crash falls between
+//! "handled" and "reply queued".
+
+use anyhow::Result;
+
+use super::{journal::commit_with_usage, outcome::TurnOutcome};
+use crate::{
+    app::App,
+    domain::{ChatId, ConversationId, Entry, MessageBody, Reply, RunId, Work},
+    jobs,
+    jobs::TaskResult,
+    store::{FinalState, NewWork, Outgoing, Queued, RunState, Tx},
+    text, time,
+    tools::Context,
+};
+
+const REPORT_CHARS: usize = 16_000;
+
+pub async fn finish_turn(
+    app: &App,
+    cx: Option<&Context>,
+    row: &Queued,
+    conversation: ConversationId,
+    outcome: &TurnOutcome,
+) -> Result<()> {
+    let mut tx = app.store.write().await?;
+    if tx.queued(row.id).await?.is_none() {
+        return Ok(());
+    }
+    if let TurnOutcome::Answered(reply) = outcome {
+        tx.append(conversation, row.id, &Entry::Reply(reply.clone())).await?;
+    }
+    if row.is_set_aside() {
+        tx.append(conversation, row.id, &Entry::SetAside).await?;
+    }
+    let state = match &row.work {
+        Work::Subagent { label, announce, .. } => {
+            report_back(&mut tx, row, outcome, label, *announce).await?
+        }
+        Work::Task { run, late, .. } => {
+            finish_task(&mut tx, row, outcome, *run, late.as_deref()).await?
+        }
+        Work::Then { run, fallback, .. } => pass_on(&mut tx, outcome, *run, fallback).await?,
+        _ => {
+            answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens)).await?
+        }
+    };
+    if let Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } = row.work {
+        tx.set_prefix(conversation, None).await?;
+    }
+    tx.finish(row, state).await?;
+    match cx {
+        Some(cx) => commit_with_usage(cx, tx).await?,
+        None => tx.commit().await?,
+    }
+    let id = row.id;
+    let took = time::show_duration(time::now() - row.created_at);
+    match outcome {
+        TurnOutcome::Failed(why) => {
+            tracing::info!("turn {id} for {} failed after {took}: {why}", row.person)
+        }
+        _ => tracing::info!("turn {id} for {} ended after {took}: {state}", row.person),
+    }
+    Ok(())
+}
+
+fn words(reply: &Reply) -> String {
+    if reply.cut_off {
+        format!("{}\n\n(The model's output limit cut this answer short.)", reply.text)
+    } else {
+        reply.text.clone()
+    }
+}
+
+/// What the turn already sent to `chat` with the `message` tool.
+async fn already_said(tx: &mut Tx, row: &Queued, chat: ChatId) -> Result<Vec<String>> {
+    let said = tx.messages_of_turn(row.id, chat).await?;
+    Ok(said.into_iter().map(|sent| sent.body.text.trim().to_owned()).collect())
+}
+
+/// `overhears` says that the chat is answered even when the bot is not addressed.
+async fn answer_chat(
+    tx: &mut Tx,
+    row: &Queued,
+    outcome: &TurnOutcome,
+    overhears: bool,
+) -> Result<FinalState> {
+    let said = already_said(tx, row, row.chat).await?;
+    let fallback = match &row.work {
+        Work::Wakeup { fallback, .. } => Some(fallback),
+        _ => None,
+    };
+    let (state, body) = match (outcome, fallback) {
+        (TurnOutcome::Revoked, _) => return Ok(FinalState::Stopped),
+        (TurnOutcome::Told, _) => (FinalState::Failed, None),
+        (TurnOutcome::Done(text), _) => (FinalState::Done, Some(MessageBody::plain(text))),
+        (TurnOutcome::Answered(reply), _)
+            if text::is_silence(&reply.text) && (overhears || fallback.is_some()) =>
+        {
+            return Ok(FinalState::Quiet);
+        }
+        (TurnOutcome::Answered(reply), _) => {
+            let adds_nothing =
+                said.contains(&reply.text) || (text::is_silence(&reply.text) && !said.is_empty());
+            (FinalState::Done, (!adds_nothing).then(|| MessageBody::markdown(words(reply))))
+        }
+        (TurnOutcome::Empty(_), Some(fallback)) => {
+            (FinalState::Done, Some(MessageBody::markdown(fallback)))
+        }
+        (TurnOutcome::Failed(why), Some(fallback)) => {
+            tx.enqueue_message(Outgoing::reply(row.chat, row.id, MessageBody::markdown(fallback)))
+                .await?;
+            (FinalState::Failed, Some(MessageBody::plain(why)).filter(|_| !fallback.contains(why)))
+        }
+        (TurnOutcome::Empty(_), None) if !said.is_empty() => (FinalState::Done, None),
+        (TurnOutcome::Empty(why) | TurnOutcome::Failed(why), None) => {
+            (FinalState::Failed, Some(MessageBody::plain(why)))
+        }
+    };
+    if let Some(body) = body {
+        tx.enqueue_message(Outgoing::reply(row.chat, row.id, body)).await?;
+    }
+    Ok(state)
+}
+
+/// However a subagent ends, that is reported to its chat, behind the turn now running there.
+async fn report_back(
+    tx: &mut Tx,
+    row: &Queued,
+    outcome: &TurnOutcome,
+    label: &str,
+    announce: bool,
+) -> Result<FinalState> {
+    let (state, verb, report) = match outcome {
+        TurnOutcome::Revoked | TurnOutcome::Told | TurnOutcome::Done(_) => {
+            return Ok(FinalState::Stopped);
+        }
+        TurnOutcome::Answered(reply) => (FinalState::Done, "finished", words(reply)),
+        TurnOutcome::Empty(why) | TurnOutcome::Failed(why) => {
+            (FinalState::Failed, "failed", why.clone())
+        }
+    };
+    let data = text::as_data(&text::head_and_tail(&report, REPORT_CHARS));
+    let text =
+        format!("Subagent {} ({label}) {verb}. The user has not seen its report:\n{data}", row.id);
+    let work = if announce {
+        Work::Wakeup { text, fallback: format!("Background job \"{label}\" {verb}.\n\n{report}") }
+    } else {
+        Work::Note { text }
+    };
+    let chat = tx.chat(row.chat).await?;
+    tx.enqueue_work(NewWork { parent: Some(row.id), ..NewWork::new(&chat, row.person, &work) })
+        .await?;
+    Ok(state)
+}
+
+async fn finish_task(
+    tx: &mut Tx,
+    row: &Queued,
+    outcome: &TurnOutcome,
+    run: RunId,
+    late: Option<&str>,
+) -> Result<FinalState> {
+    let Some(job) = tx.job_of_run(run).await? else { return Ok(FinalState::Stopped) };
+    let mut said = already_said(tx, row, job.to).await?;
+    let is_news = |reply: &Reply| !text::is_silence(&reply.text) && !said.contains(&reply.text);
+    let (state, result) = match outcome {
+        TurnOutcome::Answered(reply) if is_news(reply) => {
+            let text = late.map_or(words(reply), |late| format!("{}\n\n{late}", words(reply)));
+            (FinalState::Done, TaskResult::Report(MessageBody::markdown(text)))
+        }
+        TurnOutcome::Answered(_) | TurnOutcome::Empty(_) if !said.is_empty() => {
+            (FinalState::Done, TaskResult::Reported(said.pop().unwrap_or_default()))
+        }
+        TurnOutcome::Answered(_) => (FinalState::Quiet, TaskResult::Quiet),
+        TurnOutcome::Revoked | TurnOutcome::Told | TurnOutcome::Done(_) => {
+            (FinalState::Stopped, TaskResult::Quiet)
+        }
+        TurnOutcome::Empty(why) | TurnOutcome::Failed(why) => {
+            (FinalState::Failed, TaskResult::Failed(why.clone()))
+        }
+    };
+    jobs::finish_task_run(tx, run, result).await?;
+    Ok(state)
+}
+
+/// What the model made of a watch's news, or the plain notice if it made nothing of it.
+async fn pass_on(
+    tx: &mut Tx,
+    outcome: &TurnOutcome,
+    run: RunId,
+    fallback: &str,
+) -> Result<FinalState> {
+    let Some(job) = tx.job_of_run(run).await? else { return Ok(FinalState::Stopped) };
+    let (state, body) = match outcome {
+        TurnOutcome::Answered(reply) if !text::is_silence(&reply.text) => {
+            (FinalState::Done, MessageBody::markdown(words(reply)))
+        }
+        TurnOutcome::Empty(_) | TurnOutcome::Failed(_) => {
+            (FinalState::Failed, MessageBody::plain(fallback))
+        }
+        _ => {
+            let why = format!("the model judged this not worth telling:\n{fallback}");
+            return tx.finish_run(run, RunState::Quiet, &why).await.map(|()| FinalState::Quiet);
+        }
+    };
+    tx.finish_run(run, RunState::Notified, &text::clip(fallback, 1500)).await?;
+    tx.enqueue_message(Outgoing::notice(job.to, job.with_buttons(body))).await?;
+    Ok(state)
+}
