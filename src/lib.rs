@@ -18,7 +18,7 @@ mod tools;
 
 mod jobs;
 
-mod watch;
+mod watches;
 
 mod access;
 mod budget;

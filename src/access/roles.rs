@@ -59,9 +59,8 @@ pub async fn origin(
 
 /// `None` if the job's maker no longer has the role that it needs.
 pub async fn origin_of_job(config: &Config, db: &mut Db, job: &Job) -> Result<Option<Origin>> {
-    let runs_commands = job.watch().is_some_and(|watch| watch.commands().next().is_some());
     let origin = origin(config, db, job.chat, job.person).await?;
-    Ok(origin.filter(|origin| origin.is_owner() || (job.to == job.chat && !runs_commands)))
+    Ok(origin.filter(|origin| origin.is_owner() || job.to == job.chat))
 }
 
 /// How far `origin`'s web requests may go.

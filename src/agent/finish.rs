@@ -1,7 +1,7 @@
 //! Where a turn's answer goes. It is committed with the turn's end, so that no crash falls between
 //! "handled" and "reply queued".
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::{journal::commit_with_usage, outcome::TurnOutcome};
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
     store::{FinalState, NewWork, Outgoing, Queued, RunState, Tx},
     text, time,
     tools::Context,
+    watches,
+    watches::Watch,
 };
 
 const REPORT_CHARS: usize = 16_000;
@@ -205,6 +207,8 @@ async fn pass_on(
         }
     };
     tx.finish_run(run, RunState::Notified, &text::clip(fallback, 1500)).await?;
-    tx.enqueue_message(Outgoing::notice(job.to, job.with_buttons(body))).await?;
+    let watch = Watch::of(&job)?.context("it is not a watch")?;
+    tx.enqueue_message(Outgoing::notice(job.to, watches::with_buttons(body, job.id, &watch)))
+        .await?;
     Ok(state)
 }

@@ -165,7 +165,7 @@ impl Agent {
             Work::Subagent { .. } => (Scope::Subagent, None, origin.chat.place.clone()),
             Work::Task { run, .. } | Work::Then { run, .. } => {
                 let Some(job) = db.job_of_run(run).await? else { return Ok(None) };
-                let scope = if job.watch().is_some() { Scope::Watch } else { Scope::Task };
+                let scope = if job.is_watch() { Scope::Watch } else { Scope::Task };
                 (scope, Some(job.id), db.chat(job.to).await?.place)
             }
             _ => (Scope::Chat, None, origin.chat.place.clone()),

@@ -8,7 +8,7 @@ use clap::Subcommand;
 use crate::{
     documents::Convert,
     sandbox::{self, Isolated, Picture},
-    watch::Extract,
+    watches::Extract,
     web::ArticleOf,
 };
 

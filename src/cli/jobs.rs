@@ -5,7 +5,9 @@ use clap::Subcommand;
 
 use crate::{
     config::{Config, Home},
-    jobs::{self, Change, Verb},
+    domain::JobVerb,
+    jobs,
+    jobs::Change,
     store::Store,
 };
 
@@ -34,10 +36,10 @@ pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
             let job = jobs::find(&mut db, None, &id).await?;
             return jobs::explain(&mut db, &job).await;
         }
-        Action::Pause { id } => (Verb::Pause, id),
-        Action::Resume { id } => (Verb::Resume, id),
-        Action::Run { id } => (Verb::Run, id),
-        Action::Remove { id } => (Verb::Remove, id),
+        Action::Pause { id } => (JobVerb::Pause, id),
+        Action::Resume { id } => (JobVerb::Resume, id),
+        Action::Run { id } => (JobVerb::Run, id),
+        Action::Remove { id } => (JobVerb::Remove, id),
     };
     let mut tx = store.write().await?;
     let job = jobs::find(&mut tx, None, &id).await?;

@@ -4,9 +4,11 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    domain::Action,
-    jobs::{self, Change, Common, Timing, Verb},
-    time::{self, Schedule},
+    domain::{Action, JobVerb},
+    jobs,
+    jobs::{Change, Common, Timing},
+    time,
+    time::Schedule,
 };
 
 const REMIND: &str = "Write, for example:\n/remind in 20m take the bread out\n\
@@ -39,11 +41,11 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
             let hint = if list.starts_with('#') { USAGE } else { "/help shows how to add one." };
             return Ok(Answer::new(tx, format!("{list}\n\n{hint}")));
         }
-        "pause" => Verb::Pause,
-        "resume" => Verb::Resume,
-        "run" => Verb::Run,
-        "snooze" => Verb::Snooze,
-        "remove" | "delete" => Verb::Remove,
+        "pause" => JobVerb::Pause,
+        "resume" => JobVerb::Resume,
+        "run" => JobVerb::Run,
+        "snooze" => JobVerb::Snooze,
+        "remove" | "delete" => JobVerb::Remove,
         word => {
             let id = if matches!(word, "explain" | "why" | "show") { id } else { call.rest };
             let Ok(job) = jobs::find(&mut tx, origin, id).await else {

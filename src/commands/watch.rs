@@ -4,8 +4,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    jobs::{self, WatchRequest},
-    time::{self, Hours},
+    jobs, time,
+    time::Hours,
+    watches::{Options, WatchSpec},
 };
 
 const USAGE: &str = "Write, for example:\n/watch example.org/news\n\
@@ -13,7 +14,14 @@ const USAGE: &str = "Write, for example:\n/watch example.org/news\n\
 const KEYWORDS: [&str; 6] = ["every", "select", "when", "ignore", "until", "name"];
 
 pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
-    let mut words = call.rest.split_whitespace();
+    let spec = parse(call.rest)?;
+    let change = jobs::draft_watch(call.app, &call.origin, None, &spec, true).await?;
+    super::jobs::apply(call, change).await
+}
+
+/// Reads an address and then clauses, each of which starts with a keyword.
+fn parse(text: &str) -> Result<WatchSpec> {
+    let mut words = text.split_whitespace();
     let Some(url) = words.next() else { bail!("say what to watch. {USAGE}") };
     let mut clauses: Vec<(String, String)> = Vec::new();
     let mut is_quoted = false;
@@ -31,23 +39,25 @@ pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
     for (keyword, text) in &clauses {
         ensure!(!text.is_empty(), "`{keyword}` needs something after it. {USAGE}");
     }
-    let clause =
-        |name| clauses.iter().find(|(keyword, _)| keyword == name).map(|it| unquoted(&it.1));
+    let clause = |name| {
+        clauses.iter().find(|(keyword, _)| keyword == name).map(|it| unquoted(&it.1).to_owned())
+    };
     let rule = clauses.iter().find(|(keyword, _)| keyword == "when").map(|it| it.1.trim());
     let rule = rule.map(|rule| rule.split_once(' ').unwrap_or((rule, "")));
-    let mut request = WatchRequest {
-        url: Some(url),
+    Ok(WatchSpec {
+        url: Some(url.to_owned()),
+        name: clause("name"),
         every: clause("every"),
-        select: clause("select"),
-        ignore: clause("ignore"),
-        when: rule.map(|(when, _)| when),
-        value: rule.map(|(_, value)| unquoted(value)),
-        ..WatchRequest::default()
-    };
-    request.common.name = clause("name");
-    request.common.until = clause("until");
-    super::jobs::apply(call, jobs::draft_watch(call.app, &call.origin, None, request, true).await?)
-        .await
+        until: clause("until"),
+        when: rule.map(|(when, _)| when.to_owned()),
+        value: rule.map(|(_, value)| unquoted(value).to_owned()),
+        options: Options {
+            select: clause("select"),
+            ignore: clause("ignore"),
+            ..Options::default()
+        },
+        ..WatchSpec::default()
+    })
 }
 
 fn unquoted(text: &str) -> &str {

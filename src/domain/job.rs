@@ -1,10 +1,11 @@
 //! Work that happens by the clock.
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use sqlx::FromRow;
 
-use super::{ChatId, JobId, MessageBody, Person, Rule, Source, Watch};
-use crate::time::{HOUR, Millis, SECOND, Schedule, Zone};
+use super::{ChatId, JobId, Person};
+use crate::time::{Millis, Schedule, Zone};
 
 /// A reminder, a task or a watch. One that is not stored yet is a `Job<()>`.
 #[derive(Clone, Debug, PartialEq, FromRow)]
@@ -34,7 +35,29 @@ pub struct Job<Id = JobId> {
 pub enum Action {
     Say(String),
     Task(String),
-    Watch(Box<Watch>),
+    Watch(WatchJson),
+}
+
+/// A watch as it is stored. Only `watches` reads it, so one that is unreadable spoils nothing else.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WatchJson(pub Box<RawValue>);
+
+impl PartialEq for WatchJson {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
+
+/// What can be done to a job without editing it.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum JobVerb {
+    #[strum(to_string = "remove", serialize = "delete")]
+    Remove,
+    Pause,
+    Resume,
+    Run,
+    Snooze,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
@@ -48,17 +71,6 @@ pub enum JobState {
 impl Job {
     pub const REVOKED: &str =
         "the person who made it has lost the access that it needs, so it is paused";
-
-    /// One of its notices, with what can be done about it.
-    pub fn with_buttons(&self, notice: MessageBody) -> MessageBody {
-        let command = |verb| format!("/jobs {verb} {}", self.id);
-        let notice = if self.hook().is_some() {
-            notice
-        } else {
-            notice.with_button("Snooze", command("snooze"))
-        };
-        if self.watch().is_some() { notice.with_button("Pause", command("pause")) } else { notice }
-    }
 }
 
 impl<Id> Job<Id> {
@@ -80,36 +92,19 @@ impl<Id> Job<Id> {
         Job { id, chat, to, person, name, action, schedule, zone, until, state, next_at, failures }
     }
 
-    pub fn hook(&self) -> Option<&str> {
-        match &self.watch()?.source {
-            Source::Push(secret) => Some(secret),
-            _ => None,
-        }
-    }
-
-    /// When a push watch that was last called at `now` has been silent for too long.
-    fn overdue_at(&self, now: Millis) -> Option<Millis> {
-        let every = self.interval(now);
-        let expected = match self.schedule {
-            Schedule::Every { length, .. } => now + length,
-            // A call that comes a little early is the one that was due.
-            _ => self.schedule.next_after(now + every / 10, self.zone)?,
-        };
-        let is_expected = self.watch()?.rule == Rule::Down;
-        is_expected.then(|| expected + (every / 5).clamp(2 * SECOND, 2 * HOUR))
-    }
-
     /// The usual time between two runs around `now`.
     pub fn interval(&self, now: Millis) -> Millis {
         let mut runs = self.schedule.runs_after(now, self.zone);
         runs.next().zip(runs.next()).map_or(0, |(first, second)| second - first)
     }
 
-    pub fn watch(&self) -> Option<&Watch> {
-        match &self.action {
-            Action::Watch(watch) => Some(watch),
-            _ => None,
-        }
+    pub fn is_watch(&self) -> bool {
+        matches!(self.action, Action::Watch(_))
+    }
+
+    pub fn pause(&mut self) {
+        self.state = JobState::Paused;
+        self.next_at = None;
     }
 
     /// Its runs after `moment`, ending at `until`.
@@ -120,14 +115,11 @@ impl<Id> Job<Id> {
 
     /// Points an unpaused job at its first run after `now`, or ends it if there is none.
     pub fn advance(&mut self, now: Millis) {
+        if self.state == JobState::Paused {
+            return self.pause();
+        }
         let next = self.runs_after(now).next();
-        (self.state, self.next_at) = match (self.state, next) {
-            (JobState::Paused, _) => (JobState::Paused, None),
-            _ if self.hook().is_some() && self.until.is_none_or(|until| now < until) => {
-                (JobState::Active, self.overdue_at(now).into_iter().chain(self.until).min())
-            }
-            (_, None) => (JobState::Done, None),
-            (_, next) => (JobState::Active, next),
-        };
+        self.next_at = next;
+        self.state = if next.is_some() { JobState::Active } else { JobState::Done };
     }
 }

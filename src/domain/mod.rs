@@ -6,7 +6,7 @@ mod history;
 mod ids;
 mod job;
 mod live;
-mod watch;
+
 mod work;
 
 pub use address::{Address, Person, Platform};
@@ -17,10 +17,9 @@ pub use history::{
 pub use ids::{
     AlertId, ApprovalId, ChatId, ConversationId, DeliveryId, EntryId, GrantId, JobId, RunId, TurnId,
 };
-pub use job::{Action, Job, JobState};
+pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
 use serde::{Deserialize, Serialize};
-pub use watch::{Rule, Source, Watch};
 pub use work::{Attachment, Form, Media, Part, Work};
 
 use crate::{
@@ -119,6 +118,11 @@ impl MessageBody {
 
     pub fn format(&self) -> Format {
         if self.markdown { Format::Markdown } else { Format::Plain }
+    }
+
+    /// Adds a button that does `verb` to a job.
+    pub fn with_job_button(self, label: &str, verb: JobVerb, job: JobId) -> Self {
+        self.with_button(label, format!("/jobs {verb} {job}"))
     }
 
     pub fn with_button(mut self, label: &str, command: String) -> Self {

@@ -4,10 +4,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::show::confirmation;
 use crate::{
-    domain::{Job, JobId, JobState, Place},
+    domain::{Job, JobId, JobState, JobVerb, Place},
     store::Tx,
+    text,
     time::{self, HOUR, MINUTE, Millis, Schedule},
-    watch::FirstCheck,
+    watches,
+    watches::{FirstCheck, Watch},
 };
 
 const MEMBER_JOBS: i64 = 20;
@@ -24,24 +26,16 @@ pub enum Change {
         limited: bool,
         /// What a watch saw, if it has just had its first check.
         first: Option<Box<FirstCheck>>,
+        is_for_model: bool,
     },
-    Do(Verb, JobId),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verb {
-    Remove,
-    Pause,
-    Resume,
-    Run,
-    Snooze,
+    Do(JobVerb, JobId),
 }
 
 impl Change {
     /// Returns what to tell whoever asked.
     pub async fn apply(self, tx: &mut Tx) -> Result<String> {
         match self {
-            Self::Save { mut job, to, asked_at, limited, first } => {
+            Self::Save { mut job, to, asked_at, limited, first, is_for_model } => {
                 if let Some(place) = to {
                     job.to = tx.upsert_chat(&place).await?.id;
                 }
@@ -61,7 +55,8 @@ impl Change {
                     job.state = old.state;
                     job.next_at = old.next_at;
                 }
-                let is_pushed = job.hook().is_some();
+                let watch = Watch::of(&job)?;
+                let is_pushed = watch.as_ref().is_some_and(Watch::is_pushed);
                 // A run that is due stays due unless the timing itself changed.
                 if is_pushed
                     || stored.is_none_or(|old| {
@@ -69,7 +64,7 @@ impl Change {
                             != (job.schedule.clone(), job.zone, job.until)
                     })
                 {
-                    job.advance(asked_at);
+                    advance(&mut job, asked_at)?;
                 }
                 let job = match job.id {
                     Some(id) => {
@@ -80,57 +75,67 @@ impl Change {
                     None => tx.insert_job(job.with_id(())).await?,
                 };
                 let done = confirmation(tx, if is_new { "Added" } else { "Updated" }, &job).await?;
-                let Some(first) = first else { return Ok(done) };
-                first.keep(tx, &job).await?;
-                Ok(format!("{done}\n{}", first.report))
+                let Some((first, watch)) = first.zip(watch) else { return Ok(done) };
+                first.save(tx, &job, &watch).await?;
+                let report = super::show::first_report(&first.report, &watch);
+                let report = if is_for_model { text::as_data(&report) } else { report };
+                Ok(format!("{done}\n{}", report))
             }
             Self::Do(verb, id) => act(tx, verb, id).await,
         }
     }
 }
 
+fn advance<Id>(job: &mut Job<Id>, now: Millis) -> Result<()> {
+    match Watch::of(job)? {
+        Some(watch) => watches::advance(job, &watch, now),
+        None => job.advance(now),
+    }
+    Ok(())
+}
+
 async fn stored(tx: &mut Tx, id: JobId) -> Result<Job> {
     tx.job(id).await?.with_context(|| format!("job {id} has been removed"))
 }
 
-async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
+async fn act(tx: &mut Tx, verb: JobVerb, id: JobId) -> Result<String> {
     let mut job = stored(tx, id).await?;
     let now = time::now();
     ensure!(
-        job.state != JobState::Done || matches!(verb, Verb::Remove | Verb::Run | Verb::Snooze),
+        job.state != JobState::Done
+            || matches!(verb, JobVerb::Remove | JobVerb::Run | JobVerb::Snooze),
         "job {id} has ended; update it with a new time to use it again"
     );
     match verb {
-        Verb::Remove => {
+        JobVerb::Remove => {
             tx.remove_job(id).await?;
             Ok(format!("Removed job {id}."))
         }
-        Verb::Pause => {
-            job.state = JobState::Paused;
-            job.next_at = None;
+        JobVerb::Pause => {
+            job.pause();
             tx.update_job(&job).await?;
             Ok(format!("Paused job {id}."))
         }
-        Verb::Resume => {
+        JobVerb::Resume => {
             if job.state == JobState::Paused {
                 job.state = JobState::Active;
                 job.failures = 0;
                 match job.schedule {
                     // If its time passed during the pause, it comes now and is marked late.
                     Schedule::Once(at) => job.next_at = Some(at),
-                    _ => job.advance(now),
+                    _ => advance(&mut job, now)?,
                 }
                 tx.update_job(&job).await?;
             }
             confirmation(tx, "Resumed", &job).await
         }
-        Verb::Snooze if job.watch().is_some() => {
+        JobVerb::Snooze if job.is_watch() => {
             ensure!(job.state == JobState::Active, "job {id} is silent already");
             job.next_at = job.next_at.max(Some(now + HOUR));
             tx.update_job(&job).await?;
             Ok(format!("Snoozed job {id} for an hour. What changes meanwhile is told afterwards."))
         }
-        Verb::Snooze => {
+        JobVerb::Snooze => {
             // One more run of the job itself, so that pressing twice does not remind twice.
             let again = now + 10 * MINUTE;
             job.next_at = Some(job.next_at.map_or(again, |next| next.min(again)));
@@ -143,12 +148,12 @@ async fn act(tx: &mut Tx, verb: Verb, id: JobId) -> Result<String> {
                 time::show(job.next_at.unwrap_or(again), job.zone)
             ))
         }
-        Verb::Run => {
-            ensure!(job.hook().is_none(), "job {id} runs when its address is called");
+        JobVerb::Run => {
             ensure!(
-                job.watch().is_some() || !tx.is_running(id).await?,
-                "job {id} is running already"
+                !Watch::of(&job)?.is_some_and(|it| it.is_pushed()),
+                "job {id} runs when its address is called"
             );
+            ensure!(job.is_watch() || !tx.is_running(id).await?, "job {id} is running already");
             job.next_at = Some(job.next_at.map_or(now, |due| due.min(now)));
             tx.update_job(&job).await?;
             Ok(format!("Job {id} will run now."))

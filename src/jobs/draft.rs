@@ -9,6 +9,7 @@ use crate::{
     domain::{Action, Job, JobState, Origin},
     text, time,
     time::{Millis, Schedule, Zone},
+    watches::Watch,
 };
 
 /// What every kind of job has. In an update, whatever is left out stays as it was.
@@ -49,9 +50,9 @@ pub async fn draft(
 ) -> Result<Change> {
     if let Some(old) = &old {
         ensure!(old.chat == origin.chat.id, "job {} can be edited only where it was made", old.id);
-        let tool = if old.watch().is_some() { "watch" } else { "schedule" };
+        let tool = if old.is_watch() { "watch" } else { "schedule" };
         ensure!(
-            old.watch().is_some() == matches!(action, Action::Watch(_)),
+            old.is_watch() == matches!(action, Action::Watch(_)),
             "job {} is of another kind; change it with the {tool} tool",
             old.id
         );
@@ -107,6 +108,7 @@ pub async fn draft(
         asked_at: now,
         limited: !origin.is_owner(),
         first: None,
+        is_for_model: false,
     })
 }
 
@@ -114,7 +116,9 @@ fn default_name(action: &Action) -> String {
     match action {
         Action::Say(text) | Action::Task(text) => text::one_line(text, 50),
         Action::Watch(watch) => {
-            let source = watch.source.to_string();
+            let source = serde_json::from_str::<Watch>(watch.0.get())
+                .map(|it| it.source.to_string())
+                .unwrap_or_default();
             let bare = source.trim_start_matches("https://").trim_start_matches("http://");
             text::one_line(bare.trim_end_matches('/'), 60)
         }

@@ -7,11 +7,11 @@ mod show;
 mod watches;
 
 use anyhow::{Context, Result, ensure};
-pub use change::{Change, Verb};
+pub use change::Change;
 pub use draft::{Common, Timing, draft};
 pub use runs::{TaskResult, finish_task_run};
 pub use show::{explain, list, terms};
-pub use watches::{WatchRequest, draft_watch};
+pub use watches::draft_watch;
 
 use crate::{
     domain::{Job, Origin},

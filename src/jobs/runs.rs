@@ -34,7 +34,7 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
         TaskResult::Failed(why) => tx.finish_run(run, RunState::Failed, why).await?,
     }
     let id = job.id;
-    let name = &job.name;
+    let name = job.name.clone();
     let notice = match end {
         TaskResult::Report(body) => Some((job.to, body)),
         TaskResult::Failed(why) if job.failures == 1 => {
@@ -43,8 +43,7 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
         TaskResult::Failed(why)
             if job.failures >= FAILURES_TO_PAUSE && job.state == JobState::Active =>
         {
-            job.state = JobState::Paused;
-            job.next_at = None;
+            job.pause();
             let text = format!(
                 "Job {id} ({name}) failed {} times in a row and is paused. {why}\n\
                  Start it again with /jobs resume {id}",

@@ -1,11 +1,12 @@
 //! Jobs in words.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::{
     domain::{Action, ChatId, Job, JobState},
     store::{CheckResult, Db, Run, RunState},
     text, time,
+    watches::{FirstReport, Watch},
 };
 
 const MOST_LISTED: usize = 100;
@@ -17,7 +18,9 @@ pub async fn confirmation(db: &mut Db, verb: &str, job: &Job) -> Result<String> 
         job.next_at.into_iter().chain(later).map(|run| time::show(run, job.zone)).collect();
     runs.dedup();
     let next = match job.state {
-        JobState::Active if job.hook().is_some() => "It waits to be called".to_owned(),
+        JobState::Active if Watch::of(job)?.is_some_and(|it| it.is_pushed()) => {
+            "It waits to be called".to_owned()
+        }
         JobState::Active => format!("Next: {} ({})", runs.join(", "), job.zone),
         JobState::Paused => "It is paused".to_owned(),
         JobState::Done => "It has no more runs".to_owned(),
@@ -26,13 +29,14 @@ pub async fn confirmation(db: &mut Db, verb: &str, job: &Job) -> Result<String> 
 }
 
 pub async fn terms(db: &mut Db, job: &Job) -> Result<String> {
+    let watch = Watch::of(job)?;
     let kind = match &job.action {
         Action::Say(_) => "reminder".to_owned(),
         Action::Task(_) => "task".to_owned(),
-        Action::Watch(watch) => format!("watch, when {}", watch.rule),
+        Action::Watch(_) => format!("watch, when {}", watch.as_ref().context("no watch")?.rule),
     };
-    let mut terms = match job.watch() {
-        Some(watch) if watch.is_pushed() && watch.rule.reads_content() => kind,
+    let mut terms = match watch {
+        Some(watch) if watch.is_pushed() && watch.rule.input().is_content() => kind,
         _ => format!("{kind}, {}", job.schedule),
     };
     if let Some(until) = job.until {
@@ -46,7 +50,9 @@ pub async fn terms(db: &mut Db, job: &Job) -> Result<String> {
 
 async fn line(db: &mut Db, job: &Job) -> Result<String> {
     let state = match (job.state, job.next_at) {
-        (JobState::Active, _) if job.hook().is_some() => "waiting to be called".to_owned(),
+        (JobState::Active, _) if Watch::of(job)?.is_some_and(|it| it.is_pushed()) => {
+            "waiting to be called".to_owned()
+        }
         (JobState::Active, Some(next)) => {
             format!("next {} {}", time::show(next, job.zone), job.zone)
         }
@@ -82,19 +88,16 @@ pub async fn explain(db: &mut Db, job: &Job) -> Result<String> {
     let what = match &job.action {
         Action::Say(text) => format!("Says: {text}"),
         Action::Task(text) => format!("Task: {text}"),
-        Action::Watch(watch) => {
-            let given = [
-                ("select", &watch.select),
-                ("ignore", &watch.ignore),
-                ("then", &watch.then),
-                ("fix", &watch.fix),
-            ];
-            let given = given
-                .iter()
-                .filter_map(|(name, value)| Some(format!("\n{name}: {}", value.as_ref()?)));
+        Action::Watch(_) => {
+            let watch = Watch::of(job)?.context("no watch")?;
+            let given =
+                watch.options.listed().into_iter().map(|(key, value)| format!("\n{key}: {value}"));
             let urgency = if watch.is_urgent() { ", urgent" } else { "" };
-            let source =
-                job.hook().map_or(watch.source.to_string(), |secret| format!("/hook/{secret}"));
+            let source = watch
+                .source
+                .traits()
+                .hook
+                .map_or(watch.source.to_string(), |secret| format!("/hook/{secret}"));
             format!(
                 "Watches {source}, confirm {}{urgency}{}",
                 watch.confirm(),
@@ -143,4 +146,23 @@ fn record(runs: &[Run]) -> String {
         checks.len(),
         range.map(|(low, high)| format!("; measured {low} to {high}")).unwrap_or_default()
     )
+}
+
+pub fn first_report(report: &FirstReport, watch: &Watch) -> String {
+    match report {
+        FirstReport::Address(address) if watch.rule.is_about_outages() => format!(
+            "Its secret address is {address}\nCall it after each run, and add /fail to report a failure."
+        ),
+        FirstReport::Address(address) => format!("Its secret address is {address}\nPOST to it."),
+        FirstReport::Seen { shown, number, holds_already, hints } => {
+            let mut text = format!("Seen now: {shown}");
+            if let Some(number) = number {
+                text += &format!("\nRead as the number {number}.");
+            }
+            if *holds_already {
+                text += &format!("\nThe condition holds already: it {}.", watch.rule.as_started());
+            }
+            text + hints
+        }
+    }
 }

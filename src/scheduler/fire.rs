@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::{
     access,
     app::App,
-    domain::{Action, Job, JobId, JobState, MessageBody, Work},
+    domain::{Action, Job, JobId, JobVerb, MessageBody, Work},
     store::{NewWork, Outgoing, RunState, Tx},
     text, time,
     time::MINUTE,
@@ -19,8 +19,7 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
     job.advance(now);
     let origin = access::origin_of_job(&app.config(), tx, &job).await?;
     if origin.is_none() {
-        job.state = JobState::Paused;
-        job.next_at = None;
+        job.pause();
     }
     tx.update_job(&job).await?;
     let overlaps = tx.is_running(id).await?;
@@ -37,8 +36,8 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
         Action::Say(text) => {
             tx.finish_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
             let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
-            tx.enqueue_message(Outgoing::notice(job.to, job.with_buttons(MessageBody::plain(text))))
-                .await
+            let body = MessageBody::plain(text).with_job_button("Snooze", JobVerb::Snooze, id);
+            tx.enqueue_message(Outgoing::notice(job.to, body)).await
         }
         Action::Watch(_) => anyhow::bail!("a watch is checked, not run"),
         Action::Task(mut text) => {

@@ -13,7 +13,7 @@ use crate::{
     store::{Claim, Lane, Topic},
     time,
     time::Millis,
-    watch,
+    watches,
 };
 
 /// Most of these only wait for their host's turn, so a slow host holds up no other.
@@ -54,7 +54,7 @@ pub async fn serve(app: Arc<App>) {
 
 /// The watches that are due, and when the next will be.
 async fn look(app: &App, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
-    watch::release_alerts(app).await?;
+    watches::release_alerts(app).await?;
     let taken = app.store.claimed_elsewhere(Claim::Watch).await?;
     let limit = i64::try_from(in_hand + taken.len())? + 64;
     let upcoming = app.store.read().await?.upcoming_checks(limit).await?;
@@ -75,7 +75,7 @@ async fn check(app: Arc<App>, id: JobId) {
         app.store.clone(),
         Claim::Watch,
         Lane { key: id.into(), head: id },
-        watch::check(&app, id),
+        watches::check(&app, id),
     )
     .await;
 }

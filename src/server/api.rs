@@ -15,7 +15,7 @@ use crate::{
     bus,
     domain::{MessageBody, Person, Place, Work},
     store::NewWork,
-    text, watch,
+    text, watches,
 };
 
 const WAKE_CHARS: usize = 16_000;
@@ -83,7 +83,8 @@ pub async fn hook(
     let body = wrapped
         .flatten()
         .map_or_else(|| text::decode_page(&body, kind), |(_, json)| json.into_owned());
-    if matches!(rest, "" | "fail") && watch::receive(&app, secret, rest == "fail", &body).await? {
+    let call = watches::Call { secret, reports_failure: rest == "fail", body: &body };
+    if matches!(rest, "" | "fail") && watches::receive(&app, call).await? {
         Ok("ok\n")
     } else {
         Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned()))

@@ -19,8 +19,8 @@ use crate::{
     access,
     app::App,
     budget,
-    domain::{ChannelStatus, DeliveryId, Job, JobId, JobState, Role},
-    jobs::{Change, Verb},
+    domain::{ChannelStatus, DeliveryId, JobId, JobState, JobVerb, Role},
+    jobs::Change,
     status,
     status::Overview,
     store::{Db, DeliveryState},
@@ -49,7 +49,7 @@ pub async fn overview(
     let mut schedules = Vec::new();
     for job in jobs.iter().skip(skip).take(JOBS_ON_A_PAGE) {
         let card = details::job_card(&app, db, job).await?;
-        if Job::watch(job).is_some() { &mut watches } else { &mut schedules }.push(card);
+        if job.is_watch() { &mut watches } else { &mut schedules }.push(card);
     }
     let next = skip.saturating_add(JOBS_ON_A_PAGE);
     let content = html! {
@@ -148,9 +148,9 @@ pub async fn act(State(app): Shared, Form(press): Form<Press>) -> Result<Redirec
     match (press.verb.as_str(), press.id.parse::<i64>()) {
         ("pair", _) => drop(access::pair(&app.config(), &mut tx, &press.id, Role::Member).await?),
         ("retry", Ok(id)) => drop(tx.unpark(Some(DeliveryId(id))).await?),
-        ("pause", Ok(id)) => drop(Change::Do(Verb::Pause, JobId(id)).apply(&mut tx).await?),
-        ("resume", Ok(id)) => drop(Change::Do(Verb::Resume, JobId(id)).apply(&mut tx).await?),
-        ("run", Ok(id)) => drop(Change::Do(Verb::Run, JobId(id)).apply(&mut tx).await?),
+        ("pause", Ok(id)) => drop(Change::Do(JobVerb::Pause, JobId(id)).apply(&mut tx).await?),
+        ("resume", Ok(id)) => drop(Change::Do(JobVerb::Resume, JobId(id)).apply(&mut tx).await?),
+        ("run", Ok(id)) => drop(Change::Do(JobVerb::Run, JobId(id)).apply(&mut tx).await?),
         _ => return Err(anyhow!("there is no such button").into()),
     }
     tx.commit().await?;

@@ -18,19 +18,20 @@ use crate::{
     jobs,
     store::{CheckResult, ConversationSummary, Db, RunState},
     text, time,
+    watches::Watch,
 };
 
 const ENTRIES_ON_A_PAGE: usize = 100;
 
 pub async fn job_card(app: &App, db: &mut Db, job: &Job) -> Result<Markup> {
     let runs = db.runs(job.id, 200).await?;
-    let news =
-        runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.watch().is_some());
+    let news = runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.is_watch());
     let is_paused = job.state == JobState::Paused;
     let is_well =
         job.failures == 0 && runs.first().is_none_or(|run| run.result != Some(CheckResult::Amiss));
+    let watch = Watch::of(job)?;
     let chart = charts::line(&runs)
-        .filter(|_| job.watch().is_some_and(|watch| watch.rule != crate::domain::Rule::Down));
+        .filter(|_| watch.as_ref().is_some_and(|it| !it.rule.is_about_outages()));
     Ok(html! {
         .card.job {
             h3 { span.dot.good[is_well && !is_paused].bad[!is_well && !is_paused] {} a href=(format!("/jobs/{}", job.id)) { (job.name) } }
@@ -40,7 +41,7 @@ pub async fn job_card(app: &App, db: &mut Db, job: &Job) -> Result<Markup> {
             .row {
                 span.dim { @if is_paused { "paused" } @else if let Some(next) = job.next_at { "next " (relative(next)) } }
                 .buttons {
-                    @if job.hook().is_none() { (button(app, "Run now", "run", job.id)) }
+                    @if !watch.as_ref().is_some_and(Watch::is_pushed) { (button(app, "Run now", "run", job.id)) }
                     @if is_paused { (button(app, "Resume", "resume", job.id)) } @else { (button(app, "Pause", "pause", job.id)) }
                 }
             }

@@ -138,8 +138,8 @@ impl Tx {
 
     pub async fn insert_job(&mut self, job: Job<()>) -> Result<Job> {
         let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule, zone,
-            until_at, state, next_at, failures, standing, hook, created_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id";
+            until_at, state, next_at, failures, standing, created_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id";
         let row =
             self.with_columns_of(&job, insert).bind(time::now()).fetch_one(self.sql()).await?;
         Ok(job.with_id(row.try_get("id")?))
@@ -149,18 +149,18 @@ impl Tx {
     pub async fn update_job(&mut self, job: &Job) -> Result<()> {
         let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
             action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
-            failures = $11, standing = $12, hook = $13 WHERE id = $14";
+            failures = $11, standing = $12 WHERE id = $13";
         self.with_columns_of(job, update).bind(job.id).execute(self.sql()).await?;
         Ok(())
     }
 
-    /// Binds `$1` to `$13`, and has the commit wake the scheduler.
+    /// Binds `$1` to `$12`, and has the commit wake the scheduler.
     fn with_columns_of<Id>(
         &mut self,
         job: &Job<Id>,
         sql: &'static str,
     ) -> Query<'static, Any, AnyArguments> {
-        self.notify(if job.watch().is_some() { Topic::Watches } else { Topic::Jobs });
+        self.notify(if job.is_watch() { Topic::Watches } else { Topic::Jobs });
         sqlx::query(sql)
             .bind(job.chat)
             .bind(job.to)
@@ -173,8 +173,14 @@ impl Tx {
             .bind(job.state)
             .bind(job.next_at)
             .bind(job.failures)
-            .bind(job.watch().map(|_| RecheckClass::Fixed))
-            .bind(job.hook().map(hook_digest))
+            .bind(job.is_watch().then_some(RecheckClass::Fixed))
+    }
+
+    /// Sets the secret by which a push watch is found.
+    pub async fn set_hook(&mut self, id: JobId, secret: Option<&str>) -> Result<()> {
+        let query = sqlx::query("UPDATE jobs SET hook = $2 WHERE id = $1");
+        query.bind(id).bind(secret.map(hook_digest)).execute(self.sql()).await?;
+        Ok(())
     }
 
     /// Pauses a job without reading it.

@@ -45,7 +45,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyConnection, AnyPool, Row, any::AnyRow, pool::PoolConnection};
 use tokio::sync::Notify;
 pub use usage::{Account, Spent};
-pub use watches::Alert;
+pub use watches::HeldAlert;
 
 use self::{
     cluster::Cluster,

@@ -10,7 +10,7 @@ use crate::{
     time::{self, Hours, Millis},
 };
 
-pub struct Alert<T> {
+pub struct HeldAlert<T> {
     pub id: AlertId,
     pub run: RunId,
     pub notice: T,
@@ -50,12 +50,12 @@ impl Db {
         &mut self,
         chat: ChatId,
         now: Millis,
-    ) -> Result<Vec<Alert<T>>> {
+    ) -> Result<Vec<HeldAlert<T>>> {
         let query =
             sqlx::query("SELECT * FROM alerts WHERE chat_id = $1 AND due_at <= $2 ORDER BY id");
         let rows = query.bind(chat).bind(now).fetch_all(self.sql()).await?;
         let alert = |row| {
-            Ok(Alert {
+            Ok(HeldAlert {
                 notice: json(row, "body")?,
                 id: row.try_get("id")?,
                 run: row.try_get("run_id")?,
@@ -102,7 +102,8 @@ impl Tx {
     pub async fn finish_check(
         &mut self,
         run: RunId,
-        (state, detail): (RunState, &str),
+        state: RunState,
+        detail: &str,
         value: Option<f64>,
         result: CheckResult,
     ) -> Result<()> {

@@ -121,8 +121,26 @@ fn whole(number: &Value) -> Option<Value> {
 }
 
 pub fn typed<T: DeserializeOwned>(arguments: Value) -> Result<T> {
-    serde_path_to_error::deserialize(arguments)
-        .map_err(|error| anyhow!("bad arguments, so nothing was run: {error}"))
+    serde_path_to_error::deserialize(&arguments).map_err(|error| {
+        let why = error.to_string();
+        let has_path = error.path().iter().next().is_some();
+        match culprit::<T>(&arguments, &why).filter(|_| !has_path) {
+            Some(key) => anyhow!("bad arguments, so nothing was run: {key}: {why}"),
+            None => anyhow!("bad arguments, so nothing was run: {why}"),
+        }
+    })
+}
+
+/// serde loses the path of an error inside a flattened struct. The key at fault is the one without
+/// which that error goes away, and no other takes its place for being missing.
+fn culprit<'a, T: DeserializeOwned>(arguments: &'a Value, why: &str) -> Option<&'a String> {
+    let fields = arguments.as_object()?;
+    fields.keys().find(|key| {
+        let mut rest = fields.clone();
+        rest.remove(*key);
+        let error = serde_json::from_value::<T>(rest.into()).err().map(|error| error.to_string());
+        error.is_none_or(|error| error != why && !error.starts_with("missing field"))
+    })
 }
 
 #[cfg(test)]

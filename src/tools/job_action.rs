@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::{Context, Output, StoreChange, ToolResult};
 use crate::{
     access,
-    domain::Job,
-    jobs::{self, Verb},
+    domain::{Job, JobVerb},
+    jobs,
 };
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -77,10 +77,10 @@ impl JobAction {
                 return Ok(Step::Done(jobs::explain(&mut db, &job).await?.into()));
             }
             (Self::Update, _) => None,
-            (Self::Remove, _) => Some(Verb::Remove),
-            (Self::Pause, _) => Some(Verb::Pause),
-            (Self::Resume, _) => Some(Verb::Resume),
-            (Self::Run, _) => Some(Verb::Run),
+            (Self::Remove, _) => Some(JobVerb::Remove),
+            (Self::Pause, _) => Some(JobVerb::Pause),
+            (Self::Resume, _) => Some(JobVerb::Resume),
+            (Self::Run, _) => Some(JobVerb::Run),
         };
         let id = id.context("give the job's id; action list shows them")?;
         let job = jobs::find_own(&mut db, origin, id).await?;

@@ -34,14 +34,14 @@ impl Context {
     pub async fn may_run(
         &self,
         shell: &Shell,
-        all: &[&String],
+        all: &[&str],
         duration: Permission,
         aside: &str,
     ) -> ToolResult<()> {
         let mut commands = Vec::new();
         for command in all {
             if access::needs_approval(&self.app.store, shell, command).await? {
-                commands.push((*command).clone());
+                commands.push((*command).to_owned());
             }
         }
         if commands.is_empty() || (self.approved && duration == Permission::Once) {
@@ -57,13 +57,6 @@ impl Context {
             text += "\n\n⚠️ It names something in the workspace, which can be rewritten after you answer.";
         }
         Err(ToolError::NeedsApproval(Question { text, commands, duration }))
-    }
-
-    /// Whether an owner's reach would make a difference to a request for `url`.
-    pub async fn is_privileged(&self, url: &Url) -> bool {
-        let config = self.app.config();
-        self.origin.is_owner()
-            && (web::tokens_for(&config, url).is_some() || web::is_private(url).await)
     }
 
     /// Makes a guarded request with the reach that this call has, or asks for more.

@@ -134,7 +134,7 @@ impl Toolbox {
             Registered::of(message::Message),
             Registered::of(spawn::Spawn),
             Registered::of(schedule::Schedule),
-            Registered::of(watch::Watch),
+            Registered::of(watch::WatchTool),
             Registered::of(memory::Memory),
             Registered::of(skill::Skill),
             Registered::of(load_tools::LoadTools),

@@ -7,12 +7,11 @@ use super::{
     job_action::{self, JobAction, Step, may_deliver},
 };
 use crate::{
-    access,
-    jobs::{self, Common, WatchRequest},
-    text,
+    access, jobs,
+    watches::{Watch, WatchSpec},
 };
 
-pub struct Watch;
+pub struct WatchTool;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
@@ -20,64 +19,11 @@ pub struct Args {
     action: JobAction,
     /// Number of an existing job
     id: Option<String>,
-    /// Short label
-    name: Option<String>,
-    /// Only to notify another chat
-    to: Option<String>,
-    /// When to stop watching
-    until: Option<String>,
-    /// Any site, page, feed or JSON API; tcp://host:port; or "push" for a webhook or heartbeat
-    url: Option<String>,
-    /// Shell command whose output is watched, only if there is no url
-    command: Option<String>,
-    /// How often to check, default "5m"
-    every: Option<String>,
-    /// The part to read: CSS selector, or JSONPath from $
-    select: Option<String>,
-    /// One word: changes (default: anything new), down (unreachable), slower, contains (value appears), lacks (value stops appearing), above, below
-    when: Option<String>,
-    /// The text, number or time that when compares with
-    value: Option<String>,
-    /// Regex of lines to drop
-    ignore: Option<String>,
-    /// Checks in a row needed
-    confirm: Option<u32>,
-    /// Ignore quiet hours
-    urgent: Option<bool>,
-    /// Instruction for you on news; only if it needs judgement
-    then: Option<String>,
-    /// Command to run when the condition starts
-    fix: Option<String>,
-    /// Run commands outside the sandbox
-    host: Option<bool>,
+    #[serde(flatten)]
+    spec: WatchSpec,
 }
 
-impl Args {
-    fn request(&self) -> WatchRequest<'_> {
-        WatchRequest {
-            common: Common {
-                name: self.name.as_deref(),
-                to: self.to.as_deref(),
-                until: self.until.as_deref(),
-                timezone: None,
-            },
-            url: self.url.as_deref(),
-            command: self.command.as_deref(),
-            every: self.every.as_deref(),
-            select: self.select.as_deref(),
-            when: self.when.as_deref(),
-            value: self.value.as_deref(),
-            ignore: self.ignore.as_deref(),
-            confirm: self.confirm,
-            urgent: self.urgent,
-            then: self.then.as_deref(),
-            fix: self.fix.as_deref(),
-            host: self.host,
-        }
-    }
-}
-
-impl BuiltInTool for Watch {
+impl BuiltInTool for WatchTool {
     const NAME: &str = "watch";
     const EFFECT: Effect = Effect::Stores;
     const SCOPES: &[Scope] = &[Scope::Chat];
@@ -97,14 +43,25 @@ impl BuiltInTool for Watch {
             Step::Done(output) => return Ok(output),
             Step::Save(old) => old,
         };
-        let watch = args.request().watch(old.as_ref())?;
+        let before = old.as_ref().map(Watch::of).transpose()?.flatten();
+        let watch = args.spec.resolve(before.as_ref())?;
         let source = watch.source.to_string();
-        let commands = watch.commands().collect::<Vec<_>>();
+        let commands = watch.commands();
         if !commands.is_empty() {
             // One answer covers the whole call, so the question says all that it does.
-            let to =
-                args.to.as_ref().map(|to| format!(", and reports to {to}")).unwrap_or_default();
-            let shell = access::shell(&cx.app, &cx.origin, watch.host, <_>::default()).await?;
+            let to = args
+                .spec
+                .to
+                .as_ref()
+                .map(|to| format!(", and reports to {to}"))
+                .unwrap_or_default();
+            let shell = access::shell(
+                &cx.app,
+                &cx.origin,
+                watch.options.host == Some(true),
+                <_>::default(),
+            )
+            .await?;
             cx.may_run(
                 &shell,
                 &commands,
@@ -113,18 +70,18 @@ impl BuiltInTool for Watch {
             )
             .await?;
         }
-        may_deliver(cx, old.as_ref(), args.to.as_deref(), format!("news of {source}")).await?;
-        if let Ok(url) = source.replacen("tcp:", "http:", 1).parse()
-            && !watch.vouched
-            && cx.is_privileged(&url).await
+        may_deliver(cx, old.as_ref(), args.spec.to.as_deref(), format!("news of {source}")).await?;
+        if let Some(target) = watch.source.traits().target
+            && !watch.has_owner_reach
+            && cx.origin.is_owner()
+            && target.is_privileged(&cx.app.config()).await
         {
             cx.require_approval_in_group(|| format!("Watch {source} with the owner's access"))?;
         }
         let vouched = cx.approved || !cx.origin.chat.place.is_shared();
-        let mut change =
-            jobs::draft_watch(&cx.app, &cx.origin, old, args.request(), vouched).await?;
-        if let jobs::Change::Save { first: Some(first), .. } = &mut change {
-            first.report = text::as_data(&first.report);
+        let mut change = jobs::draft_watch(&cx.app, &cx.origin, old, &args.spec, vouched).await?;
+        if let jobs::Change::Save { is_for_model, .. } = &mut change {
+            *is_for_model = true;
         }
         Ok(Output::Change(StoreChange::Job(change)))
     }

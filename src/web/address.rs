@@ -43,14 +43,18 @@ pub fn is_proxy_placeholder(address: IpAddr) -> bool {
 
 /// Whether the address is on this machine or its network, as far as its spelling shows.
 pub fn is_local(url: &Url) -> bool {
+    url.host().is_none_or(|host| is_local_host(&host))
+}
+
+pub fn is_local_host(host: &Host<impl AsRef<str>>) -> bool {
     const LOCAL: [&str; 6] = ["localhost", "local", "lan", "internal", "home", "arpa"];
-    match url.host() {
-        Some(Host::Ipv4(address)) => !is_public(address.into()),
-        Some(Host::Ipv6(address)) => !is_public(address.into()),
-        Some(Host::Domain(name)) => {
-            name.trim_end_matches('.').rsplit_once('.').is_none_or(|(_, top)| LOCAL.contains(&top))
+    match host {
+        Host::Ipv4(address) => !is_public((*address).into()),
+        Host::Ipv6(address) => !is_public((*address).into()),
+        Host::Domain(name) => {
+            let name = name.as_ref().trim_end_matches('.');
+            name.rsplit_once('.').is_none_or(|(_, top)| LOCAL.contains(&top))
         }
-        None => true,
     }
 }
 

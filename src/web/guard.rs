@@ -233,16 +233,18 @@ fn continues_as_get(status: StatusCode, method: &Method) -> bool {
 
 /// The headers that the config has for this address.
 pub fn tokens_for<'a>(config: &'a Config, url: &Url) -> Option<&'a Headers> {
-    let host = url.host_str()?;
-    let port = url.port_or_known_default()?;
+    tokens_for_host(config, url.host_str()?, url.port_or_known_default()?)
+}
+
+pub fn tokens_for_host<'a>(config: &'a Config, host: &str, port: u16) -> Option<&'a Headers> {
     let find =
         |name: &str| config.web.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
     find(&format!("{host}:{port}")).or_else(|| find(host)).map(|(_, headers)| headers)
 }
 
 /// Whether the host is one that only an owner's rule could open.
-pub async fn is_private(url: &Url) -> bool {
-    let found = lookup(url.host_str().unwrap_or_default().trim_matches(['[', ']'])).await;
+pub async fn is_private(host: &str) -> bool {
+    let found = lookup(host.trim_matches(['[', ']'])).await;
     found.is_ok_and(|all| all.into_iter().any(|at| !is_public(at) && !is_proxy_placeholder(at)))
 }
 

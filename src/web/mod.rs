@@ -5,6 +5,7 @@ mod article;
 mod guard;
 mod page;
 mod search;
+mod target;
 mod tls;
 
 use std::{error::Error, time::Duration};
@@ -12,10 +13,11 @@ use std::{error::Error, time::Duration};
 pub use address::is_local;
 use anyhow::{Result, anyhow, ensure};
 pub use article::{Article, ArticleOf};
-pub use guard::{Fetch, FetchError, Reach, Web, is_private, parse_url, tokens_for};
+pub use guard::{Fetch, FetchError, Reach, Web, parse_url, tokens_for};
 pub use page::Page;
 use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
 pub use search::{Query, Search};
+pub use target::Target;
 pub use tls::Trust;
 use url::Url;
 

@@ -5,6 +5,28 @@ use dom_query::{Matcher, Selection};
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
+use crate::errors::ensure;
+
+pub enum Selector<'a> {
+    Css(&'a str),
+    JsonPath(&'a str),
+}
+
+impl<'a> Selector<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        // Both parsers recurse into brackets.
+        ensure!(
+            text.len() <= 500 && text.matches(['(', '[', '!']).count() <= 12,
+            "the selector is too long or too deeply nested; write one like `.price` or `$.a.b`"
+        );
+        if text.starts_with('$') {
+            in_json(&Value::Null, text).map(|_| Self::JsonPath(text))
+        } else {
+            matcher(text).map(|_| Self::Css(text))
+        }
+    }
+}
+
 pub fn matcher(select: &str) -> Result<Matcher> {
     Matcher::new(select)
         .map_err(|_| anyhow!("`{select}` is not a CSS selector; write one like `.price` or `h1 a`"))

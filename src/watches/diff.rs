@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::extract::Item;
+use super::reading::Item;
 use crate::text;
 
 const MOST_LINES: usize = 6;

@@ -1,10 +1,19 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Kind::*, *};
-use crate::{domain::Source, time::MINUTE};
+use super::{NewsKind::*, *};
+use crate::{
+    time::MINUTE,
+    watches::{
+        Watch,
+        alerts::policy::{self, Reason, Situation, Verdict},
+        conditions::{Check, Rule, Seen},
+        reading::Reading,
+        sources::Source,
+    },
+};
 
 fn watch(rule: Rule) -> Watch {
-    let mut watch = Watch::new(Source::Command(String::new()));
+    let mut watch = Watch::new(Source::parse(None, Some("true"), None).unwrap());
     watch.rule = rule;
     watch
 }
@@ -19,17 +28,27 @@ fn check(word: &str, minute: usize) -> Check {
     Check { at: minute as Millis * MINUTE, took: 10, seen, certified_until: None }
 }
 
-/// The news of a check each minute, with the number of the check that brought it.
+/// The news that is told of a check each minute, with the number of the check that brought it.
 fn play(watch: &Watch, script: &str) -> Vec<(usize, News)> {
     let mut checks = script.split(' ').enumerate().map(|(minute, word)| check(word, minute));
     let (mut state, mut baseline) = State::begin(watch, &checks.next().unwrap()).unwrap();
     let told = checks.zip(1..).flat_map(|(check, number)| {
-        state.step(watch, MINUTE, &mut baseline, &check).into_iter().map(move |news| (number, news))
+        let mut all = state.step(watch, MINUTE, &mut baseline, &check);
+        let situation = Situation {
+            now: check.at,
+            interval: MINUTE,
+            is_flapping: state.unstable,
+            quiet_until: None,
+        };
+        all.retain(|news| {
+            policy::decide(news.kind, watch, &situation) != Verdict::Suppress(Reason::Flapping)
+        });
+        all.into_iter().map(move |news| (number, news))
     });
     told.collect()
 }
 
-fn kinds(rule: Rule, script: &str) -> Vec<(usize, Kind)> {
+fn kinds(rule: Rule, script: &str) -> Vec<(usize, NewsKind)> {
     play(&watch(rule), script).into_iter().map(|(number, news)| (number, news.kind)).collect()
 }
 
@@ -120,7 +139,7 @@ proptest! {
     #[test]
     fn the_last_word_is_the_truth(start in script(&["9", "1", "!"]), is_low: bool, confirm in 1..4_u32) {
         let mut watch = watch(Rule::Below(5.0));
-        watch.tune(Some(confirm), None);
+        watch.options.confirm = Some(confirm);
         let told = play(&watch, &(start + &if is_low { " 1" } else { " 9" }.repeat(12)));
         let mut said = told.iter().map(|it| it.1.kind).filter(|it| !matches!(it, Broken | Mended));
         let last = said.clone().next_back();

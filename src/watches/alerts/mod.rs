@@ -1,0 +1,135 @@
+//! From a watch's news to its chat, as `policy` decides: at once, later, in a summary, or through
+//! the model.
+
+mod notice;
+pub mod policy;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+pub use notice::with_buttons;
+
+use self::{
+    notice::Notice,
+    policy::{Release, Situation, Troubles, Verdict},
+};
+use super::{
+    Watch,
+    state::{News, State},
+};
+use crate::{
+    app::App,
+    config::Config,
+    domain::{ChatId, Job, MessageBody, RunId, Work},
+    store::{Db, HeldAlert, NewWork, Outgoing, RunState, Tx},
+    text, time,
+};
+
+/// A piece of news, with where it goes and whether it does.
+pub struct Alert {
+    notice: Notice,
+    chat: ChatId,
+    pub verdict: Verdict,
+}
+
+impl Alert {
+    pub async fn new(
+        config: &Config,
+        db: &mut Db,
+        job: &Job,
+        watch: &Watch,
+        state: &State,
+        news: News,
+    ) -> Result<Self> {
+        let chat = db.chat(if policy::is_upkeep(news.kind) { job.chat } else { job.to }).await?;
+        let now = time::now();
+        let quiet_until = chat.quiet.map(|hours| hours.end_after(now, config.zone_of(&chat)));
+        let situation = Situation {
+            now,
+            interval: job.interval(now),
+            is_flapping: state.unstable,
+            quiet_until: quiet_until.filter(|end| *end > now),
+        };
+        let verdict = policy::decide(news.kind, watch, &situation);
+        let is_trouble = policy::is_trouble(news.kind, watch);
+        Ok(Self {
+            notice: Notice { news, name: job.name.clone(), is_trouble },
+            chat: chat.id,
+            verdict,
+        })
+    }
+
+    pub fn news(&self) -> &News {
+        &self.notice.news
+    }
+
+    /// `run` is the check that brought the news.
+    pub async fn dispatch(self, tx: &mut Tx, run: RunId) -> Result<()> {
+        match self.verdict {
+            Verdict::Send => announce(tx, run, self.chat, &self.notice).await,
+            Verdict::Hold { until, .. } => tx.hold_alert(run, self.chat, &self.notice, until).await,
+            Verdict::Suppress(_) => Ok(()),
+        }
+    }
+}
+
+/// Sends the held alerts whose wait is over.
+pub async fn release_alerts(app: &App) -> Result<()> {
+    let chats = app.store.read().await?.chats_with_alerts(time::now()).await?;
+    for chat in chats {
+        release_in(app, chat).await?;
+    }
+    Ok(())
+}
+
+async fn release_in(app: &App, chat: ChatId) -> Result<()> {
+    let mut tx = app.store.write().await?;
+    // Read under the lock, or an alert that was committed during the wait would miss its summary.
+    let now = time::now();
+    let mut due: Vec<HeldAlert<Notice>> = tx.alerts(chat, now).await?;
+    let troubles = || due.iter().filter(|alert| alert.notice.is_trouble);
+    let release = policy::release(&Troubles {
+        watches: troubles().map(|alert| &alert.notice.name).collect::<HashSet<_>>().len(),
+        longest_wait: troubles().map(|alert| now - alert.due_at).max().unwrap_or(0),
+        may_grow: tx.is_any_unsure(chat).await?,
+        is_chat_unreachable: app.health.is_failing(tx.chat(chat).await?.place.address.platform()),
+    });
+    due.retain(|alert| !alert.notice.is_trouble || release != Release::NotYet);
+    if due.is_empty() {
+        return Ok(());
+    }
+    let mut summed = Vec::new();
+    for alert in &due {
+        if alert.notice.is_trouble && release == Release::AsSummary {
+            let detail = format!("in a summary: {}", alert.notice.news.headline);
+            tx.finish_run(alert.run, RunState::Notified, &detail).await?;
+            summed.push(&alert.notice);
+        } else {
+            announce(&mut tx, alert.run, chat, &alert.notice).await?;
+        }
+        tx.drop_alert(alert.id).await?;
+    }
+    if !summed.is_empty() {
+        let body = MessageBody::plain(notice::summary(&summed));
+        tx.enqueue_message(Outgoing::notice(chat, body)).await?;
+    }
+    tx.commit().await
+}
+
+async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Result<()> {
+    let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
+    let Some(watch) = Watch::of(&job)? else { return Ok(()) };
+    let News { kind, headline, detail } = &notice.news;
+    let plain = notice.text(&watch);
+    if let Some(then) = watch.options.then.as_ref().filter(|_| policy::is_finding(*kind)) {
+        let text =
+            format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&plain));
+        let work = Work::Then { run, text, fallback: plain };
+        let home = tx.chat(job.chat).await?;
+        return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
+    }
+    let detail = format!("{headline}\n{}", text::clip(detail, 1500));
+    tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
+    let body = with_buttons(MessageBody::plain(plain), job.id, &watch);
+    tx.enqueue_message(Outgoing::notice(chat, body)).await
+}

@@ -1,0 +1,71 @@
+//! The words of a watch's notices.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    domain::{JobId, JobVerb, MessageBody},
+    text,
+    watches::{
+        Watch,
+        state::{News, NewsKind},
+    },
+};
+
+const MOST_LISTED: usize = 25;
+
+/// A held one is stored as JSON.
+#[derive(Serialize, Deserialize)]
+pub struct Notice {
+    pub news: News,
+    /// The watch's.
+    pub name: String,
+    #[serde(default)]
+    pub is_trouble: bool,
+}
+
+impl Notice {
+    pub fn text(&self, watch: &Watch) -> String {
+        let link = watch.source.traits().link.unwrap_or_default();
+        let parts = [self.headline(), self.news.detail.clone(), link];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn headline(&self) -> String {
+        let sign = match self.news.kind {
+            NewsKind::Started if self.is_trouble => "🔴",
+            NewsKind::Ended | NewsKind::Mended | NewsKind::Settled | NewsKind::Online => "🟢",
+            NewsKind::Changed | NewsKind::Started => "🔔",
+            NewsKind::Broken | NewsKind::Unstable | NewsKind::Certificate => "⚠️",
+        };
+        format!("{sign} {} {}", self.name, self.news.headline)
+    }
+}
+
+/// One message for several failures or recoveries.
+pub fn summary(notices: &[&Notice]) -> String {
+    let is_failure =
+        |notice: &Notice| matches!(notice.news.kind, NewsKind::Started | NewsKind::Broken);
+    let mut text = match (notices.iter().filter(|it| is_failure(it)).count(), notices.len()) {
+        (0, all) => format!("{all} watches are back:"),
+        (failed, all) if failed == all => {
+            format!("{all} watches failed together, perhaps for one cause such as the network:")
+        }
+        _ => "Several watches failed together, and some or all are back:".to_owned(),
+    };
+    for notice in notices.iter().take(MOST_LISTED) {
+        let detail = text::one_line(&notice.news.detail, 100);
+        text += format!("\n{}: {detail}", notice.headline()).trim_end_matches([':', ' ']);
+    }
+    if notices.len() > MOST_LISTED {
+        text += &format!("\n… and {} more; /jobs lists them", notices.len() - MOST_LISTED);
+    }
+    text
+}
+
+/// Adds the buttons for what can be done about a watch's notice.
+pub fn with_buttons(mut body: MessageBody, job: JobId, watch: &Watch) -> MessageBody {
+    if !watch.is_pushed() {
+        body = body.with_job_button("Snooze", JobVerb::Snooze, job);
+    }
+    body.with_job_button("Pause", JobVerb::Pause, job)
+}

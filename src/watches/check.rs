@@ -1,0 +1,212 @@
+//! One check, from the fetch to the commit. A watch's state and its notice commit together, so a
+//! restart neither repeats a notice nor misses one.
+
+use anyhow::Result;
+
+use super::{
+    Watch,
+    alerts::{
+        Alert,
+        policy::{self, Verdict},
+    },
+    checkpoint::Checkpoint,
+    conditions::{Check, Seen},
+    fix, history,
+    probe::probe,
+    reading::{self, Document, Hints},
+    sources::CacheValidators,
+    state::{Baseline, News, NewsKind, State},
+    timing,
+    timing::NextCheck,
+};
+use crate::{
+    access,
+    app::App,
+    config::{Config, redact},
+    domain::{Job, JobId, JobState, Origin},
+    store,
+    store::{Db, RecheckClass, RunState, Tx},
+    text, time,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trigger {
+    Schedule,
+    Call,
+}
+
+/// A call to a push watch's address.
+pub struct Call<'a> {
+    pub secret: &'a str,
+    pub reports_failure: bool,
+    pub body: &'a str,
+}
+
+/// Checks a watch if it is due.
+pub async fn check(app: &App, id: JobId) -> Result<()> {
+    let mut db = app.store.read().await?;
+    let job = db.job(id).await?.filter(|job| job.next_at.is_some_and(|at| at <= time::now()));
+    let Some(job) = job else { return Ok(()) };
+    let Some(watch) = Watch::of(&job)? else { return Ok(()) };
+    let checkpoint = Checkpoint::load(&mut db, id).await?;
+    let origin = maker(&app.config(), &mut db, &job, &watch).await?;
+    drop(db);
+    let Some(origin) = origin else { return app.until_stored(|| revoke(app, id)).await };
+    if checkpoint.pending_fix.is_some() {
+        return fix::run_pending(app, &origin, &job, &watch, &checkpoint).await;
+    }
+    let mut request = watch.request(app, &origin);
+    if checkpoint.state.is_steady() {
+        request.known = checkpoint.validators;
+    }
+    let (check, validators) = match probe(&watch.source, request, Hints::NotWanted).await {
+        Ok(probed) => (probed.check, probed.validators),
+        Err(error) if store::is_outage(&error) => return Err(error),
+        Err(refusal) => {
+            (Check::untimed(Seen::Failed(format!("{refusal:#}"))), CacheValidators::default())
+        }
+    };
+    app.until_stored(|| commit(app, &job, &watch, &check, &validators, Trigger::Schedule)).await
+}
+
+/// Takes in a call. Returns false if no watch has its secret.
+pub async fn receive(app: &App, call: Call<'_>) -> Result<bool> {
+    let mut db = app.store.read().await?;
+    let Some(job) = db.job_of_hook(call.secret).await? else { return Ok(false) };
+    let Some(watch) = Watch::of(&job)? else { return Ok(false) };
+    if maker(&app.config(), &mut db, &job, &watch).await?.is_none() {
+        return Ok(false);
+    }
+    drop(db);
+    let body = redact(call.body);
+    let seen = if watch.rule.input().is_content() {
+        let read = reading::read(Document::plain(body), &watch.options, Hints::NotWanted).await;
+        // A sender has many kinds of event, and those that the selector misses are not for us.
+        read.map_or(Seen::Same, |extracted| Seen::Content(extracted.reading))
+    } else if call.reports_failure {
+        let why = format!("it reported a failure\n{}", text::head_and_tail(&body, 1000));
+        Seen::Failed(why.trim().to_owned())
+    } else {
+        Seen::Same
+    };
+    commit(app, &job, &watch, &Check::untimed(seen), &CacheValidators::default(), Trigger::Call)
+        .await?;
+    Ok(true)
+}
+
+/// `None` if the watch's maker no longer has the role that it needs.
+async fn maker(config: &Config, db: &mut Db, job: &Job, watch: &Watch) -> Result<Option<Origin>> {
+    let origin = access::origin_of_job(config, db, job).await?;
+    Ok(origin.filter(|origin| origin.is_owner() || watch.commands().is_empty()))
+}
+
+/// `checked` is the job as it was when the check began.
+async fn commit(
+    app: &App,
+    checked: &Job,
+    watch: &Watch,
+    check: &Check,
+    validators: &CacheValidators,
+    trigger: Trigger,
+) -> Result<()> {
+    let mut tx = match trigger {
+        // If a power cut loses this check, the next one finds the same.
+        Trigger::Schedule => app.store.write_without_sync().await?,
+        Trigger::Call => app.store.write().await?,
+    };
+    // Meanwhile it may have been edited, paused, removed, or checked by another node.
+    let is_still_wanted = |job: &Job| match trigger {
+        Trigger::Schedule => job.next_at.is_some_and(|at| Some(at) <= checked.next_at),
+        Trigger::Call => job.state == JobState::Active,
+    };
+    let job = tx
+        .job(checked.id)
+        .await?
+        .filter(|job| job.action == checked.action && is_still_wanted(job));
+    let Some(mut job) = job else { return Ok(()) };
+    let has_expired = job.until.is_some_and(|until| until <= check.at);
+    if watch.is_pushed() && trigger == Trigger::Schedule && has_expired {
+        timing::advance(&mut job, watch, check.at);
+        tx.save_watch_state(&job, RecheckClass::Fixed, None).await?;
+    } else {
+        let checkpoint = Checkpoint {
+            validators: validators.clone(),
+            ..Checkpoint::load(&mut tx, job.id).await?
+        };
+        act_on(&app.config(), &mut tx, job, watch, check, checkpoint).await?;
+    }
+    tx.commit().await
+}
+
+async fn act_on(
+    config: &Config,
+    tx: &mut Tx,
+    mut job: Job,
+    watch: &Watch,
+    check: &Check,
+    mut checkpoint: Checkpoint,
+) -> Result<()> {
+    let all_news = step(tx, &job, watch, check, &mut checkpoint.state).await?;
+    let state = &checkpoint.state;
+    // Neighbours are rechecked on confirmation too, for those that were busy the first time.
+    let has_turned = (job.failures > 0) != (state.failures > 0)
+        || all_news.iter().any(|news| policy::is_trouble(news.kind, watch));
+    if has_turned && !state.unstable {
+        let has_recovered = state.failures == 0;
+        tx.recheck_neighbours(&job, has_recovered).await?;
+    }
+    job.failures = state.failures.into();
+    let mut alerts = Vec::new();
+    for news in all_news {
+        alerts.push(Alert::new(config, tx, &job, watch, state, news).await?);
+    }
+    let run = history::record(tx, &job, watch, state, check, &alerts).await?;
+    for alert in alerts {
+        let starts = matches!(alert.news().kind, NewsKind::Started | NewsKind::Changed)
+            && !matches!(alert.verdict, Verdict::Suppress(_));
+        if starts && watch.options.fix.is_some() && checkpoint.pending_fix.is_none() {
+            checkpoint.pending_fix = Some((run, alert.news().clone()));
+        } else {
+            alert.dispatch(tx, run).await?;
+        }
+    }
+    if checkpoint.pending_fix.is_some() {
+        job.next_at = Some(check.at);
+    } else if state.is_unsure(&watch.rule) {
+        timing::plan_next(&mut job, watch, NextCheck::Soon);
+    } else {
+        timing::plan_next(&mut job, watch, NextCheck::OnSchedule);
+    }
+    checkpoint.save(tx, &job, timing::recheck_class(watch, state)).await
+}
+
+/// Moves the state on, and stores the baseline if that changes it.
+async fn step(
+    tx: &mut Tx,
+    job: &Job,
+    watch: &Watch,
+    check: &Check,
+    state: &mut State,
+) -> Result<Vec<News>> {
+    let known = match check.seen {
+        Seen::Content(_) => tx.baseline(job.id).await?.unwrap_or_default(),
+        Seen::Same | Seen::Failed(_) | Seen::Unknown => Baseline::None,
+    };
+    let mut baseline = known.clone();
+    let news = state.step(watch, job.interval(check.at), &mut baseline, check);
+    if baseline != known {
+        tx.set_baseline(job.id, &baseline).await?;
+    }
+    Ok(news)
+}
+
+async fn revoke(app: &App, id: JobId) -> Result<()> {
+    let mut tx = app.store.write().await?;
+    if tx.job(id).await?.is_some_and(|job| job.state != JobState::Done) {
+        tx.pause_job(id).await?;
+        if let Some(run) = tx.start_run(id, time::now()).await? {
+            tx.finish_run(run, RunState::Skipped, Job::REVOKED).await?;
+        }
+    }
+    tx.commit().await
+}

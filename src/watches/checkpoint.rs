@@ -1,0 +1,38 @@
+//! What one check leaves for the next. It is stored as JSON in the job's `memory` column.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    sources::CacheValidators,
+    state::{News, State},
+};
+use crate::{
+    domain::{Job, JobId, RunId},
+    store::{Db, RecheckClass, Tx},
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checkpoint {
+    pub state: State,
+    #[serde(rename = "marks")]
+    pub validators: CacheValidators,
+    /// News that waits for the watch's fix to end, and the run that found it.
+    #[serde(rename = "owed")]
+    pub pending_fix: Option<(RunId, News)>,
+    /// The fix has been started, so it must not be started again.
+    pub is_fixing: bool,
+}
+
+impl Checkpoint {
+    pub async fn load(db: &mut Db, job: JobId) -> Result<Self> {
+        let stored = db.job_memory(job).await?;
+        Ok(stored.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default())
+    }
+
+    /// Also stores the job's state, next check and failures.
+    pub async fn save(&self, tx: &mut Tx, job: &Job, class: RecheckClass) -> Result<()> {
+        tx.save_watch_state(job, class, Some(&serde_json::to_string(self)?)).await
+    }
+}

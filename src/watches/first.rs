@@ -1,0 +1,92 @@
+//! The check that is made when a watch is added or changed, before it is stored.
+
+use anyhow::{Context, Result, anyhow};
+
+use super::{
+    Input, Watch,
+    checkpoint::Checkpoint,
+    probe::probe,
+    reading::Hints,
+    sources::CacheValidators,
+    state::{Baseline, State},
+    timing,
+};
+use crate::{
+    app::App,
+    domain::{Job, Origin},
+    store::Tx,
+};
+
+#[derive(Clone, Debug)]
+pub struct FirstCheck {
+    checkpoint: Checkpoint,
+    baseline: Baseline,
+    pub report: FirstReport,
+}
+
+#[derive(Clone, Debug)]
+pub enum FirstReport {
+    /// A push watch has nothing to fetch. This is where to call it.
+    Address(String),
+    Seen {
+        shown: String,
+        /// If the rule compares one.
+        number: Option<f64>,
+        holds_already: bool,
+        hints: String,
+    },
+}
+
+/// Whether those who get the watch's notices also read the report of its first check.
+#[derive(PartialEq)]
+pub enum Reporting {
+    SameChat,
+    OtherChat,
+}
+
+/// Fails if the watch could not work as it stands.
+pub async fn first_check(
+    app: &App,
+    origin: &Origin,
+    watch: &Watch,
+    reporting: Reporting,
+) -> Result<FirstCheck> {
+    if let Some(secret) = watch.source.traits().hook {
+        let base = app.config().http.address();
+        let base =
+            base.context("a push watch needs the HTTP server; the owner can set http.listen")?;
+        let report = FirstReport::Address(base.join(&format!("hook/{secret}")).to_string());
+        return Ok(FirstCheck {
+            checkpoint: Checkpoint::default(),
+            baseline: Baseline::None,
+            report,
+        });
+    }
+    let probed = probe(&watch.source, watch.request(app, origin), Hints::Wanted).await?;
+    let (state, baseline) = State::begin(watch, &probed.check)
+        .map_err(|why| anyhow!("the first check failed, so nothing was stored: {why}"))?;
+    let holds_already = state.since.is_some();
+    let report = FirstReport::Seen {
+        shown: state.shown.clone(),
+        number: state.value.filter(|_| watch.rule.input() == Input::Number),
+        holds_already,
+        hints: probed.hints,
+    };
+    let mut checkpoint =
+        Checkpoint { state, validators: probed.validators, ..Checkpoint::default() };
+    let needs_action = watch.options.fix.is_some() || watch.options.then.is_some();
+    if holds_already && (needs_action || reporting == Reporting::OtherChat) {
+        // The report is not enough, so the next check is left to find the condition afresh.
+        checkpoint.state.since = None;
+        checkpoint.validators = CacheValidators::default();
+    }
+    Ok(FirstCheck { checkpoint, baseline, report })
+}
+
+impl FirstCheck {
+    pub async fn save(&self, tx: &mut Tx, job: &Job, watch: &Watch) -> Result<()> {
+        tx.set_hook(job.id, watch.source.traits().hook).await?;
+        tx.set_baseline(job.id, &self.baseline).await?;
+        self.checkpoint.save(tx, job, timing::recheck_class(watch, &self.checkpoint.state)).await
+    }
+}

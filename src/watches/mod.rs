@@ -1,0 +1,33 @@
+//! Watches. A check is a pipeline, and no stage of it calls a model:
+//!
+//! ```text
+//! spec ─► source ─► reading ─► condition ─► state ─► alert policy ─► outbox
+//!                                  └────────► history
+//! ```
+//!
+//! `probe` runs the source and the reading. `check` commits all that follows from them.
+
+mod alerts;
+mod check;
+mod checkpoint;
+mod conditions;
+mod diff;
+mod first;
+mod fix;
+mod history;
+mod options;
+mod probe;
+mod reading;
+mod sources;
+mod spec;
+mod state;
+mod timing;
+
+pub use alerts::{release_alerts, with_buttons};
+pub use check::{Call, check, receive};
+pub use conditions::Input;
+pub use first::{FirstCheck, FirstReport, Reporting, first_check};
+pub use options::Options;
+pub use reading::Extract;
+pub use spec::{Watch, WatchSpec};
+pub use timing::advance;

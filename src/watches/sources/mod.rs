@@ -1,0 +1,191 @@
+//! Where a watch gets its bytes. Each kind of source is one file that implements [`Kind`].
+
+mod command;
+mod page;
+mod push;
+mod tcp;
+
+use std::{fmt, time::Duration};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+pub use command::run_command;
+use serde::{Deserialize, Serialize};
+
+use super::{Input, Options, conditions::Rule, reading::Document};
+use crate::{
+    access,
+    app::App,
+    domain::Origin,
+    errors::{bail, ensure},
+    time::Millis,
+    web,
+    web::{FetchError, Reach, Target},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Url(page::Page),
+    Tcp(tcp::Port),
+    Command(command::Command),
+    Push(push::Hook),
+}
+
+impl Source {
+    fn kind(&self) -> &dyn Kind {
+        match self {
+            Self::Url(it) => it,
+            Self::Tcp(it) => it,
+            Self::Command(it) => it,
+            Self::Push(it) => it,
+        }
+    }
+
+    /// Reads a spec's `url` or `command`. With neither, the source stays the `old` one.
+    pub fn parse(url: Option<&str>, command: Option<&str>, old: Option<&Self>) -> Result<Self> {
+        let url = match (url, command) {
+            (Some(_), Some(_)) => bail!("give one of url and command, not both"),
+            (Some(url), None) => url.trim(),
+            (None, Some(command)) => {
+                return Ok(Self::Command(command::Command(command.to_owned())));
+            }
+            (None, None) => {
+                return old
+                    .cloned()
+                    .context("say what to watch, with url (https://example.org) or command");
+            }
+        };
+        let lower = url.to_lowercase();
+        Ok(if lower == "push" {
+            Self::Push(push::Hook::keeping(old.and_then(|old| old.traits().hook))?)
+        } else if lower.starts_with("tcp://") {
+            Self::Tcp(url.parse()?)
+        } else {
+            Self::Url(page::Page(web::parse_url(url)?))
+        })
+    }
+
+    pub fn traits(&self) -> Traits<'_> {
+        self.kind().traits()
+    }
+
+    pub async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
+        self.kind().fetch(request).await
+    }
+
+    /// Fails if the source cannot give what the rule needs.
+    pub fn check_rule(&self, rule: &Rule) -> Result<()> {
+        let Traits { noun, has_content, hook, .. } = self.traits();
+        ensure!(
+            has_content || !rule.input().is_content(),
+            "{noun} has no content; use when down or when slower"
+        );
+        ensure!(
+            hook.is_none() || rule.input() != Input::Duration,
+            "{noun} makes no request to time; use when down"
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind().fmt(f)
+    }
+}
+
+/// `Display` gives the source as people may see it, without any secret.
+#[async_trait]
+trait Kind: fmt::Display + Sync {
+    fn traits(&self) -> Traits<'_>;
+
+    async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer>;
+}
+
+/// All that the rest of the program knows about a source.
+pub struct Traits<'a> {
+    /// What to call it in an error, such as "a TCP port".
+    pub noun: &'static str,
+    /// Where it connects to. This decides whether an owner is asked, and which queue it waits in.
+    pub target: Option<Target>,
+    pub has_content: bool,
+    pub cost: Cost,
+    pub default_rule: Rule,
+    /// An address for people to open, which goes with each notice.
+    pub link: Option<String>,
+    /// The shell command that it runs.
+    pub command: Option<&'a str>,
+    /// The secret in its address, if it is called and never fetches.
+    pub hook: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cost {
+    /// One request, which may be made ahead of its time to see whether an outage is shared.
+    Request,
+    /// It starts a process, so it runs only on its schedule.
+    Process,
+    Nothing,
+}
+
+pub struct Request<'a> {
+    pub app: &'a App,
+    pub origin: &'a Origin,
+    pub options: &'a Options,
+    /// What the watch's rule needs.
+    pub input: Input,
+    pub has_owner_reach: bool,
+    pub known: CacheValidators,
+}
+
+impl Request<'_> {
+    async fn reach(&self) -> Result<Reach, NoAnswer> {
+        if !self.has_owner_reach {
+            return Ok(Reach::default());
+        }
+        access::reach(self.app, self.origin).await.map_err(NoAnswer::NotAllowed)
+    }
+
+    /// For an answer whose content is as before, or is not needed.
+    fn nothing_new(&self) -> Content {
+        Content { document: None, validators: self.known.clone() }
+    }
+}
+
+/// How to tell, without parsing it, that a document is the one seen last time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CacheValidators {
+    etag: Option<String>,
+    modified: Option<String>,
+    digest: Option<u64>,
+}
+
+pub struct Answer {
+    pub took: Duration,
+    pub certified_until: Option<Millis>,
+    /// An error if the source answered with a failure, such as HTTP 503.
+    pub content: Result<Content>,
+}
+
+pub struct Content {
+    /// `None` if there is nothing new to read.
+    pub document: Option<Document>,
+    pub validators: CacheValidators,
+}
+
+pub enum NoAnswer {
+    /// The watch may not make this check at all.
+    NotAllowed(anyhow::Error),
+    Unreachable(anyhow::Error),
+}
+
+impl From<FetchError> for NoAnswer {
+    fn from(error: FetchError) -> Self {
+        match error {
+            FetchError::Refused(_) => Self::NotAllowed(error.into()),
+            FetchError::Failed(error) => Self::Unreachable(error),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A watch as people ask for it ([`WatchSpec`]), and as it is stored and run ([`Watch`]).
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Options,
+    conditions::Rule,
+    reading,
+    sources::{CacheValidators, Request, Source},
+};
+use crate::{
+    app::App,
+    domain::{Action, Job, Origin, WatchJson},
+    errors::ensure,
+};
+
+/// The newest form of a stored watch. Raise it when older releases would misread one.
+const VERSION: u32 = 1;
+
+// The model reads the comments on these fields. In an update, what is left out stays as it was.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub struct WatchSpec {
+    /// Short label
+    pub name: Option<String>,
+    /// Only to notify another chat
+    pub to: Option<String>,
+    /// When to stop watching
+    pub until: Option<String>,
+    /// Any site, page, feed or JSON API; tcp://host:port; or "push" for a webhook or heartbeat
+    pub url: Option<String>,
+    /// Shell command whose output is watched, only if there is no url
+    pub command: Option<String>,
+    /// How often to check, default "5m"
+    pub every: Option<String>,
+    /// One word: changes (default: anything new), down (unreachable), slower, contains (value appears), lacks (value stops appearing), above, below
+    pub when: Option<String>,
+    /// The text, number or time that when compares with
+    pub value: Option<String>,
+    #[serde(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    #[serde(default = "first_version")]
+    version: u32,
+    pub source: Source,
+    #[serde(default)]
+    pub rule: Rule,
+    #[serde(flatten)]
+    pub options: Options,
+    /// An owner chose or allowed its address, so its requests can go where that owner's can.
+    #[serde(default, rename = "vouched")]
+    pub has_owner_reach: bool,
+}
+
+fn first_version() -> u32 {
+    1
+}
+
+impl WatchSpec {
+    /// The watch that this asks for, checked as far as that can be done without fetching.
+    pub fn resolve(&self, old: Option<&Watch>) -> Result<Watch> {
+        let old_source = old.map(|old| &old.source);
+        let source = Source::parse(self.url.as_deref(), self.command.as_deref(), old_source)?;
+        let mut watch = old.cloned().unwrap_or_else(|| Watch::new(source.clone()));
+        watch.has_owner_reach &= watch.source == source;
+        watch.source = source;
+        watch.options.update(&self.options);
+        watch.rule = watch.rule.updated(self.when.as_deref(), self.value.as_deref())?;
+        ensure!((1..=20).contains(&watch.confirm()), "confirm is a number of checks, from 1 to 20");
+        watch.source.check_rule(&watch.rule)?;
+        reading::validate(&watch.options)?;
+        Ok(watch)
+    }
+}
+
+impl Watch {
+    pub fn new(source: Source) -> Self {
+        let rule = source.traits().default_rule;
+        Self { version: VERSION, source, rule, options: Options::default(), has_owner_reach: false }
+    }
+
+    /// `None` if the job is a reminder or a task.
+    pub fn of<Id>(job: &Job<Id>) -> Result<Option<Self>> {
+        let Action::Watch(json) = &job.action else { return Ok(None) };
+        let watch: Self = serde_json::from_str(json.0.get())
+            .context("the stored watch cannot be read; remove it and add it again")?;
+        ensure!(watch.version <= VERSION, "this watch was stored by a newer Lapwing; upgrade");
+        Ok(Some(watch))
+    }
+
+    pub fn to_action(&self) -> Result<Action> {
+        Ok(Action::Watch(WatchJson(serde_json::value::to_raw_value(self)?)))
+    }
+
+    /// How many checks in a row must agree before anything is said.
+    pub fn confirm(&self) -> u32 {
+        let can_blip = !self.rule.input().is_content() && !self.is_pushed();
+        self.options.confirm.unwrap_or(if can_blip { 2 } else { 1 })
+    }
+
+    /// Whether it speaks during quiet hours.
+    pub fn is_urgent(&self) -> bool {
+        self.options.urgent.unwrap_or(self.rule.is_about_outages())
+    }
+
+    /// Whether it is called, and so never fetches.
+    pub fn is_pushed(&self) -> bool {
+        self.source.traits().hook.is_some()
+    }
+
+    /// The shell commands that it runs.
+    pub fn commands(&self) -> Vec<&str> {
+        self.source.traits().command.into_iter().chain(self.options.fix.as_deref()).collect()
+    }
+
+    /// Whether what one has seen is of any use to the other.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        self.source == other.source
+            && self.rule == other.rule
+            && self.options.reads_like(&other.options)
+    }
+
+    pub fn request<'a>(&'a self, app: &'a App, origin: &'a Origin) -> Request<'a> {
+        Request {
+            app,
+            origin,
+            options: &self.options,
+            input: self.rule.input(),
+            has_owner_reach: self.has_owner_reach,
+            known: CacheValidators::default(),
+        }
+    }
+}

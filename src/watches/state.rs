@@ -1,0 +1,341 @@
+//! What a watch remembers from check to check, and the news that each check brings. It is a pure
+//! function of the state, the check and the time.
+//!
+//! Three small machines run side by side. The news that a move brings is in brackets.
+//!
+//! ```text
+//! The condition, or a text's change
+//!
+//!            differs               `confirm` checks in a row
+//!   clear ───────────► pending ─────────────────────────────► holding   [Started, or Changed]
+//!     ▲                   │                                      │
+//!     ├───────────────────┘ agrees again, or a check fails       │
+//!     └──────────────────────────────────────────────────────────┘      [Ended]
+//!                           `confirm` checks in a row
+//!
+//! Flapping
+//!
+//!            4 flips in the last 10 checks
+//!   stable ─────────────────────────────────► unstable                  [Unstable]
+//!          ◄─────────────────────────────────                           [Settled, or how things are]
+//!            5 calm checks
+//!
+//! Failures, which `down` takes as its condition instead
+//!
+//!             3 failed checks in a row
+//!   working ────────────────────────────────► broken                    [Broken]
+//!           ◄────────────────────────────────                           [Mended]
+//!             1 good check
+//! ```
+//!
+//! A check made while this machine is offline moves none of them. The next real one brings `Online`.
+//! Whether news is sent is for `alerts::policy` to say.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Watch,
+    conditions::{Check, Finding, Rule, Seen, contains},
+    diff,
+    reading::Item,
+};
+use crate::{
+    text,
+    time::{DAY, HOUR, Millis, show_duration},
+};
+
+const FAILURES_TO_BREAK: u32 = 3;
+/// This many flips in the last ten checks are unstable, and this many calm checks settle it.
+const FLIPS: u32 = 4;
+const CALM: u32 = 5;
+const WINDOW: u16 = (1 << 10) - 1;
+const CERTIFICATE_DAYS: [Millis; 3] = [1, 7, 14];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    #[default]
+    None,
+    Text(String),
+    /// Each known item's id and digest.
+    Items(Vec<(u64, u64)>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    /// When the condition started, while it holds.
+    pub since: Option<Millis>,
+    /// Checks in a row that disagree with what was last confirmed, and when the first was.
+    pending: u32,
+    pending_since: Millis,
+    /// One bit for each of the last checks, the newest lowest: set if it flipped.
+    flips: u16,
+    pub unstable: bool,
+    /// Digests of the last texts, the newest last.
+    recent: Vec<u64>,
+    /// Failed checks in a row, and when the first was.
+    pub failures: u32,
+    failing_since: Millis,
+    offline_since: Option<Millis>,
+    /// The certificate last warned of, and at how many days.
+    warned: Option<(Millis, Millis)>,
+    pub shown: String,
+    pub value: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NewsKind {
+    Changed,
+    Started,
+    Ended,
+    Broken,
+    Mended,
+    Unstable,
+    Settled,
+    Certificate,
+    /// This machine is back online.
+    Online,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct News {
+    pub kind: NewsKind,
+    /// Follows the watch's name.
+    pub headline: String,
+    pub detail: String,
+}
+
+fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<String>) -> News {
+    News { kind, headline: headline.into(), detail: detail.into() }
+}
+
+struct Count {
+    confirmed: bool,
+    /// A difference was confirmed, or came to nothing.
+    flipped: bool,
+}
+
+impl State {
+    /// Whether the next check comes early, because something awaits confirmation.
+    pub fn is_unsure(&self, rule: &Rule) -> bool {
+        let may_break = !rule.is_about_outages() && (1..FAILURES_TO_BREAK).contains(&self.failures);
+        (self.pending > 0 || may_break) && !self.unstable
+    }
+
+    /// Whether an answer that is the same as the last one can have nothing new in it.
+    pub fn is_steady(&self) -> bool {
+        self.pending == 0 && self.failures == 0 && !self.unstable
+    }
+
+    /// Takes in a check. `every` is the usual time between two.
+    pub fn step(
+        &mut self,
+        watch: &Watch,
+        every: Millis,
+        baseline: &mut Baseline,
+        check: &Check,
+    ) -> Vec<News> {
+        let now = check.at;
+        if let Seen::Unknown = check.seen {
+            self.offline_since.get_or_insert(now);
+            return Vec::new();
+        }
+        let mut all = Vec::new();
+        if let Some(since) = self.offline_since.take() {
+            let gap = show_duration(now - since);
+            all.push(news(NewsKind::Online, format!("was not checked for {gap}"), OFFLINE));
+        }
+        let finding = self.observe(&watch.rule, check);
+        if watch.is_pushed() && watch.rule.is_about_outages() && check.failure().is_none() {
+            self.shown = "it called".to_owned();
+            self.value = None;
+        }
+        all.extend(self.count_failures(&watch.rule, check, finding.as_ref().err()));
+        all.extend(match finding {
+            Ok(Some(Finding::Holds(holds))) => self.condition(watch, holds, now),
+            // Calls are events, each of which is news in full unless it only repeats the last.
+            Ok(Some(Finding::Text(text))) if watch.is_pushed() => {
+                let seen = vec![diff::digest(text)];
+                let is_new = std::mem::replace(&mut self.recent, seen.clone()) != seen;
+                is_new
+                    .then(|| news(NewsKind::Changed, "was called", text::head_and_tail(text, 3000)))
+            }
+            Ok(Some(Finding::Text(text))) => self.change(watch, every, baseline, text),
+            Ok(Some(Finding::Items(items, words))) => new_items(baseline, items, words),
+            Ok(None) => {
+                self.flips = self.flips << 1 & WINDOW;
+                None
+            }
+            Err(_) => None,
+        });
+        all.extend(check.certified_until.and_then(|until| self.certificate(watch, until, now)));
+        all
+    }
+
+    /// The first check of a new watch: it learns how things are, and needs no confirmation.
+    pub fn begin(watch: &Watch, check: &Check) -> Result<(Self, Baseline), String> {
+        let mut state = Self::default();
+        let mut baseline = Baseline::None;
+        match state.observe(&watch.rule, check)? {
+            Some(Finding::Holds(holds)) => state.since = holds.then_some(check.at),
+            Some(Finding::Text(text)) => drop(state.change(watch, 0, &mut baseline, text)),
+            Some(Finding::Items(items, words)) => drop(new_items(&mut baseline, items, words)),
+            None => {}
+        }
+        Ok((state, baseline))
+    }
+
+    /// Applies the rule, and keeps what was seen.
+    fn observe<'a>(
+        &mut self,
+        rule: &'a Rule,
+        check: &'a Check,
+    ) -> Result<Option<Finding<'a>>, String> {
+        let Some(evaluation) = rule.evaluate(check)? else { return Ok(None) };
+        self.shown = evaluation.shown;
+        self.value = evaluation.value;
+        Ok(Some(evaluation.finding))
+    }
+
+    fn count_failures(&mut self, rule: &Rule, check: &Check, why: Option<&String>) -> Option<News> {
+        let was_broken = self.failures >= FAILURES_TO_BREAK && !rule.is_about_outages();
+        if why.is_none() && !matches!(check.seen, Seen::Failed(_)) {
+            self.failures = 0;
+            let lasted = show_duration(check.at - self.failing_since);
+            return was_broken
+                .then(|| news(NewsKind::Mended, format!("works again after {lasted}"), ""));
+        }
+        if self.failures == 0 {
+            self.failing_since = check.at;
+        }
+        self.failures = self.failures.saturating_add(1);
+        let why = why?;
+        // A failure breaks the run of checks that would confirm anything.
+        self.pending = 0;
+        let headline = format!("is broken: {FAILURES_TO_BREAK} checks in a row failed");
+        (self.failures == FAILURES_TO_BREAK).then(|| news(NewsKind::Broken, headline, why))
+    }
+
+    /// Counts a check towards confirming a difference.
+    fn count(&mut self, watch: &Watch, differs: bool) -> Count {
+        let was_pending = self.pending > 0;
+        self.pending = if differs { self.pending + 1 } else { 0 };
+        let confirmed = self.pending >= watch.confirm();
+        if confirmed {
+            self.pending = 0;
+        }
+        Count { confirmed, flipped: confirmed || (was_pending && !differs) }
+    }
+
+    /// Notes a flip or a calm check, and says if that makes the watch unstable or settles it.
+    fn track_flapping(&mut self, flipped: bool, may_be_unstable: bool) -> Option<NewsKind> {
+        self.flips = (self.flips << 1 | u16::from(flipped)) & WINDOW;
+        if self.unstable && self.flips.trailing_zeros() >= CALM && self.pending == 0 {
+            self.unstable = false;
+            self.flips = 0;
+            return Some(NewsKind::Settled);
+        }
+        let tips = !self.unstable && flipped && may_be_unstable && self.flips.count_ones() >= FLIPS;
+        self.unstable |= tips;
+        tips.then_some(NewsKind::Unstable)
+    }
+
+    fn condition(&mut self, watch: &Watch, holds: bool, now: Millis) -> Option<News> {
+        if self.pending == 0 {
+            self.pending_since = now;
+        }
+        let Count { confirmed, flipped } = self.count(watch, holds != self.since.is_some());
+        let lasted = show_duration(self.pending_since - self.since.unwrap_or(now));
+        if confirmed {
+            self.since = holds.then_some(self.pending_since);
+        }
+        let state = if holds { watch.rule.as_started() } else { watch.rule.as_ended() };
+        match self.track_flapping(flipped, !watch.is_pushed()) {
+            Some(NewsKind::Settled) => {
+                let headline = format!("has settled, and {state}");
+                Some(news(
+                    if holds { NewsKind::Started } else { NewsKind::Settled },
+                    headline,
+                    &self.shown,
+                ))
+            }
+            Some(_) => Some(news(NewsKind::Unstable, UNSTABLE, "")),
+            None if !confirmed => None,
+            None if holds => Some(news(NewsKind::Started, state, &self.shown)),
+            None => Some(news(NewsKind::Ended, format!("{state}, after {lasted}"), &self.shown)),
+        }
+    }
+
+    fn change(
+        &mut self,
+        watch: &Watch,
+        every: Millis,
+        baseline: &mut Baseline,
+        new: &str,
+    ) -> Option<News> {
+        let digest = diff::digest(new);
+        let (Baseline::Text(old), Some(last)) = (&*baseline, self.recent.last()) else {
+            *baseline = Baseline::Text(new.to_owned());
+            self.recent = vec![digest];
+            return None;
+        };
+        let changes = diff::lines(old, new);
+        let Count { confirmed, flipped } = self.count(watch, digest != *last);
+        // A value that moves on is news each time. One that comes back is flipping, and one that
+        // is different at every frequent check is a clock.
+        let is_a_clock = self.flips | 1 << 9 == WINDOW && every <= HOUR;
+        let may_be_unstable = self.recent.contains(&digest) || is_a_clock;
+        if confirmed {
+            self.recent.push(digest);
+            self.recent.drain(..self.recent.len().saturating_sub(10));
+        }
+        let told = match self.track_flapping(flipped, may_be_unstable) {
+            Some(NewsKind::Settled) if changes.is_empty() => {
+                news(NewsKind::Settled, "has settled as it was", "")
+            }
+            Some(NewsKind::Settled) => news(NewsKind::Changed, "has settled, and changed", changes),
+            Some(_) => {
+                let advice = "If this is noise, narrow the watch with `select` or `ignore`:";
+                return Some(news(NewsKind::Unstable, UNSTABLE, format!("{advice}\n{changes}")));
+            }
+            None if !confirmed || changes.is_empty() => return None,
+            // The baseline stays, so that the settled text is compared with the last one told.
+            None if self.unstable => return Some(news(NewsKind::Changed, "changed", changes)),
+            None => news(NewsKind::Changed, "changed", changes),
+        };
+        *baseline = Baseline::Text(new.to_owned());
+        Some(told)
+    }
+
+    fn certificate(&mut self, watch: &Watch, until: Millis, now: Millis) -> Option<News> {
+        let days = CERTIFICATE_DAYS.into_iter().find(|days| until - now <= days * DAY)?;
+        if !watch.rule.is_about_outages()
+            || self.warned.is_some_and(|(of, at)| of == until && at <= days)
+        {
+            return None;
+        }
+        self.warned = Some((until, days));
+        let headline = format!("has a certificate that expires in {}", show_duration(until - now));
+        Some(news(NewsKind::Certificate, headline, ""))
+    }
+}
+
+const UNSTABLE: &str = "is unstable: it keeps flipping, so I will be quiet until it settles";
+const OFFLINE: &str = "this machine was offline";
+
+fn new_items(baseline: &mut Baseline, items: &[Item], words: Option<&str>) -> Option<News> {
+    let wanted = |item: &Item| {
+        words.is_none_or(|words| contains(&item.title, words) || contains(&item.text, words))
+    };
+    let Baseline::Items(known) = baseline else {
+        *baseline = Baseline::Items(items.iter().map(|item| (item.id, item.digest)).collect());
+        return None;
+    };
+    let detail = diff::items(known, items, wanted);
+    (!detail.is_empty()).then(|| news(NewsKind::Changed, "has news", detail))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,62 @@
+//! When a watch is next checked.
+
+use super::{Watch, sources::Cost, state::State};
+use crate::{
+    domain::{Job, JobState},
+    store::RecheckClass,
+    time,
+    time::{HOUR, Millis, SECOND, Schedule},
+};
+
+const RECHECK: Millis = 20 * SECOND;
+const MOST_JITTER: Millis = 30 * SECOND;
+
+/// Like [`Job::advance`], except that a push watch is due only when a call is overdue.
+pub fn advance<Id>(job: &mut Job<Id>, watch: &Watch, now: Millis) {
+    let is_live = job.state != JobState::Paused && job.until.is_none_or(|until| now < until);
+    if !(watch.is_pushed() && is_live) {
+        return job.advance(now);
+    }
+    let overdue = overdue_at(job, now).filter(|_| watch.rule.is_about_outages());
+    job.state = JobState::Active;
+    job.next_at = overdue.into_iter().chain(job.until).min();
+}
+
+/// When a heartbeat that was last heard at `now` has been silent for too long.
+fn overdue_at<Id>(job: &Job<Id>, now: Millis) -> Option<Millis> {
+    let every = job.interval(now);
+    let expected = match job.schedule {
+        Schedule::Every { length, .. } => now + length,
+        // A call that comes a little early is the one that was due.
+        _ => job.schedule.next_after(now + every / 10, job.zone)?,
+    };
+    Some(expected + (every / 5).clamp(2 * SECOND, 2 * HOUR))
+}
+
+pub enum NextCheck {
+    OnSchedule,
+    /// Something awaits confirmation.
+    Soon,
+}
+
+pub fn plan_next(job: &mut Job, watch: &Watch, when: NextCheck) {
+    let now = time::now();
+    let every = job.interval(now);
+    advance(job, watch, now);
+    if !watch.is_pushed() {
+        job.next_at = job.next_at.map(|next| match when {
+            NextCheck::Soon => now + every.min(RECHECK),
+            NextCheck::OnSchedule => next + fastrand::i64(0..=(every / 20).min(MOST_JITTER)),
+        });
+    }
+}
+
+pub fn recheck_class(watch: &Watch, state: &State) -> RecheckClass {
+    if state.is_unsure(&watch.rule) {
+        RecheckClass::Unsure
+    } else if watch.source.traits().cost == Cost::Request && !state.unstable {
+        RecheckClass::Steady
+    } else {
+        RecheckClass::Fixed
+    }
+}
