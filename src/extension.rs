@@ -2,6 +2,7 @@
 
 use std::{error::Error, sync::Arc};
 
+use anyhow::Context as _;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -39,11 +40,12 @@ pub fn register<T: Tool>(tool: T) -> Registered {
             let tool = tool.clone();
             Box::pin(async move {
                 if !T::READS_ONLY && cx.origin.is_owner() {
-                    cx.require_approval_in_group(|| format!("{} {arguments}", T::NAME))?;
+                    cx.requester().may_reach_out(|| format!("{} {arguments}", T::NAME))?;
                 }
                 let done =
                     tokio::time::timeout(DEADLINE, tool.run(crate::tools::typed(arguments)?))
-                        .await?;
+                        .await
+                        .context("it did not finish in ten minutes")?;
                 Ok(done.map_err(anyhow::Error::from_boxed)?.into())
             })
         },

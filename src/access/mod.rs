@@ -1,11 +1,13 @@
 //! Who may do what: roles, pairing, and what a role lets someone's work reach.
 
+mod approval;
 mod chats;
 mod owners;
 mod pairing;
 mod roles;
 mod shell;
 
+pub use approval::{Consent, Permission, Question, Requester};
 pub use chats::{destination, find_chat};
 pub use owners::{has_owner, notify_owner};
 pub use pairing::{

@@ -14,6 +14,7 @@ use super::{
     view::{self, Step},
 };
 use crate::{
+    access::Question,
     budget,
     config::redact,
     crash,
@@ -23,7 +24,7 @@ use crate::{
     sync::lock,
     time,
     time::{MINUTE, Millis},
-    tools::{Context, Output, Question, StoreChange, ToolError, ToolResult},
+    tools::{Context, Output, StoreChange, ToolError, ToolResult},
 };
 
 const APPROVAL_WAIT: Millis = 10 * MINUTE;

@@ -24,6 +24,7 @@ use self::{
 };
 use crate::{
     access,
+    access::Consent,
     app::App,
     bus::{Downloaders, Lanes},
     crash,
@@ -180,7 +181,7 @@ impl Agent {
             conversation,
             job,
             audience,
-            approved: false,
+            consent: Consent::Assumed,
             shared: Arc::default(),
         }))
     }

@@ -10,6 +10,7 @@ use super::{
     window,
 };
 use crate::{
+    access::Consent,
     domain::{ApprovalId, Call, Entry},
     store::Decision,
     tools::{Context, Effect, ToolResult},
@@ -90,7 +91,8 @@ async fn run_alone(
     if cx.tools.effect(call, cx) == Effect::World {
         journal.record(Entry::Started { call: call.id.clone() }).await?;
     }
-    Ok(cx.tools.run(call, &Context { approved: approval.is_some(), ..cx.clone() }).await)
+    let consent = if approval.is_some() { Consent::Approved } else { Consent::Assumed };
+    Ok(cx.tools.run(call, &Context { consent, ..cx.clone() }).await)
 }
 
 const DENIED: &str = "the owner denied this; do not try another way";

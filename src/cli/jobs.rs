@@ -7,7 +7,7 @@ use crate::{
     config::{Config, Home},
     domain::JobVerb,
     jobs,
-    jobs::Change,
+    jobs::{Actor, prose},
     store::Store,
 };
 
@@ -30,11 +30,13 @@ pub enum Action {
 pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
     let store = Store::open(home, Config::load(home)?.database.as_ref()).await?;
     let (verb, id) = match action.unwrap_or(Action::List) {
-        Action::List => return jobs::list(&mut store.read().await?, None).await,
+        Action::List => {
+            let views = jobs::list(&mut store.read().await?, Actor::Operator).await?;
+            return Ok(prose::list(&views, Actor::Operator));
+        }
         Action::Explain { id } => {
-            let mut db = store.read().await?;
-            let job = jobs::find(&mut db, None, &id).await?;
-            return jobs::explain(&mut db, &job).await;
+            let explanation = jobs::explain(&mut store.read().await?, Actor::Operator, &id).await?;
+            return Ok(prose::explanation(&explanation));
         }
         Action::Pause { id } => (JobVerb::Pause, id),
         Action::Resume { id } => (JobVerb::Resume, id),
@@ -42,8 +44,8 @@ pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
         Action::Remove { id } => (JobVerb::Remove, id),
     };
     let mut tx = store.write().await?;
-    let job = jobs::find(&mut tx, None, &id).await?;
-    let answer = Change::Do(verb, job.id).apply(&mut tx).await?;
+    let change = jobs::prepare_verb(&mut tx, Actor::Operator, verb, &id).await?;
+    let outcome = change.apply(&mut tx).await?;
     tx.commit().await?;
-    Ok(answer)
+    Ok(prose::outcome(&outcome, prose::Reader::Person))
 }

@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    domain::{Action, JobVerb},
+    domain::JobVerb,
     jobs,
-    jobs::{Change, Common, Timing},
+    jobs::{Actor, Change, JobError, prose},
     time,
     time::Schedule,
 };
@@ -24,45 +24,44 @@ pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
     .map_err(|error| anyhow!("{error}. {REMIND}"))?;
     let text = text.strip_prefix("to ").unwrap_or(text);
     ensure!(!text.is_empty(), "say what to remind you of. {REMIND}");
-    let common = Common { name: Some(text), ..Common::default() };
-    let action = format!("⏰ {text}");
-    let timing = Some(Timing::Known(schedule));
-    apply(call, jobs::draft(app, origin, None, common, timing, Action::Say(action)).await?).await
+    apply(call, jobs::prepare_reminder(app, call.requester(), schedule, text).await?).await
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/jobs explain ID, or pause, resume, snooze, run or remove";
-    let origin = Some(&call.origin);
-    let mut tx = call.app.store.write().await?;
-    let (word, id) = call.rest.split_once(' ').unwrap_or((call.rest, ""));
-    let verb = match word.to_lowercase().as_str() {
-        "" | "list" => {
-            let list = jobs::list(&mut tx, Some(call.origin.chat.id)).await?;
-            let hint = if list.starts_with('#') { USAGE } else { "/help shows how to add one." };
-            return Ok(Answer::new(tx, format!("{list}\n\n{hint}")));
-        }
-        "pause" => JobVerb::Pause,
-        "resume" => JobVerb::Resume,
-        "run" => JobVerb::Run,
-        "snooze" => JobVerb::Snooze,
-        "remove" | "delete" => JobVerb::Remove,
-        word => {
-            let id = if matches!(word, "explain" | "why" | "show") { id } else { call.rest };
-            let Ok(job) = jobs::find(&mut tx, origin, id).await else {
-                bail!("there is no job `{id}` here. /jobs lists them; then write {USAGE}");
-            };
-            let text = jobs::explain(&mut tx, &job).await?;
-            return Ok(Answer::new(tx, text));
-        }
+    let actor = Actor::InChat(&call.origin);
+    let mut db = call.app.store.read().await?;
+    let (word, rest) = call.rest.split_once(' ').unwrap_or((call.rest, ""));
+    if let Ok(verb) = word.parse::<JobVerb>() {
+        ensure!(!rest.is_empty(), "say which job, as in /jobs {word} 3");
+        let change = jobs::prepare_verb(&mut db, actor, verb, rest).await?;
+        drop(db);
+        return apply(call, change).await;
+    }
+    let which = match word.to_lowercase().as_str() {
+        "" | "list" => None,
+        "explain" | "why" | "show" => Some(rest),
+        _ => Some(call.rest),
     };
-    ensure!(!id.is_empty(), "say which job, as in /jobs {word} 3");
-    let job = jobs::find_own(&mut tx, origin, id).await?;
-    let text = Change::Do(verb, job.id).apply(&mut tx).await?;
-    Ok(Answer::new(tx, text))
+    let text = match which {
+        None => {
+            let views = jobs::list(&mut db, actor).await?;
+            let hint = if views.is_empty() { "/help shows how to add one." } else { USAGE };
+            format!("{}\n\n{hint}", prose::list(&views, actor))
+        }
+        Some(which) => match jobs::explain(&mut db, actor, which).await {
+            Err(JobError::NotFound(_)) => {
+                bail!("there is no job `{which}` here. /jobs lists them; then write {USAGE}")
+            }
+            explanation => prose::explanation(&explanation?),
+        },
+    };
+    drop(db);
+    call.says(text).await
 }
 
 pub async fn apply(call: &Invocation<'_>, change: Change) -> Result<Answer> {
     let mut tx = call.app.store.write().await?;
-    let text = change.apply(&mut tx).await?;
-    Ok(Answer::new(tx, text))
+    let outcome = change.apply(&mut tx).await?;
+    Ok(Answer::new(tx, prose::outcome(&outcome, prose::Reader::Person)))
 }

@@ -13,6 +13,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::{
     access,
+    access::{Consent, Requester},
     app::App,
     bus,
     bus::Lanes,
@@ -106,7 +107,11 @@ impl Invocation<'_> {
         Ok(Answer::new(self.app.store.write().await?, text))
     }
 
-    /// Members have the run of their own direct chat, but not of a shared one.
+    fn requester(&self) -> Requester<'_> {
+        Requester { origin: &self.origin, consent: Consent::Typed }
+    }
+
+    /// A member can change the settings of their own direct chat, but not of a shared one.
     fn may_change_settings(&self) -> Result<()> {
         ensure!(
             self.origin.is_owner() || !self.origin.chat.place.is_shared(),

@@ -15,7 +15,7 @@ const KEYWORDS: [&str; 6] = ["every", "select", "when", "ignore", "until", "name
 
 pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
     let spec = parse(call.rest)?;
-    let change = jobs::draft_watch(call.app, &call.origin, None, &spec, true).await?;
+    let change = jobs::prepare_watch(call.app, call.requester(), None, &spec).await?;
     super::jobs::apply(call, change).await
 }
 

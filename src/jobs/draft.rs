@@ -1,24 +1,27 @@
-//! From what someone asked for to a valid job.
+//! What every kind of job has in common: its timing, its end, its name and its audience.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
-use super::Change;
+use super::error::{JobResult, forbid_unless};
 use crate::{
     access,
+    access::Requester,
     app::App,
-    domain::{Action, Job, JobState, Origin},
+    domain::{Action, Job, JobId, JobState, Place, Role},
+    errors::{bail, ensure},
     text, time,
     time::{Millis, Schedule, Zone},
-    watches::Watch,
+    watches::{FirstCheck, Watch},
 };
 
-/// What every kind of job has. In an update, whatever is left out stays as it was.
+/// In an edit, whatever is `None` stays as it was.
 #[derive(Default)]
 pub struct Common<'a> {
     pub name: Option<&'a str>,
     pub to: Option<&'a str>,
     pub until: Option<&'a str>,
     pub timezone: Option<&'a str>,
+    pub timing: Option<Timing<'a>>,
 }
 
 pub enum Timing<'a> {
@@ -39,17 +42,30 @@ impl Timing<'_> {
     }
 }
 
-/// Checks a new job, or the changes to `old`. Nothing is stored until the result is applied.
+/// A job that has passed every check and is not stored yet.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    /// With the id of the job that it replaces, if any.
+    pub job: Job<Option<JobId>>,
+    /// Where it is to deliver from now on. That chat may not have an id yet.
+    pub to: Option<Place>,
+    /// Runs count from here, so that one that falls due before the commit is still made.
+    pub asked_at: Millis,
+    pub asked_by: Role,
+    pub first_check: Option<FirstCheck>,
+}
+
+/// Checks a new job, or the changes to `old`. `subject` is what an owner is told that it delivers.
 pub async fn draft(
     app: &App,
-    origin: &Origin,
-    old: Option<Job>,
+    by: Requester<'_>,
+    old: Option<&Job>,
     common: Common<'_>,
-    timing: Option<Timing<'_>>,
     action: Action,
-) -> Result<Change> {
-    if let Some(old) = &old {
-        ensure!(old.chat == origin.chat.id, "job {} can be edited only where it was made", old.id);
+    subject: &str,
+) -> JobResult<Draft> {
+    let origin = by.origin;
+    if let Some(old) = old {
         let tool = if old.is_watch() { "watch" } else { "schedule" };
         ensure!(
             old.is_watch() == matches!(action, Action::Watch(_)),
@@ -60,9 +76,9 @@ pub async fn draft(
     let now = time::now();
     let zone = match common.timezone {
         Some(name) => name.parse()?,
-        None => old.as_ref().map_or(app.config().zone_of(&origin.chat), |old| old.zone),
+        None => old.map_or(app.config().zone_of(&origin.chat), |old| old.zone),
     };
-    let schedule = match (timing, &old) {
+    let schedule = match (common.timing, old) {
         (Some(timing), _) => timing.schedule(now, zone)?,
         (None, Some(old)) => old.schedule.clone(),
         (None, None) => bail!("say when, with one of at (`in 20m`), every (`2h`) and cron"),
@@ -71,24 +87,19 @@ pub async fn draft(
     let until = match common.until {
         Some("never" | "none") => None,
         Some(text) => Some(time::parse_moment(text, now, zone).context("until")?),
-        None => old.as_ref().and_then(|old| old.until),
+        None => old.and_then(|old| old.until),
     };
-    let person = old.as_ref().map_or(origin.person, |old| old.person);
-    let to = match common.to {
-        Some(to) => {
-            ensure!(person == origin.person, "only the person who made a job can redirect it");
-            Some(access::destination(app, origin, to).await?)
-        }
-        None => None,
+    let name = match (common.name, old) {
+        (Some(name), _) => text::one_line(name, 60),
+        (None, Some(old)) if old.name != default_name(&old.action)? => old.name.clone(),
+        (None, _) => default_name(&action)?,
     };
-    let own_name = old.as_ref().filter(|old| old.name != default_name(&old.action));
-    let name = common.name.or(own_name.map(|old| old.name.as_str()));
     let job = Job {
-        id: old.as_ref().map(|old| old.id),
+        id: old.map(|old| old.id),
         chat: origin.chat.id,
-        to: old.as_ref().map_or(origin.chat.id, |old| old.to),
-        person,
-        name: name.map_or_else(|| default_name(&action), |name| text::one_line(name, 60)),
+        to: old.map_or(origin.chat.id, |old| old.to),
+        person: old.map_or(origin.person, |old| old.person),
+        name,
         action,
         schedule,
         zone,
@@ -97,32 +108,50 @@ pub async fn draft(
         next_at: None,
         failures: 0,
     };
-    let timing_kept = old.is_some_and(|old| old.schedule == job.schedule && old.until == job.until);
+    let keeps_its_timing =
+        old.is_some_and(|old| old.schedule == job.schedule && old.until == job.until);
     ensure!(
-        timing_kept || job.runs_after(now).next().is_some(),
+        keeps_its_timing || job.runs_after(now).next().is_some(),
         "it would end before its first run; choose a later `until`, such as `in 7d`"
     );
-    Ok(Change::Save {
-        job: Box::new(job),
-        to,
-        asked_at: now,
-        limited: !origin.is_owner(),
-        first: None,
-        is_for_model: false,
-    })
+    let to = audience(app, by, &job, common.to, subject).await?;
+    Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None })
 }
 
-fn default_name(action: &Action) -> String {
-    match action {
+/// The chat that `to` names. A job that delivers elsewhere reaches beyond this chat at every run,
+/// so each edit of one may need approval.
+async fn audience<Id>(
+    app: &App,
+    by: Requester<'_>,
+    job: &Job<Id>,
+    to: Option<&str>,
+    subject: &str,
+) -> JobResult<Option<Place>> {
+    let place = match to {
+        Some(to) => {
+            forbid_unless(
+                job.person == by.origin.person,
+                "only the person who made a job can redirect it",
+            )?;
+            access::destination(app, by.origin, to).await?
+        }
+        None => app.store.read().await?.chat(job.to).await?.place,
+    };
+    if place.address != by.origin.chat.place.address {
+        by.may_reach_out(|| format!("Deliver to {} ({}): {subject}", place.name, place.address))?;
+    }
+    Ok(to.map(|_| place))
+}
+
+fn default_name(action: &Action) -> Result<String> {
+    Ok(match action {
         Action::Say(text) | Action::Task(text) => text::one_line(text, 50),
-        Action::Watch(watch) => {
-            let source = serde_json::from_str::<Watch>(watch.0.get())
-                .map(|it| it.source.to_string())
-                .unwrap_or_default();
+        Action::Watch(json) => {
+            let source = Watch::from_json(json)?.source.to_string();
             let bare = source.trim_start_matches("https://").trim_start_matches("http://");
             text::one_line(bare.trim_end_matches('/'), 60)
         }
-    }
+    })
 }
 
 fn check_interval(schedule: &Schedule, now: Millis, zone: Zone, least: Millis) -> Result<()> {

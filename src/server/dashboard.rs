@@ -1,6 +1,6 @@
 //! The dashboard's front page, and its buttons.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 use axum::{
     Form,
     extract::{Query, State},
@@ -19,8 +19,9 @@ use crate::{
     access,
     app::App,
     budget,
-    domain::{ChannelStatus, DeliveryId, JobId, JobState, JobVerb, Role},
-    jobs::Change,
+    domain::{ChannelStatus, JobState, JobVerb, Role},
+    jobs,
+    jobs::{Actor, JobView},
     status,
     status::Overview,
     store::{Db, DeliveryState},
@@ -30,6 +31,8 @@ use crate::{
 
 const JOBS_ON_A_PAGE: usize = 40;
 const DAYS: i64 = 30;
+const JOB_BUTTONS: [JobVerb; 3] = [JobVerb::Pause, JobVerb::Resume, JobVerb::Run];
+const NO_SUCH_BUTTON: &str = "there is no such button";
 
 #[derive(Deserialize)]
 pub struct Paging {
@@ -43,13 +46,17 @@ pub async fn overview(
 ) -> Result<Html<String>, Refusal> {
     let now = status::overview(&app).await?;
     let db = &mut app.store.read().await?;
-    let mut jobs = db.jobs(None).await?;
-    jobs.sort_by_key(|job| (job.failures == 0, job.state == JobState::Paused));
+    let mut jobs = jobs::list(db, Actor::Operator).await?;
+    jobs.sort_by_key(|JobView { job, .. }| (job.failures == 0, job.state == JobState::Paused));
     let mut watches = Vec::new();
     let mut schedules = Vec::new();
-    for job in jobs.iter().skip(skip).take(JOBS_ON_A_PAGE) {
-        let card = details::job_card(&app, db, job).await?;
-        if job.is_watch() { &mut watches } else { &mut schedules }.push(card);
+    for view in jobs.iter().skip(skip).take(JOBS_ON_A_PAGE) {
+        let card = details::job_card(&app, view, &db.runs(view.job.id, 200).await?);
+        if view.job.is_watch() {
+            watches.push(card);
+        } else {
+            schedules.push(card);
+        }
     }
     let next = skip.saturating_add(JOBS_ON_A_PAGE);
     let content = html! {
@@ -145,13 +152,17 @@ pub async fn act(State(app): Shared, Form(press): Form<Press>) -> Result<Redirec
         ));
     }
     let mut tx = app.store.write().await?;
-    match (press.verb.as_str(), press.id.parse::<i64>()) {
-        ("pair", _) => drop(access::pair(&app.config(), &mut tx, &press.id, Role::Member).await?),
-        ("retry", Ok(id)) => drop(tx.unpark(Some(DeliveryId(id))).await?),
-        ("pause", Ok(id)) => drop(Change::Do(JobVerb::Pause, JobId(id)).apply(&mut tx).await?),
-        ("resume", Ok(id)) => drop(Change::Do(JobVerb::Resume, JobId(id)).apply(&mut tx).await?),
-        ("run", Ok(id)) => drop(Change::Do(JobVerb::Run, JobId(id)).apply(&mut tx).await?),
-        _ => return Err(anyhow!("there is no such button").into()),
+    match press.verb.as_str() {
+        "pair" => drop(access::pair(&app.config(), &mut tx, &press.id, Role::Member).await?),
+        "retry" => drop(tx.unpark(Some(press.id.parse().context(NO_SUCH_BUTTON)?)).await?),
+        verb => {
+            let verb = verb.parse().ok().filter(|verb| JOB_BUTTONS.contains(verb));
+            let verb = verb.context(NO_SUCH_BUTTON)?;
+            jobs::prepare_verb(&mut tx, Actor::Operator, verb, &press.id)
+                .await?
+                .apply(&mut tx)
+                .await?;
+        }
     }
     tx.commit().await?;
     Ok(Redirect::to("/"))

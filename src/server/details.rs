@@ -14,39 +14,39 @@ use super::{
 };
 use crate::{
     app::App,
-    domain::{ConversationId, Entry, EntryId, Job, JobId, JobState},
+    domain::{ConversationId, Entry, EntryId, JobId, JobState},
     jobs,
-    store::{CheckResult, ConversationSummary, Db, RunState},
+    jobs::{Actor, Explanation, JobView, prose},
+    store::{CheckResult, ConversationSummary, Run, RunState},
     text, time,
-    watches::Watch,
 };
 
 const ENTRIES_ON_A_PAGE: usize = 100;
 
-pub async fn job_card(app: &App, db: &mut Db, job: &Job) -> Result<Markup> {
-    let runs = db.runs(job.id, 200).await?;
+pub fn job_card(app: &App, view: &JobView, runs: &[Run]) -> Markup {
+    let job = &view.job;
     let news = runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.is_watch());
     let is_paused = job.state == JobState::Paused;
     let is_well =
         job.failures == 0 && runs.first().is_none_or(|run| run.result != Some(CheckResult::Amiss));
-    let watch = Watch::of(job)?;
-    let chart = charts::line(&runs)
-        .filter(|_| watch.as_ref().is_some_and(|it| !it.rule.is_about_outages()));
-    Ok(html! {
+
+    let chart =
+        charts::line(runs).filter(|_| view.watch().is_some_and(|it| !it.rule.is_about_outages()));
+    html! {
         .card.job {
             h3 { span.dot.good[is_well && !is_paused].bad[!is_well && !is_paused] {} a href=(format!("/jobs/{}", job.id)) { (job.name) } }
-            p.dim { (jobs::terms(db, job).await?) }
-            (chart.unwrap_or_else(|| charts::strip(&runs)))
+            p.dim { (prose::terms(view)) }
+            (chart.unwrap_or_else(|| charts::strip(runs)))
             @if let Some(run) = news { (diff(&text::clip(&run.detail, 300))) }
             .row {
                 span.dim { @if is_paused { "paused" } @else if let Some(next) = job.next_at { "next " (relative(next)) } }
                 .buttons {
-                    @if !watch.as_ref().is_some_and(Watch::is_pushed) { (button(app, "Run now", "run", job.id)) }
+                    @if !view.is_pushed() { (button(app, "Run now", "run", job.id)) }
                     @if is_paused { (button(app, "Resume", "resume", job.id)) } @else { (button(app, "Pause", "pause", job.id)) }
                 }
             }
         }
-    })
+    }
 }
 
 fn diff(detail: &str) -> Markup {
@@ -55,15 +55,15 @@ fn diff(detail: &str) -> Markup {
 
 pub async fn job(State(app): Shared, Path(id): Path<JobId>) -> Result<Html<String>, Refusal> {
     let db = &mut app.store.read().await?;
-    let job = db.job(id).await?.context("there is no such job")?;
-    let explained = jobs::explain(db, &job).await?;
+    let explanation = jobs::explain(db, Actor::Operator, &id.to_string()).await?;
+    let Explanation { view, runs } = &explanation;
     let content = html! {
-        (job_card(&app, db, &job).await?)
-        pre.plain { (explained.split("\nLast runs:").next().unwrap_or_default()) }
+        (job_card(&app, view, runs))
+        pre.plain { (prose::details(&explanation)) }
         h2 { "Runs" }
-        .card { @for run in db.runs(id, 200).await? {
+        .card { @for run in runs {
             .run {
-                span.dim { (time::show(run.started_at, job.zone)) }
+                span.dim { (time::show(run.started_at, view.job.zone)) }
                 span.bad[run.state == RunState::Failed] { (run.state) }
                 @if run.detail.contains('\n') { (diff(&run.detail)) } @else { span { (run.detail) } }
             }

@@ -27,6 +27,7 @@ use tower_http::{set_header::SetResponseHeaderLayer, timeout::TimeoutLayer};
 use crate::{
     app::App,
     config::{Config, redact},
+    jobs::JobError,
     store,
 };
 
@@ -47,6 +48,21 @@ impl From<anyhow::Error> for Refusal {
             )
         } else {
             Self(StatusCode::BAD_REQUEST, format!("{error:#}"))
+        }
+    }
+}
+
+impl From<JobError> for Refusal {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::NotFound(_) => Self(StatusCode::NOT_FOUND, error.to_string()),
+            JobError::Forbidden(_) | JobError::NeedsApproval(_) => {
+                Self(StatusCode::FORBIDDEN, error.to_string())
+            }
+            JobError::Store(error) if !store::is_outage(&error) => {
+                Self(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+            }
+            JobError::Invalid(error) | JobError::Store(error) => error.into(),
         }
     }
 }

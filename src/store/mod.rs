@@ -214,6 +214,15 @@ impl StoreFailure for anyhow::Error {
 /// Any function that uses the store can meet an outage, so this one kind of error is recognised
 /// inside an `anyhow::Error` and not named in signatures.
 pub fn is_outage(error: &anyhow::Error) -> bool {
+    error.chain().any(is_outage_itself)
+}
+
+/// Whether the store failed in any way, as on a damaged row.
+pub fn is_failure(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<sqlx::Error>() || cause.is::<RolledBack>())
+}
+
+fn is_outage_itself(error: &(dyn std::error::Error + 'static)) -> bool {
     match error.downcast_ref() {
         Some(sqlx::Error::Database(error)) => match error.code().unwrap_or_default() {
             // PostgreSQL: connection, read-only standby, conflict, resources, shutdown, I/O.

@@ -6,6 +6,7 @@ use super::{Context, Scope};
 use crate::{
     domain::{MessageBody, Place, Work},
     jobs,
+    jobs::prose,
     store::{NewWork, Outgoing, Tx},
 };
 
@@ -54,7 +55,7 @@ impl StoreChange {
                     "Subagent {id} has started. Do not wait for it: its result comes later."
                 ))
             }
-            Self::Job(change) => change.apply(tx).await,
+            Self::Job(change) => Ok(prose::outcome(&change.apply(tx).await?, prose::Reader::Model)),
         }
     }
 }

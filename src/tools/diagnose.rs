@@ -82,7 +82,8 @@ impl BuiltInTool for DescribeTool {
         let group = tool.group.as_ref().map(|group| format!(", group {group}")).unwrap_or_default();
         let users = if tool.owners_only { "owners only" } else { "for owners and members" };
         let crash = if tool.effect == Effect::World { "not repeated" } else { "safe to resume" };
-        let definition = serde_json::to_string_pretty(&tool.spec)?;
+        let definition =
+            serde_json::to_string_pretty(&tool.spec).context("cannot show the definition")?;
         Ok(format!("{}{group}; {users}; {crash} after a crash.\n{definition}", tool.source).into())
     }
 }

@@ -3,9 +3,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{BuiltInTool, Context, Effect, ToolResult, error::Permission};
+use super::{BuiltInTool, Context, Effect, ToolResult};
 use crate::{
     access,
+    access::Permission,
     errors::ensure,
     sandbox::{Exit, Jail, Ran, Shell},
 };
@@ -52,7 +53,14 @@ impl BuiltInTool for Exec {
             Duration::from_secs(seconds),
         )
         .await?;
-        cx.may_run(&shell, &[&args.command], Permission::Once, "").await?;
+        let commands = [args.command.as_str()];
+        if let Some(question) = cx
+            .requester()
+            .question_about(&cx.app.store, &shell, &commands, Permission::Once, "")
+            .await?
+        {
+            return Err(question.into());
+        }
         // An approved command means exactly what it says, whatever earlier ones exported.
         let is_fresh = matches!(shell.jail, Jail::Host | Jail::Missing);
         let before = cx.app.store.read().await?.shell_state(cx.conversation).await?;

@@ -50,7 +50,7 @@ impl BuiltInTool for HttpRequest {
         let method: Method =
             method.parse().ok().context("method must be a word such as GET or POST")?;
         let headers = headers(&args)?;
-        cx.require_approval_in_group(|| {
+        cx.requester().may_reach_out(|| {
             format!("{method} {url}\n{headers:?}\n{}", args.body.as_deref().unwrap_or_default())
         })?;
         let page = cx

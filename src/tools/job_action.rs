@@ -1,14 +1,14 @@
 //! The `action` argument, which means the same for every kind of job.
 
-use anyhow::{Context as _, Result};
+use anyhow::Context as _;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Output, StoreChange, ToolResult};
 use crate::{
-    access,
-    domain::{Job, JobVerb},
+    domain::JobVerb,
     jobs,
+    jobs::{Actor, prose},
 };
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -37,58 +37,34 @@ pub fn implied(given: &[&str], needed: &[&[&str]]) -> Option<&'static str> {
     }
 }
 
-/// A job that delivers elsewhere reaches beyond this chat each time it runs.
-pub async fn may_deliver(
-    cx: &Context,
-    old: Option<&Job>,
-    to: Option<&str>,
-    what: String,
-) -> ToolResult<()> {
-    let place = match (to, old) {
-        (Some(to), _) => access::destination(&cx.app, &cx.origin, to).await?,
-        (None, Some(old)) => cx.app.store.read().await?.chat(old.to).await?.place,
-        (None, None) => return Ok(()),
-    };
-    if place.address == cx.origin.chat.place.address {
-        return Ok(());
-    }
-    cx.require_approval_in_group(|| {
-        format!("Deliver to {} ({}): {what}", place.name, place.address)
-    })
-}
-
-pub enum Step {
+pub enum Step<'a> {
     Done(Output),
-    /// The tool has a job to draft, from this one if it is an update.
-    Save(Option<Job>),
+    /// The tool has a job to add, or the one with this id to edit.
+    Save(Option<&'a str>),
 }
 
 impl JobAction {
-    pub async fn begin(self, id: Option<&str>, cx: &Context) -> Result<Step> {
-        let origin = Some(&cx.origin);
+    /// Carries out the actions that are the same for every kind of job.
+    pub async fn begin<'a>(self, id: Option<&'a str>, cx: &Context) -> ToolResult<Step<'a>> {
+        let actor = Actor::InChat(&cx.origin);
         let mut db = cx.app.store.read().await?;
-        let verb = match (self, id) {
-            (Self::Add, _) => return Ok(Step::Save(None)),
-            (Self::List, None) => {
-                return Ok(Step::Done(jobs::list(&mut db, Some(cx.origin.chat.id)).await?.into()));
+        let needed_id = || id.context("give the job's id; action list shows them");
+        let verb = match self {
+            Self::Add => return Ok(Step::Save(None)),
+            Self::Update => return Ok(Step::Save(Some(needed_id()?))),
+            Self::List => {
+                let text = match id {
+                    Some(id) => prose::explanation(&jobs::explain(&mut db, actor, id).await?),
+                    None => prose::list(&jobs::list(&mut db, actor).await?, actor),
+                };
+                return Ok(Step::Done(text.into()));
             }
-            (Self::List, Some(id)) => {
-                let job = jobs::find(&mut db, origin, id).await?;
-                return Ok(Step::Done(jobs::explain(&mut db, &job).await?.into()));
-            }
-            (Self::Update, _) => None,
-            (Self::Remove, _) => Some(JobVerb::Remove),
-            (Self::Pause, _) => Some(JobVerb::Pause),
-            (Self::Resume, _) => Some(JobVerb::Resume),
-            (Self::Run, _) => Some(JobVerb::Run),
+            Self::Remove => JobVerb::Remove,
+            Self::Pause => JobVerb::Pause,
+            Self::Resume => JobVerb::Resume,
+            Self::Run => JobVerb::Run,
         };
-        let id = id.context("give the job's id; action list shows them")?;
-        let job = jobs::find_own(&mut db, origin, id).await?;
-        Ok(match verb {
-            Some(verb) => {
-                Step::Done(Output::Change(StoreChange::Job(jobs::Change::Do(verb, job.id))))
-            }
-            None => Step::Save(Some(job)),
-        })
+        let change = jobs::prepare_verb(&mut db, actor, verb, needed_id()?).await?;
+        Ok(Step::Done(Output::Change(StoreChange::Job(change))))
     }
 }

@@ -62,10 +62,9 @@ fn resource_tool(server: Arc<Server>, name: &str) -> Registered {
 }
 
 async fn call(server: &Server, remote: &Remote, arguments: Value, cx: &Context) -> ToolResult {
-    cx.require_approval_in_group(|| {
-        format!("{} on {}: {arguments}", remote.own_name, server.name)
-    })?;
-    let result = server.call(remote, serde_json::from_value(arguments)?).await?;
+    cx.requester()
+        .may_reach_out(|| format!("{} on {}: {arguments}", remote.own_name, server.name))?;
+    let result = server.call(remote, typed(arguments)?).await?;
     let mut content = Content::new(server, cx);
     for block in result.content {
         content.add_block(block).await;
@@ -78,7 +77,7 @@ async fn call(server: &Server, remote: &Remote, arguments: Value, cx: &Context) 
 }
 
 async fn read_resource(server: &Server, uri: &str, cx: &Context) -> ToolResult {
-    cx.require_approval_in_group(|| format!("Read {uri} on {}", server.name))?;
+    cx.requester().may_reach_out(|| format!("Read {uri} on {}", server.name))?;
     let mut content = Content::new(server, cx);
     for resource in server.read_resource(uri).await? {
         content.add_resource(resource).await;
@@ -87,7 +86,7 @@ async fn read_resource(server: &Server, uri: &str, cx: &Context) -> ToolResult {
 }
 
 async fn list_resources(server: &Server, cx: &Context) -> ToolResult {
-    cx.require_approval_in_group(|| format!("List the resources of {}", server.name))?;
+    cx.requester().may_reach_out(|| format!("List the resources of {}", server.name))?;
     let (resources, templates) = server.list_resources().await?;
     let resources =
         resources.iter().map(|it| content::describe(&it.uri, &it.name, it.description.as_deref()));

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use super::{BuiltInTool, Context, Effect, Scope, ToolResult};
 use crate::{errors::ensure, memory, text};
 
-pub struct Memory;
+pub struct MemoryTool;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -22,7 +22,7 @@ pub struct Args {
     text: String,
 }
 
-impl BuiltInTool for Memory {
+impl BuiltInTool for MemoryTool {
     const NAME: &str = "memory";
     const EFFECT: Effect = Effect::Reads;
     const SCOPES: &[Scope] = &[Scope::Chat, Scope::Task];

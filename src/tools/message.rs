@@ -42,7 +42,7 @@ impl BuiltInTool for Message {
             "a subagent can write only to the chat that started it; leave out `to`"
         );
         if to.address != cx.audience.address && to.address != cx.origin.chat.place.address {
-            cx.require_approval_in_group(|| {
+            cx.requester().may_reach_out(|| {
                 format!(
                     "Send to {} ({}):\n{}\n{}",
                     to.name,

@@ -6,6 +6,7 @@ mod diagnose;
 mod edit_file;
 mod error;
 mod exec;
+mod fetch;
 mod glob;
 mod grep;
 mod http_request;
@@ -15,7 +16,6 @@ mod load_tools;
 mod mcp;
 mod memory;
 mod message;
-mod permission;
 mod read_document;
 mod read_file;
 mod read_image;
@@ -33,13 +33,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 pub use arguments::typed;
 pub use change::StoreChange;
-pub use error::{Question, ToolError, ToolResult};
+pub use error::{ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 pub use toolbox::{Registered, Toolbox};
 
 use crate::{
     access,
+    access::{Consent, Requester},
     app::App,
     bus::{Downloaders, Progress},
     config::Config,
@@ -122,8 +123,7 @@ pub struct Context {
     pub audience: Place,
     pub conversation: ConversationId,
     pub job: Option<JobId>,
-    /// An owner has allowed this very call.
-    pub approved: bool,
+    pub consent: Consent,
     pub tools: Arc<Toolbox>,
     pub downloaders: Arc<Downloaders>,
     pub shared: Arc<Shared>,
@@ -139,6 +139,10 @@ pub struct Shared {
 }
 
 impl Context {
+    pub fn requester(&self) -> Requester<'_> {
+        Requester { origin: &self.origin, consent: self.consent }
+    }
+
     pub fn workspace(&self) -> Result<Workspace> {
         access::workspace(&self.app, &self.origin)
     }

@@ -96,7 +96,8 @@ impl BuiltInTool for WebSearch {
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         ensure!(!args.query.trim().is_empty(), "query is empty");
-        let count = args.count.unwrap_or(5).clamp(1, 20).try_into()?;
+        let count =
+            args.count.unwrap_or(5).clamp(1, 20).try_into().context("count is too large")?;
         let query = Query { text: args.with_operators(), count, freshness: args.freshness()? };
         let hits = cx.app.search.find(&cx.app.config(), &query).await?;
         if hits.is_empty() {

@@ -86,10 +86,14 @@ impl Watch {
     /// `None` if the job is a reminder or a task.
     pub fn of<Id>(job: &Job<Id>) -> Result<Option<Self>> {
         let Action::Watch(json) = &job.action else { return Ok(None) };
+        Self::from_json(json).map(Some)
+    }
+
+    pub fn from_json(json: &WatchJson) -> Result<Self> {
         let watch: Self = serde_json::from_str(json.0.get())
             .context("the stored watch cannot be read; remove it and add it again")?;
         ensure!(watch.version <= VERSION, "this watch was stored by a newer Lapwing; upgrade");
-        Ok(Some(watch))
+        Ok(watch)
     }
 
     pub fn to_action(&self) -> Result<Action> {

@@ -1,0 +1,82 @@
+//! Which jobs someone can see, and which they can change.
+
+use super::{
+    JobError,
+    error::{JobResult, forbid_unless},
+};
+use crate::{
+    domain::{ChatId, Job, Origin},
+    errors::ensure,
+    store::{Db, Store},
+};
+
+#[derive(Clone, Copy)]
+pub enum Actor<'a> {
+    /// Someone in a chat, who sees that chat's jobs.
+    InChat(&'a Origin),
+    /// Whoever has the command line or the dashboard, who sees all.
+    Operator,
+}
+
+impl Actor<'_> {
+    pub(super) fn chat(self) -> Option<ChatId> {
+        match self {
+            Self::InChat(origin) => Some(origin.chat.id),
+            Self::Operator => None,
+        }
+    }
+
+    fn sees(self, job: &Job) -> bool {
+        match self {
+            // Its maker can also press a job's buttons in the chat that it delivers to.
+            Self::InChat(Origin { chat, person, .. }) => {
+                job.chat == chat.id || (job.to == chat.id && job.person == *person)
+            }
+            Self::Operator => true,
+        }
+    }
+
+    fn may_change(self, job: &Job) -> bool {
+        match self {
+            Self::InChat(origin) => origin.is_owner() || origin.person == job.person,
+            Self::Operator => true,
+        }
+    }
+}
+
+/// `which` is a job's id or its name.
+pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> {
+    let found = match which.trim().trim_start_matches('#').parse() {
+        Ok(id) => db.job(id).await?,
+        Err(_) => {
+            let mut named = db.jobs(actor.chat()).await?;
+            named.retain(|job| job.name.to_lowercase() == which.trim().to_lowercase());
+            ensure!(
+                named.len() < 2,
+                "several jobs are called `{which}`; use the number from the list"
+            );
+            named.pop()
+        }
+    };
+    found.filter(|job| actor.sees(job)).ok_or_else(|| JobError::NotFound(which.to_owned()))
+}
+
+pub async fn find_to_change(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> {
+    let job = find(db, actor, which).await?;
+    let why = format!("job {} is someone else's; only they or an owner can change it", job.id);
+    forbid_unless(actor.may_change(&job), why)?;
+    Ok(job)
+}
+
+/// The job that an edit is for, or `None` if it names none and so adds one.
+pub async fn find_to_edit(
+    store: &Store,
+    origin: &Origin,
+    which: Option<&str>,
+) -> JobResult<Option<Job>> {
+    let Some(which) = which else { return Ok(None) };
+    let job = find_to_change(&mut store.read().await?, Actor::InChat(origin), which).await?;
+    let why = format!("job {} can be edited only where it was made", job.id);
+    forbid_unless(job.chat == origin.chat.id, why)?;
+    Ok(Some(job))
+}

@@ -1,0 +1,91 @@
+//! Adding and editing reminders and tasks.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Change,
+    draft::{Common, Timing, draft},
+    error::JobResult,
+    lookup,
+};
+use crate::{
+    access::Requester,
+    app::App,
+    domain::Action,
+    errors::{bail, ensure},
+    time::Schedule,
+};
+
+// The model reads the comments on these fields. In an edit, what is left out stays as it was.
+#[derive(Deserialize, JsonSchema)]
+pub struct ScheduleSpec {
+    /// Short label
+    pub name: Option<String>,
+    /// Only to deliver to another chat
+    pub to: Option<String>,
+    /// When to stop repeating, written like at
+    pub until: Option<String>,
+    /// Only if it happens once: "in 45m", "18:30", "tomorrow 9am" or ISO
+    pub at: Option<String>,
+    /// Only if it repeats: "2h", "day 8:00", "mon, thu 18:00"
+    pub every: Option<String>,
+    /// Five fields, if every cannot say it
+    pub cron: Option<String>,
+    /// IANA name; default the chat's
+    pub timezone: Option<String>,
+    /// For a plain reminder: what to remind them of
+    pub say: Option<String>,
+    /// In place of say: work for you to do then, with any condition for reporting
+    pub task: Option<String>,
+}
+
+/// Adds a job, or edits the one that `which` names.
+pub async fn prepare_schedule(
+    app: &App,
+    by: Requester<'_>,
+    which: Option<&str>,
+    spec: &ScheduleSpec,
+) -> JobResult<Change> {
+    let old = lookup::find_to_edit(&app.store, by.origin, which).await?;
+    let timings = [
+        spec.at.as_deref().map(Timing::At),
+        spec.every.as_deref().map(Timing::Every),
+        spec.cron.as_deref().map(Timing::Cron),
+    ];
+    let mut timings = timings.into_iter().flatten();
+    let timing = timings.next();
+    ensure!(timings.next().is_none(), "give only one of at, every and cron");
+    let written = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
+    let action = match (written(&spec.say), written(&spec.task), &old) {
+        (Some(text), None, _) => Action::Say(text),
+        (None, Some(text), _) => Action::Task(text),
+        (None, None, Some(old)) => old.action.clone(),
+        _ => bail!("give one of say (a fixed text) and task (instructions for you)"),
+    };
+    let subject = match &action {
+        Action::Say(text) | Action::Task(text) => text.clone(),
+        // `draft` refuses to edit a watch as a schedule.
+        Action::Watch(_) => String::new(),
+    };
+    let common = Common {
+        name: spec.name.as_deref(),
+        to: spec.to.as_deref(),
+        until: spec.until.as_deref(),
+        timezone: spec.timezone.as_deref(),
+        timing,
+    };
+    Ok(draft(app, by, old.as_ref(), common, action, &subject).await?.into())
+}
+
+/// For a reminder whose time has been read already.
+pub async fn prepare_reminder(
+    app: &App,
+    by: Requester<'_>,
+    schedule: Schedule,
+    text: &str,
+) -> JobResult<Change> {
+    let common =
+        Common { name: Some(text), timing: Some(Timing::Known(schedule)), ..Common::default() };
+    Ok(draft(app, by, None, common, Action::Say(format!("⏰ {text}")), text).await?.into())
+}

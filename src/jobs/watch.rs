@@ -1,0 +1,86 @@
+//! Adding and editing watches.
+
+use std::time::Duration;
+
+use super::{
+    Change,
+    draft::{Common, Timing, draft},
+    error::{JobResult, forbid_unless},
+    lookup,
+};
+use crate::{
+    access,
+    access::{Permission, Requester},
+    app::App,
+    domain::Job,
+    time,
+    time::{MINUTE, Millis, Schedule},
+    watches,
+    watches::{Reporting, Watch, WatchSpec},
+};
+
+const USUAL_INTERVAL: Millis = 5 * MINUTE;
+
+/// Adds a watch, or edits the one that `which` names. If that changes what it reads, this makes its
+/// first check.
+pub async fn prepare_watch(
+    app: &App,
+    by: Requester<'_>,
+    which: Option<&str>,
+    spec: &WatchSpec,
+) -> JobResult<Change> {
+    let old = lookup::find_to_edit(&app.store, by.origin, which).await?;
+    let old_watch = old.as_ref().map(Watch::of).transpose()?.flatten();
+    let mut watch = spec.resolve(old_watch.as_ref())?;
+    check_commands(app, by, old.as_ref(), &watch, spec).await?;
+    watch.has_owner_reach |= by.origin.is_owner() && !by.is_in_doubt();
+    let usual = || Timing::Known(Schedule::Every { length: USUAL_INTERVAL, from: time::now() });
+    let common = Common {
+        name: spec.name.as_deref(),
+        to: spec.to.as_deref(),
+        until: spec.until.as_deref(),
+        timezone: None,
+        timing: spec.every.as_deref().map(Timing::Every).or(old.is_none().then(usual)),
+    };
+    let subject = format!("news of {}", watch.source);
+    let mut draft = draft(app, by, old.as_ref(), common, watch.to_action()?, &subject).await?;
+    if let Some(target) = watch.source.traits().target
+        && by.origin.is_owner()
+        && !watch.has_owner_reach
+        && target.is_privileged(&app.config()).await
+    {
+        by.may_reach_out(|| format!("Watch {} with the owner's access", watch.source))?;
+    }
+    if !old_watch.is_some_and(|old| old.reads_like(&watch)) {
+        let stays_here = draft.to.is_none() && draft.job.to == draft.job.chat;
+        let reporting = if stays_here { Reporting::SameChat } else { Reporting::OtherChat };
+        draft.first_check = Some(watches::first_check(app, by.origin, &watch, reporting).await?);
+    }
+    Ok(draft.into())
+}
+
+async fn check_commands(
+    app: &App,
+    by: Requester<'_>,
+    old: Option<&Job>,
+    watch: &Watch,
+    spec: &WatchSpec,
+) -> JobResult<()> {
+    let commands = watch.commands();
+    if commands.is_empty() {
+        return Ok(());
+    }
+    let is_maker = old.is_none_or(|old| old.person == by.origin.person);
+    forbid_unless(
+        by.origin.is_owner() && is_maker,
+        "only an owner can run a command, and only in their own watch",
+    )?;
+    let on_host = watch.options.host == Some(true);
+    let shell = access::shell(app, by.origin, on_host, Duration::ZERO).await?;
+    // One answer covers the whole request, so the question says all that it does.
+    let to = spec.to.as_ref().map(|to| format!(", and reports to {to}")).unwrap_or_default();
+    let aside = format!("\n\nThe watch is on {}{to}.", watch.source);
+    let question =
+        by.question_about(&app.store, &shell, &commands, Permission::Standing, &aside).await?;
+    question.map_or(Ok(()), |question| Err(question.into()))
+}
