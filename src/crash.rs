@@ -1,4 +1,4 @@
-//! Finds out which turn brought the process down, and lets debug builds stage such faults.
+//! Finds out which turn brought the process down.
 //!
 //! A stack overflow or a failed allocation ends in `abort`, on the thread that caused it. Each
 //! thread records the turn it is running, and the SIGABRT handler writes that down. A kill from
@@ -80,30 +80,4 @@ pub async fn blocking<T: Send + 'static>(
 ) -> anyhow::Result<T> {
     let turn = RUNNING.get();
     tokio::task::spawn_blocking(move || running(turn, work)).await?
-}
-
-/// The value of `LAPWING_FAULT_{name}`. Release builds read none of these.
-pub fn staged(name: &str) -> Option<String> {
-    cfg!(debug_assertions).then(|| std::env::var(format!("LAPWING_FAULT_{name}")).ok())?
-}
-
-/// Panics or aborts if `text` holds the word that a test chose for that.
-pub fn staged_failure(text: &str) {
-    let names = |fault| staged(fault).is_some_and(|word| text.contains(&word));
-    assert!(!names("PANIC"), "staged panic");
-    if names("ABORT") {
-        std::process::abort();
-    }
-}
-
-/// Called on both sides of every commit; kills the process at the one that a test chose.
-pub fn staged_kill() {
-    use std::sync::atomic::{AtomicU32, Ordering};
-    static PASSED: AtomicU32 = AtomicU32::new(0);
-    if let Some(point) = staged("KILL_AT")
-        && point.parse() == Ok(PASSED.fetch_add(1, Ordering::Relaxed) + 1)
-    {
-        use rustix::process::{Signal, getpid, kill_process};
-        let _ = kill_process(getpid(), Signal::KILL);
-    }
 }

@@ -42,6 +42,7 @@ mod config;
 mod crash;
 mod domain;
 mod errors;
+mod failpoints;
 mod sync;
 mod text;
 mod time;

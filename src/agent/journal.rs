@@ -17,9 +17,8 @@ use crate::{
     access::Question,
     budget,
     config::redact,
-    crash,
     domain::{ApprovalId, Call, Entry, Fold, MessageBody, Prefix, StoredEntry, ToolSpec, Work},
-    store,
+    failpoints, store,
     store::{Decision, FinalState, Outgoing, Queued, Topic, Tx},
     sync::lock,
     time,
@@ -80,7 +79,7 @@ impl<'a> Journal<'a> {
         journal.epoch = epoch;
         journal.keep(line);
         if let Some(Entry::User { text, .. }) = journal.own.first() {
-            crash::staged_failure(text);
+            failpoints::crash_if_named(text);
         }
         Ok((!journal.own.is_empty() || row.work == Work::Compact).then_some(journal))
     }

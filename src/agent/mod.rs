@@ -32,7 +32,7 @@ use crate::{
         Address, ChatId, ConversationId, Entry, Person, Place, Reply, ToolSpec, TurnId, Work,
     },
     errors::bail,
-    model,
+    failpoints, model,
     model::FaultKind,
     store,
     store::{Claim, FinalState, NewWork, Queued, Topic},
@@ -212,8 +212,7 @@ async fn converse(cx: &Context, row: &Queued) -> TurnResult<TurnOutcome> {
         },
         (_, Scope::Chat) => turn.await,
         _ => {
-            let staged = crash::staged("DEADLINE").and_then(|seconds| seconds.parse().ok());
-            let deadline = staged.map_or(BACKGROUND_DEADLINE, Duration::from_secs);
+            let deadline = failpoints::timeout("DEADLINE", BACKGROUND_DEADLINE);
             tokio::time::timeout(deadline, turn).await.unwrap_or_else(|_| {
                 let limit = time::show_duration(time::from_std(deadline));
                 Ok(TurnOutcome::Failed(format!(

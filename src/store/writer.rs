@@ -12,7 +12,7 @@ use sqlx::{Any, AnyConnection, AnyPool, Executor, Transaction};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Cluster;
-use crate::crash;
+use crate::failpoints;
 
 /// The first writer's commit is put off no longer than this, and the turn then under way.
 const SHARED_FOR: Duration = Duration::from_millis(10);
@@ -164,9 +164,9 @@ async fn share(
     if !release.is_empty() {
         open.execute(release).await?;
     }
-    crash::staged_kill();
+    failpoints::kill_point();
     open.commit().await?;
-    crash::staged_kill();
+    failpoints::kill_point();
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use crate::{
     config::redact,
     domain::{Call, Entry, Role, StoredEntry, ToolSpec},
     errors::{bail, ensure},
+    failpoints,
     skills::Skill,
     text,
 };
@@ -287,7 +288,7 @@ impl Toolbox {
             .progress
             .working_on(text::one_line(&format!("{name} {}", subject.unwrap_or_default()), 80));
         let run = async {
-            crash::staged_failure(&call.arguments);
+            failpoints::crash_if_named(&call.arguments);
             (tool.run)(arguments, cx).await
         };
         Ok(match crash::caught(run).await?? {

@@ -45,7 +45,7 @@ async fn a_task_run_resumes_and_outside_kills_set_nothing_aside() {
     assert_eq!(w.model.about("brief").iter().filter(|seen| seen.step() == 0).count(), 1);
 }
 
-#[cfg(debug_assertions)]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
 mod staged {
     use futures_util::StreamExt;
 

@@ -54,7 +54,7 @@ async fn no_command_outlives_a_killed_gateway() {
 }
 
 #[tokio::test]
-#[cfg(debug_assertions)]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
 async fn a_panic_ends_only_its_own_call_or_turn() {
     let mut w = World::new().await;
     w.env.push(("LAPWING_FAULT_PANIC", "banana".into()));

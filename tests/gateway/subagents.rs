@@ -51,7 +51,7 @@ async fn an_unannounced_result_only_joins_the_history() {
 }
 
 #[tokio::test]
-#[cfg(debug_assertions)]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
 async fn a_failure_and_a_timeout_each_come_back_once() {
     let mut w = World::new().await;
     w.env.push(("LAPWING_FAULT_DEADLINE", "3".into()));

@@ -17,7 +17,7 @@ const IMAGE: &str = "docker.io/library/python:3";
 /// may run, and the engine then removes the container, whether or not a gateway is left.
 const IDLE: &str = r#"n=0; while [ $n -lt "$1" ]; do sleep 1; n=$((n+1))
     if [ -e /tmp/.used ]; then rm -f /tmp/.used; n=0; fi; done"#;
-const IDLE_SECONDS: &str = "4500";
+const LONGEST_IDLE: Duration = Duration::from_mins(75);
 /// Runs a command in the best shell that the image has. When the input closes, because the gateway
 /// gave up or died, the command's process group is killed.
 const LIFELINE: &str = r#": >/tmp/.used; exec 8<&0; { cat <&8; kill -9 0; } >/dev/null 2>&1 &
@@ -64,7 +64,7 @@ pub async fn command(shell: &Shell, arguments: &[&str]) -> Result<Command> {
         client().args(["rm", "--force", &name]).kill_on_drop(true).output().await?;
         let mut run = client();
         run.args(["run", "--detach", "--rm", "--name", &name]).args(&options);
-        let idle = crate::crash::staged("IDLE").unwrap_or(IDLE_SECONDS.to_owned());
+        let idle = crate::failpoints::timeout("IDLE", LONGEST_IDLE).as_secs().to_string();
         let ran = run.args(["-c", IDLE, "sh", &idle]).kill_on_drop(true).output().await?;
         ensure!(ran.status.success(), "{}", text::one_line(&text::decode(&ran.stderr), 400));
         Ok(())
