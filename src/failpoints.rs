@@ -37,3 +37,10 @@ pub fn kill_point() {
 pub fn timeout(name: &str, usual: Duration) -> Duration {
     variable(name).and_then(|seconds| seconds.parse().ok()).map_or(usual, Duration::from_secs)
 }
+
+/// How many milliseconds a test has moved the clock on. They are in the file that
+/// `LAPWING_FAULT_CLOCK` names, so that the test can move it while the gateway runs.
+pub fn clock_offset() -> i64 {
+    let written = variable("CLOCK").and_then(|path| std::fs::read_to_string(path).ok());
+    written.and_then(|millis| millis.parse().ok()).unwrap_or(0)
+}

@@ -98,9 +98,7 @@ impl Courier {
         for number in row.pieces_sent..parts.len() {
             // Shutdown may cut a wait short, but never a send.
             let ready = async {
-                if let wait @ 1.. = row.not_before - time::now() {
-                    tokio::time::sleep(time::to_std(wait)).await;
-                }
+                time::sleep_until(row.not_before).await;
                 channel.pace(to).await;
             };
             if self.app.shutdown.run_until_cancelled(ready).await.is_none()

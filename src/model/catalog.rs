@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate};
 use serde::Deserialize;
 
 use super::{http::Server, services::answer};
-use crate::config::{Api, Config, Endpoint};
+use crate::{
+    config::{Api, Config, Endpoint},
+    time,
+    time::Zone,
+};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const MOST_NAMED: usize = 12;
@@ -68,7 +72,7 @@ async fn list(server: &Server) -> Result<Vec<Listed>> {
         Api::Chat | Api::Responses => server.get("models"),
     };
     let list: List = answer(request.timeout(DEADLINE)).await?;
-    let today = Utc::now().date_naive();
+    let today = time::local(time::now(), Zone::UTC).date_naive();
     let all = list.data.into_iter().flatten().map(|item| Listed {
         name: item.id.trim_start_matches("models/").to_owned(),
         shutdown: item.shutdown_date.and_then(|day| day.date()),

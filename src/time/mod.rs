@@ -15,6 +15,8 @@ pub use moment::parse_moment;
 pub use schedule::Schedule;
 pub use zone::Zone;
 
+use crate::failpoints;
+
 /// A moment as milliseconds since 1970, or a length of time in milliseconds.
 pub type Millis = i64;
 
@@ -23,8 +25,20 @@ pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
 
+/// The one clock that stored times are read from. Tests can move it.
 pub fn now() -> Millis {
-    Utc::now().timestamp_millis()
+    Utc::now().timestamp_millis() + failpoints::clock_offset()
+}
+
+/// Sleeps until the clock shows `moment`. A clock that jumps ahead shortens the sleep, and one that
+/// is set back does not lengthen it.
+pub async fn sleep_until(moment: Millis) {
+    let follow_the_clock = async {
+        while let left @ 1.. = moment - now() {
+            tokio::time::sleep(to_std(left.min(SECOND))).await;
+        }
+    };
+    let _ = tokio::time::timeout(to_std(moment - now()), follow_the_clock).await;
 }
 
 pub fn local(moment: Millis, zone: Zone) -> DateTime<Zone> {

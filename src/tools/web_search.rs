@@ -1,10 +1,16 @@
 use anyhow::{Context as _, Result};
-use chrono::{NaiveDate, TimeDelta, Utc};
+use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BuiltInTool, Context, Effect, Scope, ToolResult};
-use crate::{config::Config, errors::ensure, text, web::Query};
+use crate::{
+    config::Config,
+    errors::ensure,
+    text, time,
+    time::{DAY, Zone},
+    web::Query,
+};
 
 pub struct WebSearch;
 
@@ -74,7 +80,7 @@ impl Args {
         let after = date(&self.after)?;
         let before = date(&self.before)?;
         let from = after.unwrap_or_default();
-        let to = before.unwrap_or((Utc::now() + TimeDelta::days(1)).date_naive());
+        let to = before.unwrap_or(time::local(time::now() + DAY, Zone::UTC).date_naive());
         ensure!(from <= to, "after must be earlier than before, and not in the future");
         Ok(after.or(before).map(|_| format!("{from}to{to}")))
     }

@@ -36,7 +36,10 @@ async fn an_outage_only_delays_the_reply() {
     w.telegram.state().down = true;
     gate.open();
     // More tries than a send with an unknown outcome is allowed.
-    eventually("six tries", || w.telegram.calls("sendmessage").len() >= 6).await;
+    for tries in 1..=6 {
+        w.skip(TimeDelta::seconds(20));
+        eventually("the next try", || w.telegram.calls("sendmessage").len() >= tries).await;
+    }
     has(&w.cli(&["outbox"]).await.1, &["waiting for telegram:1001", "no answer from Telegram"]);
     w.telegram.state().down = false;
     w.settle().await;

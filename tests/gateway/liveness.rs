@@ -95,21 +95,3 @@ async fn subagents_show_nothing_and_can_be_listed_and_cancelled() {
     has(&w.turn(OWNER, []).await.text(), &["cancelled subagent 2"]);
     lacks(&format!("{:?}", w.telegram.state().calls), &["nine nests"]);
 }
-
-#[tokio::test]
-async fn notices_can_be_snoozed_and_paused() {
-    let w = World::started().await;
-    w.ask(OWNER, "/remind in 200ms tea").await;
-    w.telegram.press(OWNER, &w.telegram.shows(OWNER, "⏰ tea").await, "Snooze");
-    w.telegram.shows(OWNER, "remind you again").await;
-    w.sql("UPDATE jobs SET next_at = next_at - 600000").await;
-    eventually("the reminder again", || w.telegram.count(OWNER, "⏰ tea") == 2).await;
-
-    w.ask(OWNER, &format!("/watch {} every 200ms", w.site.html("/p", "old"))).await;
-    w.site.html("/p", "new");
-    let notice = w.telegram.shows(OWNER, "+ new").await;
-    w.telegram.press(OWNER, &notice, "Snooze");
-    w.telegram.shows(OWNER, "Snoozed job 2 for an hour").await;
-    w.telegram.press(OWNER, &notice, "Pause");
-    w.telegram.shows(OWNER, "Paused job 2").await;
-}

@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod chat;
+mod clock;
 mod cluster;
 mod command_line;
 mod crashes;

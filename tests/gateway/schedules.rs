@@ -142,7 +142,7 @@ async fn five_failures_in_a_row_pause_a_job() {
 }
 
 #[tokio::test]
-async fn a_job_can_be_edited_paused_run_redirected_and_ended() {
+async fn a_job_can_be_edited_paused_run_and_redirected() {
     let w = World::started().await;
     w.ask(MEMBER, "hello").await;
     w.tool("schedule", json!({ "action": "add", "every": "1h", "say": "old words" })).await;
@@ -154,14 +154,9 @@ async fn a_job_can_be_edited_paused_run_redirected_and_ended() {
     has(&w.tool("schedule", update).await, &["every 1h, to User2002", "paused"]);
     has(&w.tool("schedule", json!({ "action": "list", "id": "#1" })).await, &["notified"]);
     w.tool("schedule", json!({ "action": "resume", "id": 1 })).await;
-    w.tool("schedule", json!({ "action": "update", "id": 1, "every": "1s", "until": "in 2500ms" }))
-        .await;
-    until("the job to end", async || {
-        (w.sql("SELECT state FROM jobs").await == ["done"]).then_some(())
-    })
-    .await;
-    w.settle().await;
-    assert!((1..=2).contains(&w.telegram.count(MEMBER, "new words")));
+    w.cli(&["jobs", "run", "1"]).await;
+    w.telegram.shows(MEMBER, "new words").await;
+    has(&w.ask(OWNER, "/jobs").await, &["#1 new words", "next "]);
 }
 
 #[tokio::test]

@@ -202,19 +202,3 @@ async fn news_can_go_to_another_chat_and_a_chat_sees_only_its_own_watches() {
     has(&w.ask(MEMBER, &format!("/watch {}/p", w.site.url())).await, &["private address"]);
     has(&w.cli(&["jobs", "pause", "1"]).await.1, &["Paused"]);
 }
-
-#[tokio::test]
-async fn after_a_sleep_checks_wait_for_the_network() {
-    use rustix::process::{Signal, kill_process};
-    let w = World::started().await;
-    add(&w, json!({ "url": w.site.html("/p", "up"), "when": "down" })).await;
-    kill_process(w.pid(), Signal::STOP).unwrap();
-    tokio::time::sleep(std::time::Duration::from_secs(11)).await;
-    w.telegram.state().down = true;
-    w.site.put("/p", Page::status(503));
-    kill_process(w.pid(), Signal::CONT).unwrap();
-    eventually("a few tries of the network", || w.telegram.calls("ping").len() >= 5).await;
-    w.site.html("/p", "up");
-    w.telegram.state().down = false;
-    assert_eq!(after_more_checks(&w, "/p").await.len(), 0);
-}

@@ -14,6 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use chrono::TimeDelta;
 pub use model::{Act, Gate, calls, says};
 pub use serde_json::{Value, json};
 pub use world::{World, free_address, new_database, scratch};

@@ -7,6 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use chrono::{DateTime, Utc};
 use rustix::process::{Pid, Signal, kill_process};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Row};
 use tokio::{
@@ -28,6 +29,8 @@ pub struct World {
     gateway: Option<Child>,
     log: Arc<Mutex<String>>,
     turns: std::cell::Cell<u32>,
+    /// How far the gateway's clock is ahead of the real one.
+    skipped: std::cell::Cell<TimeDelta>,
 }
 
 impl World {
@@ -57,6 +60,7 @@ impl World {
             gateway: None,
             log: Arc::default(),
             turns: 0.into(),
+            skipped: TimeDelta::zero().into(),
         };
         std::fs::create_dir_all(world.workspace()).unwrap();
         world.set(&format!(
@@ -135,6 +139,21 @@ impl World {
         std::fs::read_to_string(self.workspace().join(path)).unwrap_or_default()
     }
 
+    /// Moves the gateway's clock on, at once and across restarts.
+    pub fn skip(&self, length: TimeDelta) {
+        self.skipped.set(self.skipped.get() + length);
+        let draft = self.root.path().join("clock.new");
+        std::fs::write(&draft, self.skipped.get().num_milliseconds().to_string()).unwrap();
+        std::fs::rename(draft, self.root.path().join("clock")).unwrap();
+    }
+
+    /// Moves the gateway's clock on to the next time that it shows `hour` o'clock in UTC.
+    pub fn skip_to(&self, hour: u32) {
+        let now: DateTime<Utc> = Utc::now() + self.skipped.get();
+        let today = now.date_naive().and_hms_opt(hour, 0, 0).unwrap().and_utc();
+        self.skip(if today > now { today - now } else { today + TimeDelta::days(1) - now });
+    }
+
     pub fn log(&self) -> String {
         self.log.lock().unwrap().clone()
     }
@@ -161,6 +180,7 @@ impl World {
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("HOME", self.root.path())
             .env("LAPWING_HOME", self.home())
+            .env("LAPWING_FAULT_CLOCK", self.root.path().join("clock"))
             .envs(self.env.iter().cloned())
             .current_dir(self.root.path())
             .stdin(Stdio::null())
