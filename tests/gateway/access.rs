@@ -111,6 +111,7 @@ async fn a_ban_ends_work_under_way_and_a_flood_is_told_its_limit() {
     gate.open();
     (0..35).for_each(|_| drop(w.telegram.say(CROWD.start, "/nothing")));
     w.telegram.shows(CROWD.start, "30 messages a minute").await;
+    w.settle().await;
     assert!(!w.home().join("chats/telegram-2002/late").exists());
     assert_eq!(w.sql("SELECT key FROM inbox WHERE person = 'telegram:3000'").await.len(), 30);
 }

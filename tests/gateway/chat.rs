@@ -32,7 +32,7 @@ async fn a_chat_is_answered_in_order_and_holds_up_no_other() {
 }
 
 #[tokio::test]
-async fn strangers_get_nothing_and_the_log_says_how_to_admit_them() {
+async fn strangers_get_only_a_code_and_the_log_says_how_to_admit_them() {
     let mut w = World::with_discord().await;
     w.start().await;
     w.telegram.say(STRANGER, "let me in");
@@ -40,6 +40,10 @@ async fn strangers_get_nothing_and_the_log_says_how_to_admit_them() {
     w.logs("`members = [6006]` under [telegram]").await;
     w.logs("`members = [6006]` under [discord]").await;
     w.settle().await;
+    for texts in [w.telegram.texts(STRANGER), w.discord.texts(discord::dm(STRANGER))] {
+        assert_eq!(texts.len(), 1);
+        has(&texts[0], &["pairing code"]);
+    }
     assert!(w.model.seen().is_empty());
 }
 
@@ -140,7 +144,8 @@ async fn a_message_to_another_chat_joins_its_history_and_silences_nothing() {
     has(&by_name, &["terminal"]);
     has(&unknown, &["no chat is called `nowhere`", &format!("discord:{there} (user1001)")]);
     w.discord.shows(there, "Build is green").await;
-    w.logs(&format!("delivered message 2 to discord:{there}")).await;
+    let sent = "SELECT body FROM outbox WHERE state = 'sent' AND body LIKE '%Build is green%'";
+    until("the delivery to be recorded", async || w.sql(sent).await.pop()).await;
     w.discord.say(OWNER, "what was that about?");
     has(&w.model.asked("what was that", 0).await.text(), &["Build is green"]);
 }

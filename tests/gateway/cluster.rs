@@ -23,9 +23,7 @@ impl Postgres {
     /// `LAPWING_TEST_POSTGRES_BIN` names the folder of `initdb` and `pg_ctl`.
     fn start() -> Option<Self> {
         let Ok(programs) = std::env::var("LAPWING_TEST_POSTGRES_BIN") else {
-            note(
-                "left out: a PostgreSQL test, which needs LAPWING_TEST_POSTGRES_BIN; .ci/run sets it",
-            );
+            left_out("a test of several nodes needs LAPWING_TEST_POSTGRES_BIN");
             return None;
         };
         let server = Self { programs, folder: tempfile::tempdir().unwrap() };
@@ -245,19 +243,23 @@ async fn while_the_database_is_away_nothing_is_confirmed_and_then_all_recover() 
 async fn previews_approvals_and_stop_reach_turns_on_other_nodes() {
     let Some(cluster) = Cluster::start(3, "telegram.drafts = false").await else { return };
     let w = &cluster.w;
-    // Each node learns of the others within a second.
-    tokio::time::sleep(Duration::from_millis(1500)).await;
-    w.model.on("work", [calls("exec", json!({ "command": "sleep 600.911", "host": true }))]);
-    CROWD.take(9).for_each(|user| drop(w.telegram.say(user, "work")));
-    for user in CROWD.take(9) {
+    let sleep = crate::process::unique_sleep();
+    w.model.on("work", [calls("exec", json!({ "command": sleep, "host": true }))]);
+    let elsewhere = "SELECT node FROM claims WHERE kind = 'Turn'
+        AND node NOT IN (SELECT node FROM claims WHERE kind = 'Channel')";
+    let mut users = Vec::new();
+    while w.sql(elsewhere).await.is_empty() {
+        let user = CROWD.clone().nth(users.len()).expect("one node took every turn");
+        users.push(user);
+        w.telegram.say(user, "work");
         w.telegram.press(user, &w.telegram.shows(user, "outside the sandbox?").await, "Allow");
+        w.telegram.shows(user, "⚙️").await;
     }
-    let previewed = |user| w.telegram.count(user, "⚙️") > 0;
-    eventually("a preview in every chat", || CROWD.take(9).all(previewed)).await;
-    let elsewhere = "SELECT node FROM claims WHERE kind = 'Turn' AND node NOT IN (SELECT node FROM claims WHERE kind = 'Channel')";
-    assert!(!w.sql(elsewhere).await.is_empty(), "one node took every turn");
-    CROWD.take(9).for_each(|user| drop(w.telegram.say(user, "/stop")));
-    eventually("the commands to end", || !crate::process::is_running("600.911")).await;
+    eventually("a command", || crate::process::is_running(&sleep)).await;
+    for user in users {
+        w.telegram.say(user, "/stop");
+    }
+    eventually("the commands to end", || !crate::process::is_running(&sleep)).await;
 }
 
 #[tokio::test]

@@ -283,7 +283,7 @@ async fn add_people(w: &World) {
 #[tokio::test]
 async fn both_schemas_have_the_same_columns() {
     if std::env::var_os("LAPWING_TEST_POSTGRES").is_none() {
-        return note("left out: comparing the schemas, which needs LAPWING_TEST_POSTGRES");
+        return left_out("comparing the schemas needs LAPWING_TEST_POSTGRES");
     }
     let sqlite = World::on_sqlite().await;
     let postgres = World::new().await;

@@ -219,6 +219,20 @@ async fn the_dashboard_is_guarded_shows_text_as_text_and_its_buttons_work() {
 }
 
 #[tokio::test]
+async fn the_dashboard_explains_a_job_and_says_when_there_is_none() {
+    let (w, url) = serving().await;
+    w.ask(OWNER, "/remind in 1h <b>tea</b>").await;
+    let signed_in = client().post(format!("{url}/login")).form(&[("token", TOKEN)]).send();
+    let cookie = signed_in.await.unwrap().headers()["set-cookie"].clone();
+    let get = |path| client().get(format!("{url}{path}")).header("cookie", &cookie).send();
+    let page = get("/jobs/1").await.unwrap();
+    assert!(page.headers().contains_key("content-security-policy"));
+    has(&page.text().await.unwrap(), &["Says: ⏰ &lt;b&gt;tea"]);
+    assert_eq!(get("/jobs/2").await.unwrap().status(), 404);
+    assert_eq!(answer(client().get(format!("{url}/jobs/1"))).await.0, 401);
+}
+
+#[tokio::test]
 #[ignore = "serves the dashboard for ten minutes, to be looked at"]
 async fn show_the_dashboard() {
     let (_w, url) = furnished().await;

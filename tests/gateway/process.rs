@@ -2,6 +2,11 @@
 
 use crate::support::{telegram::Fault, *};
 
+/// A command that runs for ten minutes, and that no other test on this machine uses.
+pub fn unique_sleep() -> String {
+    format!("sleep 600.{:09}", fastrand::u32(..1_000_000_000))
+}
+
 /// Whether any process has `argument` on its command line.
 pub fn is_running(argument: &str) -> bool {
     let listing =
@@ -44,13 +49,14 @@ async fn a_second_gateway_refuses_to_start() {
 #[cfg(target_os = "linux")]
 async fn no_command_outlives_a_killed_gateway() {
     let mut w = World::started().await;
-    let command = "(setsid sh -c 'touch detached; exec sleep 600.417' &); sleep 600.417";
+    let sleep = unique_sleep();
+    let command = format!("(setsid sh -c 'touch detached; exec {sleep}' &); {sleep}");
     w.model.on("linger", [calls("exec", json!({ "command": command }))]);
     w.telegram.say(OWNER, "linger");
     eventually("the command", || w.workspace().join("detached").exists()).await;
-    assert!(is_running("600.417"));
+    assert!(is_running(&sleep));
     w.kill().await;
-    eventually("the commands to end", || !is_running("600.417")).await;
+    eventually("the commands to end", || !is_running(&sleep)).await;
 }
 
 #[tokio::test]

@@ -5,11 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{site::Page, *};
 
-fn left_out(what: &str) {
-    assert!(std::env::var_os("LAPWING_TEST_EVERYTHING").is_none(), "{what} does not work here");
-    note(&format!("left out: {what} does not work here"));
-}
-
 async fn under(sandbox: &str) -> Option<World> {
     let mut w = World::new().await;
     // A readable folder that holds the home must not open the home.
@@ -21,7 +16,7 @@ async fn under(sandbox: &str) -> Option<World> {
     w.env.push(("PRIVATE_VARIABLE", "the-family-recipe".to_owned()));
     w.start().await;
     if w.ask(OWNER, "/status").await.contains("none works here") {
-        left_out(sandbox);
+        left_out(&format!("{sandbox} does not work here"));
         return None;
     }
     Some(w)
@@ -87,7 +82,7 @@ async fn git_python_and_wget_work_in_each_sandbox() {
     for sandbox in ["bubblewrap", "landlock"] {
         let Some(w) = under(sandbox).await else { continue };
         if !run(&w, "hash git python3 wget").await.contains("[exit code 0]") {
-            return left_out("one of git, python3 and wget");
+            return left_out("one of git, python3 and wget is missing");
         }
         let url = w.site.put("/", Page::of("text/plain", "fetched\n"));
         let script = format!(
@@ -178,7 +173,7 @@ async fn with_no_sandbox_every_command_needs_approval() {
 #[tokio::test]
 async fn a_container_keeps_its_state_kills_on_timeout_and_goes_when_idle() {
     let Ok(image) = std::env::var("LAPWING_TEST_IMAGE") else {
-        return note("left out: the container test needs Podman and LAPWING_TEST_IMAGE");
+        return left_out("the container test needs Podman and LAPWING_TEST_IMAGE");
     };
     let mut w = World::new().await;
     w.set(&format!("exec = {{ sandbox = 'container', image = '{image}' }}"));

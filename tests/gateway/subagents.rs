@@ -18,7 +18,8 @@ async fn a_result_wakes_its_topic_once_the_turn_there_is_over() {
     let subagent = w.model.asked("count", 0).await;
     assert!(!subagent.tools().iter().any(|tool| ["spawn", "schedule"].contains(tool)));
     lacks(&subagent.text(), &["@lapwing_bot"]);
-    w.logs("turn 2 ").await;
+    let wakeups = "SELECT kind FROM inbox WHERE kind = 'wakeup'";
+    until("the wakeup to be queued", async || w.sql(wakeups).await.pop()).await;
     assert!(w.model.about("17 nests").is_empty());
 
     gate.open();
@@ -89,16 +90,17 @@ async fn a_wakeup_may_stay_silent() {
 #[tokio::test]
 async fn eight_can_run_and_stop_ends_them_with_their_processes() {
     let w = World::started().await;
-    w.model.on("linger", [calls("exec", json!({ "command": "touch up; sleep 600.731" }))]);
+    let sleep = crate::process::unique_sleep();
+    w.model.on("linger", [calls("exec", json!({ "command": sleep }))]);
     let results =
         w.tools("spawn", std::array::from_fn::<_, 9, _>(|_| json!({ "task": "linger" }))).await;
     has(&results[7], &["has started"]);
     has(&results[8], &["8 subagents"]);
     has(&w.tool("spawn", json!({ "task": "linger" })).await, &["8 subagents running"]);
-    eventually("a command", || crate::process::is_running("600.731")).await;
+    eventually("a command", || crate::process::is_running(&sleep)).await;
 
     has(&w.ask(OWNER, "/stop").await, &["8 subagents"]);
-    eventually("the commands to end", || !crate::process::is_running("600.731")).await;
+    eventually("the commands to end", || !crate::process::is_running(&sleep)).await;
     w.settle().await;
     assert!(w.model.about("linger").iter().all(|seen| seen.step() == 0));
 }

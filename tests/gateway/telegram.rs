@@ -80,11 +80,15 @@ async fn a_conflict_is_explained_and_polling_recovers() {
     w.telegram.state().has_webhook = true;
     w.start().await;
     w.logs("removing the Telegram bot's webhook").await;
-    w.telegram.fail("getupdates", refusal(409, CONFLICT));
+    w.telegram.keep_failing("getupdates", refusal(409, CONFLICT));
     w.ask(OWNER, "first").await;
-    w.logs("another program is using this bot's token (409").await;
-    has(&w.ask(OWNER, "/status").await, &["Telegram: "]);
+    let status = async || w.cli(&["status"]).await.1;
+    let cause = "another program is using this bot's token (409";
+    until("the conflict in the status", async || status().await.contains(cause).then_some(()))
+        .await;
+    w.telegram.stop_failing("getupdates");
     assert_eq!(w.ask(OWNER, "second").await, "echo second");
+    has(&w.ask(OWNER, "/status").await, &["Telegram: connected"]);
 }
 
 #[tokio::test]

@@ -173,7 +173,7 @@ async fn a_program_can_add_a_tool() {
     let example =
         std::path::Path::new(env!("CARGO_BIN_EXE_lapwing")).with_file_name("examples/weather");
     if !example.exists() {
-        return note("left out: the example is built only by a plain `cargo test`");
+        return left_out("the example is built only by a plain `cargo test`");
     }
     let forecast = json!({ "current": { "temperature_2m": 4.5, "wind_speed_10m": 20 } });
     w.env.push((

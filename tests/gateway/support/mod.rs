@@ -170,3 +170,10 @@ pub fn note(text: &str) {
     use std::io::Write;
     let _ = writeln!(std::io::stderr(), "{text}");
 }
+
+/// For a test that cannot run on this machine. `.ci/run` provides everything, so there it fails.
+#[track_caller]
+pub fn left_out(why: &str) {
+    assert!(std::env::var_os("LAPWING_TEST_EVERYTHING").is_none(), "a test cannot run: {why}");
+    note(&format!("left out: {why}"));
+}

@@ -199,6 +199,10 @@ impl Telegram {
         self.state().lasting_faults.insert(method, fault);
     }
 
+    pub fn stop_failing(&self, method: &str) {
+        self.state().lasting_faults.remove(method);
+    }
+
     /// Waits for call number `count` of `method`, and returns its parameters.
     pub async fn called(&self, method: &str, count: usize) -> Value {
         until(method, async || self.calls(method).into_iter().nth(count - 1)).await.0
