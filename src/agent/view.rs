@@ -138,3 +138,48 @@ fn shortened(fold: &Fold, line: &StoredEntry) -> Entry {
     }
     entry
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{EntryId, TurnId};
+
+    fn call(id: &str) -> Call {
+        Call { id: id.to_owned(), name: "exec".to_owned(), arguments: "{}".to_owned() }
+    }
+
+    fn reply(ids: &[&str]) -> Entry {
+        Entry::Reply(Reply { calls: ids.iter().map(|id| call(id)).collect(), ..Reply::default() })
+    }
+
+    #[test]
+    fn every_call_is_followed_by_a_result_in_the_order_of_the_calls() {
+        let entries = [
+            reply(&["begun", "done", "never"]),
+            Entry::Started { call: "begun".to_owned() },
+            Entry::user("stop"),
+            Entry::result(&call("done"), "ok"),
+        ];
+        let stored = |(entry, id)| StoredEntry { id: EntryId(id), turn: TurnId(1), entry };
+        let lines: Vec<StoredEntry> = entries.into_iter().zip(1..).map(stored).collect();
+        let during = "Error: the turn was stopped during this call; it may have happened";
+        let before = "Error: the turn was stopped before this call finished";
+        assert_eq!(
+            for_model(&Fold::default(), &lines)[1..],
+            [
+                Entry::failure(&call("begun"), during),
+                Entry::result(&call("done"), "ok"),
+                Entry::failure(&call("never"), before),
+                Entry::user("stop"),
+            ]
+        );
+    }
+
+    #[test]
+    fn a_repeat_needs_the_same_result_and_no_word_from_the_user() {
+        let step = |id, result| vec![reply(&[id]), Entry::result(&call(id), result)];
+        assert_eq!(repeats(&[step("a", "1"), step("b", "2"), step("c", "2")].concat()), 2);
+        let urged = [step("a", "2"), vec![Entry::user("again")], step("b", "2")];
+        assert_eq!(repeats(&urged.concat()), 1);
+    }
+}

@@ -86,3 +86,37 @@ pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {
     tx.set_quiet(chat.id, hours, hours.map_or(now, |hours| hours.end_after(now, zone))).await?;
     Ok(Answer::new(tx, describe(hours)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clauses_come_in_any_order_and_keep_their_spaces() {
+        let spec = parse("a.org When below 1.000 € select h1 + .price every 2 hours").unwrap();
+        assert_eq!(spec.url.as_deref(), Some("a.org"));
+        assert_eq!((spec.when.as_deref(), spec.value.as_deref()), (Some("below"), Some("1.000 €")));
+        assert_eq!(spec.options.select.as_deref(), Some("h1 + .price"));
+        assert_eq!(spec.every.as_deref(), Some("2 hours"));
+    }
+
+    #[test]
+    fn a_keyword_is_text_inside_quotes_or_when_it_has_been_used() {
+        let spec = parse("a.org when lacks “closed until May” name Say my name").unwrap();
+        assert_eq!(spec.value.as_deref(), Some("closed until May"));
+        assert_eq!(spec.until, None);
+        assert_eq!(spec.name.as_deref(), Some("Say my name"));
+    }
+
+    #[test]
+    fn what_is_missing_or_stray_is_named() {
+        for (text, named) in [
+            ("", "say what to watch"),
+            ("a.org often", "`often`"),
+            ("a.org every", "`every` needs"),
+        ] {
+            let error = parse(text).unwrap_err().to_string();
+            assert!(error.contains(named), "{error}");
+        }
+    }
+}

@@ -139,3 +139,69 @@ impl Watch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn resolve(spec: Value, old: Option<&Watch>) -> Result<Watch> {
+        serde_json::from_value::<WatchSpec>(spec)?.resolve(old)
+    }
+
+    fn stored(json: &Value) -> Result<Watch> {
+        Watch::from_json(&WatchJson(serde_json::value::to_raw_value(json)?))
+    }
+
+    #[test]
+    fn each_source_has_its_own_default_rule() {
+        for (url, rule) in [("a.org", Rule::Changes), ("tcp://a.org:22", Rule::Down)] {
+            assert_eq!(resolve(json!({ "url": url }), None).unwrap().rule, rule);
+        }
+    }
+
+    #[test]
+    fn an_update_keeps_what_it_leaves_out_and_none_clears_a_key() {
+        let first =
+            json!({ "url": "a.org", "select": "p", "ignore": "x", "when": "below", "value": "40" });
+        let old = resolve(first, None).unwrap();
+        let new = resolve(json!({ "value": "1.299,00", "ignore": "none" }), Some(&old)).unwrap();
+        assert_eq!(new.rule, Rule::Below(1299.0));
+        assert_eq!(new.options.listed(), [("select", "p".to_owned())]);
+        assert!(!new.reads_like(&old));
+        assert!(resolve(json!({ "urgent": true }), Some(&old)).unwrap().reads_like(&old));
+    }
+
+    #[test]
+    fn a_new_address_loses_the_owners_reach() {
+        let mut old = resolve(json!({ "url": "a.org" }), None).unwrap();
+        old.has_owner_reach = true;
+        assert!(resolve(json!({ "select": "p" }), Some(&old)).unwrap().has_owner_reach);
+        assert!(!resolve(json!({ "url": "b.org" }), Some(&old)).unwrap().has_owner_reach);
+    }
+
+    #[test]
+    fn what_could_never_work_is_refused() {
+        for (spec, cause) in [
+            (json!({}), "say what to watch"),
+            (json!({ "url": "a.org", "command": "true" }), "not both"),
+            (json!({ "url": "a.org", "when": "sideways" }), "not a rule"),
+            (json!({ "url": "a.org", "value": "4" }), "needs a rule"),
+            (json!({ "url": "a.org", "confirm": 0 }), "from 1 to 20"),
+            (json!({ "url": "tcp://a.org:22", "when": "changes" }), "has no content"),
+            (json!({ "url": "push", "when": "slower", "value": "2s" }), "no request to time"),
+        ] {
+            let error = resolve(spec, None).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_stored_watch_needs_only_its_source_and_no_newer_version() {
+        let mut json = json!({ "source": { "url": "https://a.org/" } });
+        assert_eq!(stored(&json).unwrap(), resolve(json!({ "url": "a.org" }), None).unwrap());
+        json["version"] = (VERSION + 1).into();
+        assert!(stored(&json).unwrap_err().to_string().contains("newer Lapwing"));
+    }
+}

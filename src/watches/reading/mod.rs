@@ -134,3 +134,57 @@ fn ignored(pattern: &str) -> Result<Regex> {
         anyhow!("ignore is not a valid regex ({why}); write one like `^Updated|\\d+ views`")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn extract(document: &str, select: Option<&str>, ignore: Option<&str>) -> Result<Reading> {
+        let options = Options {
+            select: select.map(str::to_owned),
+            ignore: ignore.map(str::to_owned),
+            ..Options::default()
+        };
+        let is_html = document.starts_with("<body");
+        let job = Extract { options, is_html, url: None, hints: Hints::NotWanted };
+        Ok(job.run(document.into())?.reading)
+    }
+
+    #[test]
+    fn selecting_comes_before_tidying_and_ignoring() {
+        let page = r#"<body><h1>Shop</h1><p>Kettle   £40</p><p> Updated now</p><i hidden>x</i>
+            <img src="k.png"><script type="application/ld+json">{"price": 40}</script>"#;
+        for (document, select, ignore, text) in [
+            (page, None, None, "Shop\nKettle £40\nUpdated now"),
+            (page, Some("p"), Some("^Updated"), "Kettle £40"),
+            (page, Some("img"), None, "k.png"),
+            (page, Some("$.price"), None, "40"),
+            (r#"{"a": [{"b": "x"}, {"b": 2}]}"#, Some("$.a[*].b"), None, "x\n2"),
+            ("one\r\n\r\n  two  ", None, None, "one\ntwo"),
+        ] {
+            assert_eq!(extract(document, select, ignore).unwrap(), Reading::Text(text.to_owned()));
+        }
+    }
+
+    #[test]
+    fn a_feed_is_read_as_items_and_ignore_applies_to_their_titles() {
+        let feed = "<rss version='2.0'><channel><item><title>Heron</title></item>\
+            <item><title>Ad: nets</title></item></channel></rss>";
+        let Reading::Items(items) = extract(feed, None, Some("^Ad")).unwrap() else { panic!() };
+        assert_eq!(items.iter().map(|item| &item.title).collect::<Vec<_>>(), ["Heron"]);
+    }
+
+    #[test]
+    fn what_is_not_content_is_a_failure() {
+        for (document, select, cause) in [
+            ("<body><p>Shop</p>", Some(".price"), "matches nothing"),
+            ("<body>Just a moment...", Some(".price"), "bot challenge"),
+            ("<body><div></div><script></script>", None, "needs JavaScript"),
+            ("<body> ", None, "empty"),
+            ("plain words", Some("$.a"), "not JSON"),
+        ] {
+            let error = extract(document, select, None).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
