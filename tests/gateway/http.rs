@@ -56,7 +56,7 @@ async fn notify_and_wake_need_the_token_happen_once_and_explain_bad_input() {
     assert_eq!(post("x".repeat(1 << 20 | 1)).await.0, 413);
 }
 
-fn hook_in(text: &str) -> String {
+pub fn hook_in(text: &str) -> String {
     regex::Regex::new(r"http\S+/hook/\w+").unwrap().find(text).unwrap().as_str().to_owned()
 }
 
