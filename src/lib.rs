@@ -48,7 +48,7 @@ mod text;
 mod time;
 
 pub use cli::Lapwing;
-pub use extension::Tool;
+pub use extension::{Context, Response, Tool};
 
 /// Runs the `lapwing` command line with this process's arguments.
 pub fn main() -> std::process::ExitCode {

@@ -15,6 +15,10 @@ pub fn schema<T: JsonSchema>() -> Value {
 
 fn simplify(schema: &mut Value) {
     const KEPT: [&str; 6] = ["type", "description", "enum", "items", "properties", "required"];
+    if let Some(choices) = choices(schema) {
+        schema["type"] = "string".into();
+        schema["enum"] = choices.into();
+    }
     let Some(fields) = schema.as_object_mut() else { return };
     fields.retain(|keyword, _| KEPT.contains(&keyword.as_str()));
     // Leaving a field out of `required` already says that it is optional.
@@ -32,6 +36,22 @@ fn simplify(schema: &mut Value) {
     if fields.get("type").is_some_and(|kind| kind == "object") {
         fields.entry("properties").or_insert_with(|| Map::new().into());
     }
+}
+
+/// The names of a plain enum's variants. schemars writes them as alternatives if any is documented,
+/// and not every provider accepts those.
+fn choices(schema: &Value) -> Option<Vec<Value>> {
+    let alternatives = schema.get("oneOf").or(schema.get("anyOf"))?.as_array()?;
+    let mut all = Vec::new();
+    for alternative in alternatives.iter().filter(|it| it["type"] != "null") {
+        match (alternative.get("const"), alternative["enum"].as_array()) {
+            (Some(name), _) => all.push(name.clone()),
+            (None, Some(names)) => all.extend(names.iter().cloned()),
+            (None, None) => all.extend(choices(alternative)?),
+        }
+    }
+    all.retain(|name| !name.is_null());
+    all.iter().all(Value::is_string).then_some(all)
 }
 
 /// Whose schema the arguments are for.

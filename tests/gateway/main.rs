@@ -15,6 +15,7 @@ mod data;
 mod delivery;
 mod discord;
 mod documents;
+mod extension;
 mod formats;
 mod groups;
 mod http;

@@ -166,23 +166,3 @@ async fn failures_can_be_looked_up_and_a_broken_reload_keeps_the_old_settings() 
     has(&w.ask(OWNER, "/reload").await, &["the old settings stay", "onwers"]);
     assert_eq!(w.turn(OWNER, []).await.body["model"], "newer");
 }
-
-#[tokio::test]
-async fn a_program_can_add_a_tool() {
-    let mut w = World::new().await;
-    let example =
-        std::path::Path::new(env!("CARGO_BIN_EXE_lapwing")).with_file_name("examples/weather");
-    if !example.exists() {
-        return left_out("the example is built only by a plain `cargo test`");
-    }
-    let forecast = json!({ "current": { "temperature_2m": 4.5, "wind_speed_10m": 20 } });
-    w.env.push((
-        "WEATHER_URL",
-        w.site.put("/forecast", Page::of("application/json", forecast.to_string())),
-    ));
-    w.program = example;
-    w.start().await;
-    let seen =
-        w.turn(MEMBER, [calls("weather", json!({ "latitude": "54.3", "longitude": 10.1 }))]).await;
-    assert!(seen.tools().contains(&"weather") && seen.results() == ["4.5 °C, wind 20 km/h"]);
-}
