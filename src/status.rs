@@ -30,7 +30,8 @@ pub struct Overview {
 }
 
 pub async fn overview(app: &App) -> Result<Overview> {
-    // A gateway that asks this finds its own lock in the way, as any other process would.
+    // This works in the gateway too: its own lock is in the way, as it would be for any other
+    // process.
     let running = app.store.is_shared() || app.home.lock(LockMode::Exclusive)?.is_none();
     let config = app.config();
     let mut db = app.store.read().await?;
@@ -73,7 +74,8 @@ async fn record_health(app: &App) -> Result<()> {
 
 /// Writes the channels' states down whenever they change, for other processes to read.
 pub async fn keep_health_recorded(app: &App) {
-    // The pause lets a start's several changes share one write, behind its first answers.
+    // The pause lets the several changes at start-up share one write, after the first answers have
+    // gone.
     while app.pause(Duration::from_millis(200)).await {
         if let Err(error) = app.until_stored(|| record_health(app)).await {
             tracing::warn!("cannot record the gateway's health: {error:#}");

@@ -47,7 +47,8 @@ pub enum Permission {
 
 impl Question {
     pub fn body(&self, id: ApprovalId) -> MessageBody {
-        // What cannot be seen, or turns the text around, must not hide part of a command.
+        // Invisible and direction-changing characters are escaped, or they could hide part of a
+        // command.
         let is_hidden = |c: char| {
             (c.is_control() && c != '\n')
                 || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
@@ -76,7 +77,7 @@ impl Requester<'_> {
         self.origin.chat.place.is_shared() && self.consent == Consent::Assumed
     }
 
-    /// For an owner's work that reaches beyond its chat.
+    /// Fails with a question if this work, which reaches beyond its chat, needs approval first.
     pub fn may_reach_out(&self, what: impl FnOnce() -> String) -> Result<(), Question> {
         if !self.is_in_doubt() {
             return Ok(());

@@ -108,7 +108,8 @@ pub async fn offer_pairing(
              for an hour.\nThe owner can send me /pair {code} or run: lapwing pair {code}"
         )
     } else {
-        // Telegram has everyone press Start first, so this is most likely the owner-to-be.
+        // On Telegram everyone's first message is `/start`, so this is most likely the person who
+        // is setting the bot up.
         format!(
             "Hello! I have no owner yet. To become it, send me the code that `lapwing init` \
              printed, or open its link.\nOr use your pairing code, good for an hour, by \

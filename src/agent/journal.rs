@@ -36,7 +36,7 @@ pub struct Journal<'a> {
     epoch: i64,
     pub prefix: Prefix,
     pub fold: Fold,
-    /// Those in the model's view.
+    /// The entries that are in the model's view.
     pub lines: Vec<StoredEntry>,
     /// This turn's entries, even where compaction has taken them out of view.
     own: Vec<Entry>,
@@ -292,7 +292,7 @@ impl<'a> Journal<'a> {
     }
 }
 
-/// A model call's cost is committed with whatever came of it.
+/// Commits `tx` together with the cost of the model calls that have not been recorded yet.
 pub async fn commit_with_usage(cx: &Context, mut tx: Tx) -> Result<()> {
     let unbilled = lock(&cx.shared.unbilled).clone();
     for usage in &unbilled {

@@ -11,7 +11,7 @@ pub enum TurnOutcome {
     Failed(String),
     /// It needed no answer from the model, and this says what was done.
     Done(String),
-    /// All that there is to say has been said.
+    /// The chat has been told everything already, so nothing more is sent.
     Told,
     /// There is no longer anyone to do it for.
     Revoked,
@@ -26,7 +26,7 @@ pub enum TurnError {
     /// The person that it is for has lost their role.
     Revoked,
     Model(Fault),
-    /// Mostly the store's.
+    /// Any other failure, usually of the store.
     Other(anyhow::Error),
 }
 

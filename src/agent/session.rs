@@ -21,9 +21,9 @@ pub struct ModelSession<'a> {
 /// What refusals have shown about this conversation. It lasts for one turn and binds no other chat.
 #[derive(Clone, Copy, Default)]
 struct Lessons {
-    /// The model holds no more of it than this, in tokens as we estimate them.
+    /// The most tokens of this conversation that the model accepts, by our own estimate.
     window: Option<usize>,
-    /// Larger requests fail for now, for a reason that is no ground to shorten it for good.
+    /// A temporary limit on the size of a request. It never causes a stored compaction.
     request_limit: Option<usize>,
     cannot_summarise: bool,
 }

@@ -1,4 +1,4 @@
-//! What each channel last proved about itself.
+//! The status of each channel, as of its last poll or connection attempt.
 
 use std::{collections::BTreeMap, sync::Mutex};
 

@@ -1,4 +1,5 @@
-//! Stopping turns. The store decides that a turn is over; the token only makes it prompt.
+//! Cancelling running turns. The store records that a turn is stopped, and the token here only
+//! makes its worker notice at once.
 
 use std::{collections::HashMap, sync::Mutex};
 

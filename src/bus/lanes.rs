@@ -25,7 +25,7 @@ pub struct Lanes {
     /// How soon rows that another process inserted are noticed.
     pub poll: Duration,
     pub at_once: usize,
-    /// How long rows in hand get to finish at shutdown.
+    /// How long rows that are being worked get to finish at shutdown.
     pub grace: Duration,
 }
 
@@ -94,7 +94,8 @@ impl Lanes {
                 () = app.store.notified(self.topic) => None,
                 _ = app.pause(self.poll) => None,
             };
-            // A listing costs as much as there are lanes, so in a rush each serves several changes.
+            // Listing the lanes is slow when there are many, so this pause lets one listing cover
+            // several changes.
             if busy.len() > RUSH {
                 tokio::time::sleep(Duration::from_millis((busy.len() / RUSH).min(20) as u64)).await;
             }

@@ -63,7 +63,7 @@ impl Progress {
         activity.is_waiting = false;
     }
 
-    /// It is now the turn that waits for a person.
+    /// Notes that the turn is waiting for a person's approval.
     pub fn waiting(&self) {
         lock(&self.0).is_waiting = true;
     }

@@ -26,7 +26,7 @@ use crate::{
     time::Millis,
 };
 
-/// A duplicate is better than a loss, but not without end.
+/// How often a send with an unknown outcome is tried. Each try may deliver a duplicate.
 const UNSURE_TRIES: i64 = 5;
 
 /// A longer reply goes as its opening and a file.
@@ -70,7 +70,7 @@ impl Courier {
                 lock(&self.channels).iter().map(|on| on.platform()).collect();
             self.app.store.read().await?.outbox_lanes(&platforms).await
         };
-        // A chat that waits out a limit holds its lane, so lanes must not run out.
+        // A chat keeps its lane while it waits out a rate limit, so the number of lanes has no cap.
         let grace = Duration::from_secs(8);
         let lanes =
             Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Topic::Outbox, Claim::Delivery) };
@@ -179,7 +179,8 @@ impl Courier {
                 tracing::debug!("the preview of turn {turn} stays for now: {error:#}");
             }
         }
-        // The time tells this database's rows from those of an earlier one with the same ids.
+        // The creation time keeps nonces unique even if the database is replaced and ids start
+        // again.
         let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id.0);
         Ok(Sent { message_id: channel.send(to, part, &nonce).await?, replaced_preview: false })
     }

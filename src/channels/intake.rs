@@ -205,7 +205,8 @@ fn log_stranger(app: &App, message: &Incoming) {
 async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: Work) -> Result<()> {
     let key = message.key();
     let now = time::now();
-    // What piled up while the gateway was down is no flood, and `/stop` must always get through.
+    // The rate limit does not apply to `/stop`, or to messages that piled up while the gateway was
+    // down.
     if role == Role::Member
         && message.sent_at > now - MINUTE
         && message.text.trim() != "/stop"

@@ -29,7 +29,7 @@ pub async fn run(home: Home, tools: Arc<Toolbox>, frontend: Frontend) -> Result<
     let with_terminal = frontend == Frontend::Terminal;
     let mut lock = home.lock(config.lock_mode())?;
     if lock.is_none() {
-        // `lapwing status` takes it for an instant, to see whether it is free.
+        // `lapwing status` holds the lock for an instant to see whether it is free, so try twice.
         tokio::time::sleep(Duration::from_millis(100)).await;
         lock = home.lock(config.lock_mode())?;
     }

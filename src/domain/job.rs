@@ -24,7 +24,7 @@ pub struct Job<Id = JobId> {
     #[sqlx(rename = "until_at")]
     pub until: Option<Millis>,
     pub state: JobState,
-    /// A paused job has one only when someone asked to run it now.
+    /// The time of its next run. A paused job has one only when someone asked to run it now.
     pub next_at: Option<Millis>,
     /// Failed runs in a row.
     pub failures: i64,

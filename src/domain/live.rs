@@ -7,7 +7,7 @@ use super::{ChatId, TurnId};
 /// Opens a preview's last line while a tool runs.
 pub const TOOL_MARK: &str = "⚙️ `";
 
-/// A sign of life from a turn that someone is waiting for.
+/// The current progress of a turn that someone is waiting for.
 #[derive(Clone, Debug)]
 pub struct Live {
     pub turn: TurnId,

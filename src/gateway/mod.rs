@@ -48,7 +48,7 @@ pub struct Gateway {
     lease: Option<AbortOnDropHandle<()>>,
 }
 
-/// Lets the signals that end the process end it in good order from now on.
+/// Installs the signal handlers, once. The token is cancelled at SIGTERM or SIGINT.
 pub fn termination() -> Result<CancellationToken> {
     static HEEDED: AtomicBool = AtomicBool::new(false);
     if !HEEDED.swap(true, Ordering::Relaxed) {
@@ -80,8 +80,8 @@ impl Gateway {
         self.lock.is_some()
     }
 
-    /// Takes on the home's work, unfinished turns included: all of it with the clock, or `only`
-    /// one chat's. On SQLite, holding `lock` is the proof that no other gateway is doing it.
+    /// Starts the workers, which also resume unfinished turns. With `only`, they serve that one
+    /// chat and no jobs run. On SQLite, holding `lock` proves that no other gateway is running.
     pub async fn work(
         &mut self,
         lock: File,
@@ -151,7 +151,8 @@ impl Gateway {
                 courier.clone().hold(channel.clone())
             });
         }
-        // When another process does the work, its answers can only be found by looking.
+        // If another process does the work, its commits notify no one here, so the outbox is polled
+        // faster.
         let poll = Duration::from_millis(if self.is_working() { 1000 } else { 100 });
         let previews = courier.clone();
         self.keep_running("previews", move |_| previews.clone().show_progress());

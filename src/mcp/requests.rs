@@ -94,7 +94,7 @@ impl Server {
         if !self.has_timed_out.swap(false, Relaxed) {
             return Ok(session);
         }
-        // A refusal shows as well as an answer does that it is alive.
+        // An error reply also shows that the server is alive.
         let ping = session.send_request(ClientRequest::PingRequest(PingRequest::default()));
         if timeout(PING_DEADLINE, ping).await.is_err() {
             tracing::warn!("MCP server {}: it is stuck, and is being restarted", self.name);

@@ -91,7 +91,8 @@ impl Chain<'_> {
         }
     }
 
-    /// Only this window may shorten a conversation for good, since an outage passes.
+    /// The window of the preferred model. Only this one may cause a stored compaction, since a
+    /// fallback is temporary.
     pub fn preferred_window(&self) -> usize {
         self.0.first().map_or(0, |link| link.window())
     }

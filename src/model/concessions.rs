@@ -44,8 +44,8 @@ impl Concessions {
         self
     }
 
-    /// Gives up the older half of the pictures, so that an old bad one blinds no chat. Those of the
-    /// newest question go last.
+    /// Leaves out the older half of the pictures, so that one old bad picture does not hide all
+    /// later ones. Those of the newest question are left out last.
     fn fewer_pictures(&self, history: &[Entry]) -> usize {
         let is_answer = |it: &Entry| matches!(it, Entry::Reply(reply) if reply.calls.is_empty());
         let newest_question = history.iter().rposition(is_answer).unwrap_or(0);

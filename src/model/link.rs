@@ -1,4 +1,4 @@
-//! One model on one server, and what it has taught us about itself.
+//! One model on one server, and what has been learnt from its refusals.
 
 use std::sync::{Mutex, MutexGuard};
 
@@ -184,7 +184,7 @@ impl Link {
         };
         quirks.begins_thinking |=
             reply.text.contains("</think>") && !reply.text.contains("<think>");
-        // A server that reports nothing must not be free as far as the budget knows.
+        // If the server reports no usage, it is estimated, so that the budget still applies.
         let usage = usage.unwrap_or_else(|| estimate(attempt.request, &reply));
         request.listener.spends(self.priced(usage));
         reply::tidied(reply, request)

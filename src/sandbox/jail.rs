@@ -30,7 +30,7 @@ pub enum Jail {
     Off,
     /// None works here, so every command needs approval.
     Missing,
-    /// Outside, on purpose.
+    /// The command runs on the host, because that was asked for.
     Host,
 }
 
@@ -70,7 +70,8 @@ impl Confinement {
         }
     }
 
-    /// The command that runs `arguments` inside these walls, with a lifeline as its input.
+    /// The command that runs `arguments` inside these walls. It is killed when its standard input
+    /// closes.
     pub fn supervised<'a>(
         &self,
         arguments: impl IntoIterator<Item = &'a str>,

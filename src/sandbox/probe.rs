@@ -11,7 +11,7 @@ use crate::{
     text,
 };
 
-/// It is a fact about the machine, which every description of [`Jail::Missing`] includes.
+/// Why no sandbox works on this machine. Every description of [`Jail::Missing`] includes it.
 static WHY_NONE_WORKS: Mutex<String> = Mutex::new(String::new());
 
 /// Remembers which sandbox a setting came to.

@@ -51,7 +51,8 @@ pub fn supervise(confinement: Confinement, arguments: &[OsString]) -> Result<()>
         }
     };
     let _ = kill_process_group(leader, Signal::KILL);
-    // Each death hands this process the next generation, until `wait` finds no child left.
+    // When a process is killed, its children are adopted by this one. So this repeats until `wait`
+    // finds no child left.
     while let Ok(ended) = wait(WaitOptions::NOHANG) {
         if ended.is_none() {
             descendants().into_iter().for_each(|pid| _ = kill_process(pid, Signal::KILL));

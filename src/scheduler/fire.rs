@@ -15,7 +15,7 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
     let now = time::now();
     let Some(mut job) = tx.job(id).await? else { return Ok(()) };
     let Some(slot) = job.next_at else { return Ok(()) };
-    // Counting on from now makes up for any number of missed runs with this one.
+    // The next run is counted from now, so this one run stands for all that were missed.
     job.advance(now);
     let origin = access::origin_of_job(&app.config(), tx, &job).await?;
     if origin.is_none() {

@@ -1,5 +1,6 @@
-//! The clock. Schedules live in the store; tokio-cron-scheduler only beats, because it freezes a
-//! zone's offset and forgets its jobs on restart.
+//! Starts reminders and tasks when they are due, and prunes old rows. Schedules are rows in the
+//! store. tokio-cron-scheduler supplies only the periodic ticks, because it fixes a zone's offset
+//! when a job is added and forgets its jobs on restart.
 
 mod fire;
 mod waking;
@@ -15,22 +16,22 @@ use crate::{access, app::App, memory, store, store::Topic, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
-/// A beat also finds jobs that another process added, and notices a change of the system's time.
-const BEAT: Duration = Duration::from_secs(1);
-const HOUSEKEEPING: Duration = Duration::from_secs(6 * 60 * 60);
+/// The tick also finds jobs that another process added, and notices a change of the system's time.
+const TICK: Duration = Duration::from_secs(1);
+const PRUNE_EVERY: Duration = Duration::from_secs(6 * 60 * 60);
 
 pub async fn serve(app: Arc<App>) -> Result<()> {
-    let beat = Arc::new(Notify::new());
-    let tidy = Arc::new(Notify::new());
+    let tick = Arc::new(Notify::new());
+    let prune_due = Arc::new(Notify::new());
     let mut clock = JobScheduler::new().await?;
-    for (every, topic) in [(BEAT, beat.clone()), (HOUSEKEEPING, tidy.clone())] {
+    for (every, topic) in [(TICK, tick.clone()), (PRUNE_EVERY, prune_due.clone())] {
         clock.add(Job::new_repeated(every, move |_, _| topic.notify_one())?).await?;
     }
     clock.start().await?;
     // Pruning reads whole tables, so it lets the messages that waited for this start go first.
-    let first_tidy = tidy.clone();
+    let first_prune = prune_due.clone();
     clock
-        .add(Job::new_one_shot(Duration::from_secs(3), move |_, _| first_tidy.notify_one())?)
+        .add(Job::new_one_shot(Duration::from_secs(3), move |_, _| first_prune.notify_one())?)
         .await?;
     let mut sleeper = waking::Sleeper::default();
     loop {
@@ -39,12 +40,12 @@ pub async fn serve(app: Arc<App>) -> Result<()> {
             tracing::error!("cannot start due jobs: {error:#}");
             None
         });
-        // Between beats, a run that is about to fall due gets its exact moment.
-        let wait = next.map_or(HOUSEKEEPING, |at| time::to_std(at - time::now()));
+        // A run that falls due between two ticks is started at its exact time.
+        let wait = next.map_or(PRUNE_EVERY, |at| time::to_std(at - time::now()));
         tokio::select! {
-            () = beat.notified() => {}
+            () = tick.notified() => {}
             () = app.store.notified(Topic::Jobs) => {}
-            () = tidy.notified() => {
+            () = prune_due.notified() => {
                 if let Err(error) = prune(&app).await {
                     tracing::warn!("cannot prune old rows: {error:#}");
                 }
@@ -81,7 +82,8 @@ async fn start_due(app: &App) -> Result<Option<Millis>> {
     Ok(Some(now))
 }
 
-/// Beside the clock, since after an upgrade there may be years to index.
+/// Runs apart from the scheduler's loop, since after an upgrade there may be years of history to
+/// index.
 pub async fn keep_history_indexed(app: Arc<App>) {
     while app.pause(Duration::from_secs(60)).await {
         if let Err(error) = memory::index_history(&app).await {

@@ -11,9 +11,9 @@ use crate::{
     web,
 };
 
-/// The loops that use this come round every second.
-const ASLEEP: Millis = 10 * SECOND;
-const PATIENCE: Millis = 2 * MINUTE;
+/// The scheduler's loops run every second, so a gap this long means that the machine has slept.
+const SLEEP_GAP: Millis = 10 * SECOND;
+const LONGEST_WAIT: Millis = 2 * MINUTE;
 
 #[derive(Default)]
 pub struct Sleeper {
@@ -23,9 +23,9 @@ pub struct Sleeper {
 impl Sleeper {
     pub async fn wait_for_the_network(&mut self, app: &App) {
         let woke = time::now();
-        if self.last_seen.is_some_and(|at| woke - at > ASLEEP) {
+        if self.last_seen.is_some_and(|at| woke - at > SLEEP_GAP) {
             tracing::info!("the machine seems to have slept; waiting for the network");
-            while time::now() - woke < PATIENCE
+            while time::now() - woke < LONGEST_WAIT
                 && !is_online(app).await
                 && app.pause(Duration::from_secs(1)).await
             {}

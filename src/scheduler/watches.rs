@@ -16,34 +16,35 @@ use crate::{
     watches,
 };
 
-/// Most of these only wait for their host's turn, so a slow host holds up no other.
-const IN_HAND: usize = 1000;
+/// The most checks under way at once. Most of them only wait for their host, so the number is high
+/// enough that one slow host does not hold up the others.
+const MOST_RUNNING: usize = 1000;
 const POLL: Duration = Duration::from_secs(1);
 /// However busy it gets, the table is read no more often than this.
-const BREATH: Duration = Duration::from_millis(25);
+const LEAST_PAUSE: Duration = Duration::from_millis(25);
 
 pub async fn serve(app: Arc<App>) {
     let mut checks = JoinSet::new();
     let mut sleeper = Sleeper::default();
-    let mut in_hand: HashMap<tokio::task::Id, JobId> = HashMap::new();
+    let mut under_way: HashMap<tokio::task::Id, JobId> = HashMap::new();
     loop {
         sleeper.wait_for_the_network(&app).await;
         while let Some(ended) = checks.try_join_next_with_id() {
-            in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+            under_way.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
         }
-        let (due, next) = look(&app, in_hand.len()).await.unwrap_or_else(|error| {
+        let (due, next) = find_due(&app, under_way.len()).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due checks: {error:#}");
             <_>::default()
         });
-        let busy: std::collections::HashSet<JobId> = in_hand.values().copied().collect();
-        for id in due.into_iter().filter(|id| !busy.contains(id)).take(IN_HAND - busy.len()) {
-            in_hand.insert(checks.spawn(check(app.clone(), id)).id(), id);
+        let busy: std::collections::HashSet<JobId> = under_way.values().copied().collect();
+        for id in due.into_iter().filter(|id| !busy.contains(id)).take(MOST_RUNNING - busy.len()) {
+            under_way.insert(checks.spawn(check(app.clone(), id)).id(), id);
         }
         let wait = next.map_or(POLL, |at| time::to_std(at - time::now()).min(POLL));
-        let rested = Instant::now() + BREATH;
+        let rested = Instant::now() + LEAST_PAUSE;
         tokio::select! {
             Some(ended) = checks.join_next_with_id() => {
-                in_hand.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                under_way.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
             }
             () = app.store.notified(Topic::Watches) => {}
             running = app.pause(wait) => if !running { return },
@@ -53,17 +54,17 @@ pub async fn serve(app: Arc<App>) {
 }
 
 /// The watches that are due, and when the next will be.
-async fn look(app: &App, in_hand: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
+async fn find_due(app: &App, under_way: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
     watches::release_alerts(app).await?;
     let taken = app.store.claimed_elsewhere(Claim::Watch).await?;
-    let limit = i64::try_from(in_hand + taken.len())? + 64;
+    let limit = i64::try_from(under_way + taken.len())? + 64;
     let upcoming = app.store.read().await?.upcoming_checks(limit).await?;
     let now = time::now();
     let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
     let is_ours = |(id, at): &&(JobId, Millis)| {
         !taken.contains(&id.0) && (app.store.is_assigned(id.0) || now - at > time::SECOND)
     };
-    let has_more = due.len() as i64 == limit && in_hand < IN_HAND;
+    let has_more = due.len() as i64 == limit && under_way < MOST_RUNNING;
     Ok((
         due.iter().filter(is_ours).map(|(id, _)| *id).collect(),
         later.first().map(|(_, at)| *at).or(has_more.then_some(now)),

@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 use super::{Refusal, Shared};
 use crate::{domain::ChannelStatus, status, status::Overview};
 
-/// Anyone can ask, and each look costs a write.
+/// The answer is cached for this long, since the route needs no token and each probe costs a write.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 static LAST: Mutex<Option<(Instant, Vec<&str>)>> = Mutex::const_new(None);
 

@@ -20,7 +20,8 @@ use crate::{
 };
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
-/// A lease lasts eight seconds by the database's clock. By its own, a node counts on less.
+/// A lease lasts eight seconds by the database's clock. A node relies on it for less than that, to
+/// allow for delays.
 const COUNTED_ON: Duration = Duration::from_secs(6);
 const DEADLINE: Duration = Duration::from_secs(5);
 const CHANNEL: &str = "lapwing";

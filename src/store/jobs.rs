@@ -64,7 +64,8 @@ macro_rules! jobs {
     };
 }
 
-/// Looked up by this, so that the time that a lookup takes says nothing about any secret.
+/// A hook is looked up by this digest of its secret, so that the time that a lookup takes reveals
+/// nothing about any secret.
 fn hook_digest(secret: &str) -> String {
     crate::text::long_digest(secret)
 }
@@ -203,7 +204,8 @@ impl Tx {
 
     /// Starts the run for a slot, unless that slot has had one.
     pub async fn start_run(&mut self, job: JobId, slot: Millis) -> Result<Option<RunId>> {
-        // The last notices outlast the quiet runs between them.
+        // The last runs that notified are kept even when they are older than the runs that are
+        // kept.
         sqlx::query(
             "DELETE FROM runs WHERE job_id = $1 AND state != 'running'
                AND slot <= (SELECT slot FROM runs WHERE job_id = $1

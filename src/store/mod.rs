@@ -97,8 +97,8 @@ impl Store {
         self.begin(Durability::SurvivesPowerCut).await
     }
 
-    /// For what would only be done again, unseen, after a power cut. It survives a kill like any
-    /// commit, and reaches the disk with the next full one.
+    /// A write that does not wait for the disk, for changes that can safely be made again after a
+    /// power cut. It survives a kill like any commit, and reaches the disk with the next full one.
     pub async fn write_without_sync(&self) -> Result<Tx> {
         self.begin(Durability::SurvivesKill).await
     }

@@ -18,7 +18,7 @@ pub struct Outgoing {
     pub proactive: bool,
     /// A second row with the same key is dropped.
     pub key: Option<String>,
-    /// The content of each of the speech's files.
+    /// The content of each file that `body` names.
     pub contents: Vec<Vec<u8>>,
 }
 

@@ -1,5 +1,6 @@
-//! SQLite's reading connections. The pool tests each one that comes back, which here costs a round
-//! trip to its thread, as much as the query did. A file does not disconnect, so they are kept out.
+//! SQLite's reading connections. sqlx's pool tests each connection that is returned to it, which
+//! costs as much as a query. A file cannot disconnect, so these connections are reused without
+//! going back to the pool.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -17,7 +18,7 @@ pub struct Readers {
 }
 
 pub struct Reader {
-    /// Always one, until it is dropped.
+    /// Holds exactly one connection, which `drop` moves out.
     connection: Vec<PoolConnection<Any>>,
     home: Arc<Readers>,
     _turn: OwnedSemaphorePermit,

@@ -31,7 +31,7 @@ impl Db {
         Ok(row.map(|row| json(&row, "body")).transpose()?)
     }
 
-    /// Whether any watch that reports to `chat` is about to make up its mind.
+    /// Whether any watch that reports to `chat` is about to confirm a failure or a recovery.
     pub async fn is_any_unsure(&mut self, chat: ChatId) -> Result<bool> {
         let query = sqlx::query(
             "SELECT id FROM jobs
@@ -119,7 +119,7 @@ impl Tx {
     }
 
     /// Brings forward the checks of a few of the chat's other watches, to learn whether they have
-    /// just failed or recovered too. Each that has calls on a few more.
+    /// just failed or recovered too. Each one that has then does the same for a few more.
     pub async fn recheck_neighbours(&mut self, job: &Job, were_failing: bool) -> Result<()> {
         const FEW: i64 = 5;
         let others: Vec<JobId> = sqlx::query_scalar(

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::Cluster;
 use crate::failpoints;
 
-/// The first writer's commit is put off no longer than this, and the turn then under way.
+/// How long further writers may join an open transaction before it is committed.
 const SHARED_FOR: Duration = Duration::from_millis(10);
 /// PostgreSQL slows down for everyone past 64 savepoints in a transaction.
 const MOST_SHARERS: usize = 48;
@@ -25,7 +25,7 @@ pub enum Durability {
     SurvivesPowerCut,
 }
 
-/// Nothing of the transaction was kept, through no fault of the one writer who is told.
+/// The shared transaction was rolled back as a whole. The writer that gets this can try again.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct RolledBack(String);
@@ -49,7 +49,7 @@ type Returned = (Open, Option<Receipt>);
 
 /// One writer's turn with the open transaction. Its changes are undone unless it is committed.
 pub struct Loan {
-    /// Always one, until it is dropped.
+    /// Holds exactly one pair, which `drop` moves out.
     held: Vec<(Open, oneshot::Sender<Returned>)>,
     receipt: Option<Receipt>,
 }

@@ -1,4 +1,4 @@
-//! The `debug` group, with which the model looks into its own troubles.
+//! The `debug` group, with which the model can look up failed calls and tools' schemas.
 
 use anyhow::Context as _;
 use schemars::JsonSchema;

@@ -80,7 +80,8 @@ pub trait BuiltInTool: Send + Sync + 'static {
 pub enum Effect {
     /// It is run again. Neighbouring reads run at once.
     Reads,
-    /// It changes nothing itself: its [`Change`] is committed with its result, so exactly once.
+    /// It changes nothing itself: its [`StoreChange`] is committed with its result, so exactly
+    /// once.
     Stores,
     /// It is not run again, and the model is told that it was interrupted.
     World,
@@ -92,7 +93,7 @@ pub enum Scope {
     Chat,
     Task,
     Subagent,
-    /// Judging a watch's news. It reads hostile text, so it is given nothing to leak.
+    /// Judging a watch's news. The turn reads hostile text, so it gets no history, memory or files.
     Watch,
 }
 
@@ -112,7 +113,7 @@ impl From<String> for Output {
     }
 }
 
-/// All that a call knows about its turn. Tools keep no routing state of their own.
+/// All that a call knows about its turn, including which chat it came from and answers to.
 #[derive(Clone)]
 pub struct Context {
     pub app: Arc<App>,
@@ -147,7 +148,8 @@ impl Context {
         access::workspace(&self.app, &self.origin)
     }
 
-    /// Whether its words go to the chat whose memory it would draw on.
+    /// Whether the turn answers in the chat that it came from. Only then may it use that chat's
+    /// memory.
     pub fn speaks_at_home(&self) -> bool {
         self.audience.address == self.origin.chat.place.address
     }

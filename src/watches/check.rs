@@ -81,7 +81,8 @@ pub async fn receive(app: &App, call: Call<'_>) -> Result<bool> {
     let body = redact(call.body);
     let seen = if watch.rule.input().is_content() {
         let read = reading::read(Document::plain(body), &watch.options, Hints::NotWanted).await;
-        // A sender has many kinds of event, and those that the selector misses are not for us.
+        // A sender posts many kinds of event, and those that the selector does not match are
+        // ignored.
         read.map_or(Seen::Same, |extracted| Seen::Content(extracted.reading))
     } else if call.reports_failure {
         let why = format!("it reported a failure\n{}", text::head_and_tail(&body, 1000));
@@ -148,7 +149,8 @@ async fn act_on(
 ) -> Result<()> {
     let all_news = step(tx, &job, watch, check, &mut checkpoint.state).await?;
     let state = &checkpoint.state;
-    // Neighbours are rechecked on confirmation too, for those that were busy the first time.
+    // Other watches are rechecked at the first failure and again when it is confirmed, in case they
+    // were in the middle of a check the first time.
     let has_turned = (job.failures > 0) != (state.failures > 0)
         || all_news.iter().any(|news| policy::is_trouble(news.kind, watch));
     if has_turned && !state.unstable {

@@ -1,5 +1,5 @@
-//! The rules, and what each makes of one check. A rule's name, value, needs, test and wording are
-//! all here; what it means over several checks is `state`'s matter.
+//! The rules. Each rule's name, value, input, test and wording are here. This module judges one
+//! check, and `state` decides what a series of checks means.
 
 use std::fmt;
 

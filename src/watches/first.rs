@@ -76,7 +76,8 @@ pub async fn first_check(
         Checkpoint { state, validators: probed.validators, ..Checkpoint::default() };
     let needs_action = watch.options.fix.is_some() || watch.options.then.is_some();
     if holds_already && (needs_action || reporting == Reporting::OtherChat) {
-        // The report is not enough, so the next check is left to find the condition afresh.
+        // A fix or a `then` has to run, or another chat has to be told. So the condition is stored
+        // as not holding, and the next check finds it as news.
         checkpoint.state.since = None;
         checkpoint.validators = CacheValidators::default();
     }

@@ -283,8 +283,9 @@ impl State {
         };
         let changes = diff::lines(old, new);
         let Count { confirmed, flipped } = self.count(watch, digest != *last);
-        // A value that moves on is news each time. One that comes back is flipping, and one that
-        // is different at every frequent check is a clock.
+        // A text that keeps taking new values is news each time. It counts as flapping only if it
+        // returns to an earlier value, or if it differs at every one of ten frequent checks, as a
+        // clock on the page would.
         let is_a_clock = self.flips | 1 << 9 == WINDOW && every <= HOUR;
         let may_be_unstable = self.recent.contains(&digest) || is_a_clock;
         if confirmed {

@@ -1,5 +1,5 @@
-//! The typing sign and streamed previews. They are optional, so whatever is late, refused or in the way of a real
-//! message is skipped.
+//! The typing sign and streamed previews. They are optional, so one that is late, refused or in the
+//! way of a real message is skipped.
 
 use std::{
     collections::HashMap,
@@ -24,7 +24,8 @@ use crate::{
 const TYPING_LASTS: Millis = 4 * SECOND;
 /// Telegram drops a draft after 30 s.
 const REFRESH: Millis = 20 * SECOND;
-/// The answer waits for a call in flight, so one that leaves nothing behind is cut short.
+/// The answer has to wait for a preview call in flight. Drafts and typing leave no message to clean
+/// up, so those calls get a short deadline.
 const BRIEF: Duration = Duration::from_secs(2);
 
 pub struct Previews {

@@ -64,8 +64,9 @@ struct Allowance {
 }
 
 impl Allowance {
-    /// Discord resets the token of a bot that identifies 1,000 times in a day. Its own count
-    /// survives our crashes, and the wait comes first, so a crash loop never gets to spend it.
+    /// Discord resets the token of a bot that identifies 1,000 times in a day. The wait is based on
+    /// Discord's own count and comes before connecting, so even a crash loop cannot reach that
+    /// limit.
     fn wait(&self) -> Duration {
         const PLENTY: u64 = 200;
         const RESERVE: u64 = 20;
@@ -258,7 +259,7 @@ impl Session {
         }
     }
 
-    /// Reports the session's health, and returns once it is beyond saving.
+    /// Reports the session's health, and returns once it cannot recover by itself.
     async fn watch(&self, app: &App) -> &'static str {
         let mut joining_since = Some(Instant::now());
         loop {

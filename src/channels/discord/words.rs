@@ -87,7 +87,7 @@ impl Reader<'_> {
         TAG.replace_all(typed, replace).into_owned()
     }
 
-    /// The sender's own words stand bare, and whatever others wrote is fenced.
+    /// The sender's own words are given as they are, and whatever others wrote is marked as data.
     fn own(&self, typed: &str) -> String {
         let body = &self.message.body;
         let mut lines = vec![self.with_names(typed, body)];

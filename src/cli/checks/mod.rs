@@ -19,7 +19,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grade {
     Fine,
-    /// Not set up, which is a choice.
+    /// The feature is not set up. That is not an error.
     Off,
     Warning,
     Failure,

@@ -17,7 +17,7 @@ const MOST_LISTED: usize = 25;
 #[derive(Serialize, Deserialize)]
 pub struct Notice {
     pub news: News,
-    /// The watch's.
+    /// The watch's name.
     pub name: String,
     #[serde(default)]
     pub is_trouble: bool,

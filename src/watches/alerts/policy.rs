@@ -42,7 +42,8 @@ pub fn decide(kind: NewsKind, watch: &Watch, situation: &Situation) -> Verdict {
     if is_flapping && is_finding(kind) {
         return Verdict::Suppress(Reason::Flapping);
     }
-    // Each watch finds out at its own next check that the machine is back, so it waits for the rest.
+    // Each watch learns only at its own next check that the machine is back online. The delay lets
+    // their notices share one summary.
     let delay = if kind == NewsKind::Online { GATHERING.min(interval) } else { 0 };
     match quiet_until.filter(|_| !watch.is_urgent()) {
         Some(end) => Verdict::Hold { until: end + delay, reason: Reason::QuietHours },
@@ -86,7 +87,8 @@ pub enum Release {
 }
 
 pub fn release(troubles: &Troubles) -> Release {
-    // What cannot be delivered anyway may as well be summed up with what follows it.
+    // While the chat cannot be reached, notices stay held, so that later ones can join their
+    // summary.
     if troubles.is_chat_unreachable || (troubles.may_grow && troubles.longest_wait < GATHERING) {
         Release::NotYet
     } else if troubles.watches >= MANY {

@@ -40,7 +40,7 @@ impl Kind for Hook {
         }
     }
 
-    /// Each call puts the next check off, so one comes due only when a call is missing.
+    /// Each call postpones the next check, so a check comes due only when a call is missing.
     async fn fetch(&self, _: &Request<'_>) -> Result<Answer, NoAnswer> {
         Err(NoAnswer::Unreachable(anyhow!("its call is overdue")))
     }
