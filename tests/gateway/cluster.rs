@@ -89,6 +89,7 @@ struct Cluster {
     nodes: Vec<Child>,
     server: Postgres,
     sent: usize,
+    has_frozen: bool,
 }
 
 impl Cluster {
@@ -112,10 +113,11 @@ impl Cluster {
         w.discord.say(OWNER, "hello");
         w.discord.shows(dm(OWNER), "echo hello").await;
         w.settle().await;
-        Some(Self { w, nodes, server, sent: 0 })
+        Some(Self { w, nodes, server, sent: 0, has_frozen: false })
     }
 
-    fn signal(&self, node: usize, signal: Signal) {
+    fn signal(&mut self, node: usize, signal: Signal) {
+        self.has_frozen |= signal == Signal::STOP;
         kill_process(
             Pid::from_raw(self.nodes[node].id().unwrap().try_into().unwrap()).unwrap(),
             signal,
@@ -134,7 +136,8 @@ impl Cluster {
         self.sent += count;
     }
 
-    /// Every message is answered in its chat's order. Only Telegram may repeat one, and only at once.
+    /// Every message is answered in its chat's order. Only Telegram may repeat one: at once, or when
+    /// a node thaws that was frozen in the middle of sending it.
     async fn all_is_answered(&self) {
         let expected = |numbers: &mut dyn Iterator<Item = usize>| {
             numbers.map(|n| format!("echo n{n}x")).collect::<Vec<_>>()
@@ -145,6 +148,10 @@ impl Cluster {
             self.w.telegram.shows(user, due.last().unwrap()).await;
             let mut shown = self.w.telegram.texts(user);
             shown.dedup();
+            let late = (0..shown.len()).find(|at| shown[..*at].contains(&shown[*at]));
+            if let Some(at) = late.filter(|_| self.has_frozen) {
+                shown.remove(at);
+            }
             assert_eq!(shown, due);
         }
         let due = expected(&mut (0..self.sent).step_by(5));
