@@ -81,12 +81,14 @@ async fn a_conflict_is_explained_and_polling_recovers() {
     w.start().await;
     w.logs("removing the Telegram bot's webhook").await;
     w.telegram.keep_failing("getupdates", refusal(409, CONFLICT));
-    w.ask(OWNER, "first").await;
+    // This ends the poll that is open, if there is one.
+    w.telegram.say(OWNER, "first");
     let status = async || w.cli(&["status"]).await.1;
     let cause = "another program is using this bot's token (409";
     until("the conflict in the status", async || status().await.contains(cause).then_some(()))
         .await;
     w.telegram.stop_failing("getupdates");
+    w.telegram.shows(OWNER, "echo first").await;
     assert_eq!(w.ask(OWNER, "second").await, "echo second");
     has(&w.ask(OWNER, "/status").await, &["Telegram: connected"]);
 }
