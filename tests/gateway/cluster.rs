@@ -172,7 +172,7 @@ impl Cluster {
     }
 
     /// How long a message waits when the node that holds the channels gets `signal`.
-    async fn takeover(&self, signal: Signal) -> Duration {
+    async fn takeover(&mut self, signal: Signal) -> Duration {
         self.signal(0, signal);
         let began = Instant::now();
         self.w.telegram.say(MEMBER, "anyone?");
