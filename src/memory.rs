@@ -16,6 +16,8 @@ use crate::{
 
 const FILE: &str = "MEMORY.md";
 const LARGEST: u64 = 1 << 20;
+/// The prompt has the start and the end of a longer file.
+pub const PROMPT_CHARS: usize = 8000;
 const LONGEST_FACT: usize = 1000;
 const FOUND: usize = 8;
 
@@ -42,11 +44,22 @@ impl Facts<'_> {
             "a fact can have {LONGEST_FACT} characters; put more in a file"
         );
         let _alone = lock(&WRITING);
-        let known = self.read()?;
+        let mut known = self.read()?;
         if !known.lines().any(|line| bare(line) == bare(&fact)) {
             let end = if known.contains("\r\n") { "\r\n" } else { "\n" };
             let gap = if known.is_empty() || known.ends_with('\n') { "" } else { end };
-            self.0.write(FILE, format!("{known}{gap}- {fact}{end}").as_bytes())?;
+            known += &format!("{gap}- {fact}{end}");
+            ensure!(
+                known.len() as u64 <= LARGEST,
+                "{FILE} is full at 1 MB, so this was not saved; forget some facts first"
+            );
+            self.0.write(FILE, known.as_bytes())?;
+        }
+        if known.trim().chars().nth(PROMPT_CHARS).is_some() {
+            return Ok(format!(
+                "Saved, but {FILE} is full: the model sees only {PROMPT_CHARS} characters of it, from its \
+                 start and its end, and finds the rest only by searching. Forget or shorten some facts."
+            ));
         }
         Ok("Saved.".to_owned())
     }

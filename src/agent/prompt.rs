@@ -6,12 +6,11 @@ use anyhow::Result;
 use crate::{
     config::redact,
     domain::{Prefix, ToolSpec},
+    memory,
     sandbox::{PROMPT_FILES, Workspace},
     skills, text,
     tools::{Context, Scope},
 };
-
-const FILE_CHARS: usize = 8000;
 
 const COMMON: &str = "You are Lapwing, a personal assistant. Through your tools you have real access \
 to files and the internet. To do or look up something, call a tool yourself, at once and with no \
@@ -65,7 +64,7 @@ fn from_files(files: &Workspace, is_private: bool) -> String {
     let names = names.filter(|name| is_private || !["USER.md", "MEMORY.md"].contains(name));
     let section = |name: &&str| {
         let content = text::decode(&files.read(name, 1 << 20).ok()?).replace("\r\n", "\n");
-        let content = text::head_and_tail(content.trim(), FILE_CHARS);
+        let content = text::head_and_tail(content.trim(), memory::PROMPT_CHARS);
         (!content.is_empty()).then(|| format!("\n\n# {name}\n{content}"))
     };
     names.filter_map(section).collect()
