@@ -229,9 +229,30 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
     if let (Work::Message { .. }, Via::Message(id)) = (&work, &message.via) {
         return parts::queue(tx, chat, message, *id, work).await;
     }
+    let mut typed =
+        commands_in(&message.text).into_iter().map(|it| Work::from_text(&message.name, &it));
+    let first = typed.next().filter(|_| typed.len() > 0).unwrap_or(work);
     let turn = tx
-        .enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) })
+        .enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &first) })
         .await?;
+    for (work, number) in typed.zip(2..) {
+        if role == Role::Member && number > MEMBER_MESSAGES {
+            let text = format!(
+                "A member can send {MEMBER_MESSAGES} commands at once, so I have not read the rest."
+            );
+            let notice = Outgoing::notice(chat.id, MessageBody::plain(text));
+            tx.enqueue_message(Outgoing {
+                key: Some(format!("flood:{key}")),
+                proactive: false,
+                ..notice
+            })
+            .await?;
+            break;
+        }
+        let key = format!("{key}:{number}");
+        tx.enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) })
+            .await?;
+    }
     if let (Some(turn), Via::Gesture { placeholder: Some(placeholder), .. }) = (turn, &message.via)
     {
         tx.set_preview(
@@ -242,6 +263,22 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
         .await?;
     }
     Ok(())
+}
+
+/// Each line that starts with a command starts a new one.
+fn commands_in(text: &str) -> Vec<String> {
+    let mut all: Vec<String> = Vec::new();
+    for line in text.lines() {
+        // Telegram's menu adds the bot's name, as in `/jobs@bot`.
+        let first = line.split_whitespace().next().unwrap_or_default();
+        let command = first.split('@').next().unwrap_or(first);
+        match (all.last_mut(), Work::from_text("", command)) {
+            (_, Work::Command { .. }) => all.push(line.replacen(first, command, 1)),
+            (Some(last), _) => *last += &format!("\n{line}"),
+            (None, _) => {}
+        }
+    }
+    all
 }
 
 fn overheard(message: &Incoming, work: Work) -> Overheard {

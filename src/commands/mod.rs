@@ -163,29 +163,47 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
         COMMANDS.iter().any(|it| it.name == name && it.is_owners) || ANSWERS.contains(&&**name);
     ensure!(origin.is_owner() || !is_owners, "only an owner can do this");
     let call = Invocation { app, id: row.id, origin, rest };
-    match name.as_str() {
-        "start" => start(&call).await,
-        "help" => call.says(help(&call)).await,
-        "listen" => listen(&call).await,
-        "tasks" => stop::tasks(&call).await,
-        "remind" => jobs::remind(&call).await,
-        "watch" => watch::watch(&call).await,
-        "quiet" => watch::quiet(&call).await,
-        "jobs" => jobs::manage(&call).await,
-        "timezone" => timezone(&call).await,
-        "pair" => owners::pair(&call).await,
-        "ban" => owners::ban(&call).await,
-        "allow" => owners::allow(&call).await,
-        "grants" => owners::grants(&call).await,
-        verb if ANSWERS.contains(&verb) => owners::decide(&call, verb).await,
-        "model" => model::model(&call).await,
-        "usage" => model::usage(&call).await,
-        "compact" => model::compact(&call).await,
-        "memory" => model::memory(&call).await,
-        "reload" => call.says(app.reload().await?).await,
-        "stop" => stop::stop(&call).await,
-        "new" => stop::reset_conversation(&call).await,
-        "status" => status::status(&call).await,
+    let takes_nothing =
+        COMMANDS.iter().any(|it| it.name == name && it.takes.is_none() && name != "start");
+    if rest.is_empty() || !takes_nothing {
+        return run(&call, name).await;
+    }
+    let stray = text::one_line(rest, 60);
+    // These change nothing that stray words could have been meant to limit, and a stop cannot wait.
+    let is_harmless = ["stop", "help", "status", "usage"].contains(&&**name);
+    ensure!(
+        is_harmless,
+        "/{name} takes nothing after it, so `{stray}` has no effect; write /{name} alone"
+    );
+    let mut answer = run(&call, name).await?;
+    answer.text += &format!("\n\nI ignored `{stray}`, since /{name} takes nothing after it.");
+    Ok(answer)
+}
+
+async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
+    match name {
+        "start" => start(call).await,
+        "help" => call.says(help(call)).await,
+        "listen" => listen(call).await,
+        "tasks" => stop::tasks(call).await,
+        "remind" => jobs::remind(call).await,
+        "watch" => watch::watch(call).await,
+        "quiet" => watch::quiet(call).await,
+        "jobs" => jobs::manage(call).await,
+        "timezone" => timezone(call).await,
+        "pair" => owners::pair(call).await,
+        "ban" => owners::ban(call).await,
+        "allow" => owners::allow(call).await,
+        "grants" => owners::grants(call).await,
+        verb if ANSWERS.contains(&verb) => owners::decide(call, verb).await,
+        "model" => model::model(call).await,
+        "usage" => model::usage(call).await,
+        "compact" => model::compact(call).await,
+        "memory" => model::memory(call).await,
+        "reload" => call.says(call.app.reload().await?).await,
+        "stop" => stop::stop(call).await,
+        "new" => stop::reset_conversation(call).await,
+        "status" => status::status(call).await,
         // In a group it is probably meant for another bot.
         _ if call.origin.chat.place.is_shared() => call.says("").await,
         _ => match text::nearest(name, COMMANDS.iter().map(|command| command.name)) {

@@ -31,11 +31,23 @@ fn parse(text: &str) -> Result<WatchSpec> {
             KEYWORDS.contains(&&*keyword) && clauses.iter().all(|(known, _)| *known != keyword);
         match clauses.last_mut() {
             _ if is_new && !is_quoted => clauses.push((keyword, String::new())),
+            Some((_, text)) if !is_quoted && !text.is_empty() && is_a_key(word) => {
+                bail!(
+                    "`{word}` has no effect in /watch; ask the model to set it, or put it in quotes if it is part of `{}`",
+                    text.trim()
+                )
+            }
             Some((_, text)) => *text += &format!(" {word}"),
             None => bail!("I did not understand `{word}`. {USAGE}"),
         }
         is_quoted ^= word.matches(['"', '“', '”']).count() % 2 == 1;
     }
+    let is_swallowed =
+        |(_, text): &(String, String)| text.split(' ').skip(2).any(|it| KEYWORDS.contains(&it));
+    ensure!(
+        !is_quoted || !clauses.last().is_some_and(is_swallowed),
+        "a double quote is not closed, so the words after it are not read; close it or remove it"
+    );
     for (keyword, text) in &clauses {
         ensure!(!text.is_empty(), "`{keyword}` needs something after it. {USAGE}");
     }
@@ -58,6 +70,12 @@ fn parse(text: &str) -> Result<WatchSpec> {
         },
         ..WatchSpec::default()
     })
+}
+
+/// Whether it looks like `confirm=3`.
+fn is_a_key(word: &str) -> bool {
+    let key = word.split_once('=').map(|(key, _)| key);
+    key.is_some_and(|key| Options::KEYS.contains(&key) || KEYWORDS.contains(&key) || key == "to")
 }
 
 fn unquoted(text: &str) -> &str {
@@ -114,6 +132,8 @@ mod tests {
             ("", "say what to watch"),
             ("a.org often", "`often`"),
             ("a.org every", "`every` needs"),
+            ("a.org when contains sale confirm=3", "`confirm=3`"),
+            ("a.org name 27\" screen every 1h", "not closed"),
         ] {
             let error = parse(text).unwrap_err().to_string();
             assert!(error.contains(named), "{error}");

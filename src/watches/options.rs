@@ -27,7 +27,8 @@ impl Setting for u32 {}
 
 impl Setting for String {
     fn stored(&self) -> Option<Self> {
-        Some(self.trim().to_owned()).filter(|text| !text.is_empty() && text != "none")
+        Some(self.trim().to_owned())
+            .filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case("none"))
     }
 }
 
@@ -43,6 +44,8 @@ macro_rules! options {
         }
 
         impl Options {
+            pub const KEYS: &[&str] = &[$(stringify!($key)),*];
+
             /// Takes the keys that `given` has, and keeps the rest.
             pub fn update(&mut self, given: &Self) {
                 $(if let Some(value) = &given.$key {
