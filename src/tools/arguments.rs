@@ -13,6 +13,15 @@ pub fn schema<T: JsonSchema>() -> Value {
     schema
 }
 
+/// Whether `T` has a place for keys that its schema does not name.
+pub fn takes_any_key<T: JsonSchema>() -> bool {
+    let schema = schemars::schema_for!(T).to_value();
+    schema.get("properties").is_none()
+        || ["additionalProperties", "oneOf", "anyOf"]
+            .iter()
+            .any(|key| schema.get(key).is_some_and(|it| it != false))
+}
+
 fn simplify(schema: &mut Value) {
     const KEPT: [&str; 6] = ["type", "description", "enum", "items", "properties", "required"];
     if let Some(choices) = choices(schema) {

@@ -14,9 +14,15 @@ const SUBAGENTS: usize = 8;
 
 #[derive(Clone)]
 pub enum StoreChange {
-    Send { to: Place, body: MessageBody, contents: Vec<Vec<u8>> },
+    Send {
+        to: Place,
+        body: MessageBody,
+        contents: Vec<Vec<u8>>,
+    },
     Spawn(Work),
     Job(jobs::Change),
+    /// With words to add to its result.
+    Noted(Box<StoreChange>, String),
 }
 
 impl StoreChange {
@@ -55,6 +61,7 @@ impl StoreChange {
                     "Subagent {id} has started. Do not wait for it: its result comes later."
                 ))
             }
+            Self::Noted(change, note) => Ok(Box::pin(change.apply(tx, cx)).await? + &note),
             Self::Job(change) => Ok(prose::outcome(&change.apply(tx).await?, prose::Reader::Model)),
         }
     }

@@ -1,7 +1,9 @@
 //! Why a tool call has no result.
 
+use anyhow::anyhow;
+
 use super::Output;
-use crate::{access::Question, jobs::JobError, web::FetchError};
+use crate::{access::Question, jobs::JobError, store, web::FetchError};
 
 pub type ToolResult<T = Output> = Result<T, ToolError>;
 
@@ -20,6 +22,16 @@ impl ToolError {
         match self {
             Self::Failed(error) => Self::Failed(error.context(what)),
             Self::NeedsApproval(_) | Self::Revoked => self,
+        }
+    }
+
+    /// Puts `note` after a failure's message.
+    pub fn noted(self, note: &str) -> Self {
+        match self {
+            Self::Failed(error) if !note.is_empty() && !store::is_outage(&error) => {
+                Self::Failed(anyhow!("{error:#}{note}"))
+            }
+            Self::Failed(_) | Self::NeedsApproval(_) | Self::Revoked => self,
         }
     }
 }

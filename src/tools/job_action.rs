@@ -37,6 +37,15 @@ pub fn implied(given: &[&str], needed: &[&[&str]]) -> Option<&'static str> {
     }
 }
 
+/// Whether `key` has no effect with `action`.
+pub fn unused(action: &str, key: &str) -> bool {
+    match (action, key) {
+        ("add", "id") => true,
+        ("add" | "update", _) | (_, "action" | "id") | ("pause", "until") => false,
+        _ => true,
+    }
+}
+
 pub enum Step<'a> {
     Done(Output),
     /// The tool has a job to add, or the one with this id to edit.

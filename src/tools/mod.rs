@@ -19,6 +19,7 @@ mod message;
 mod read_document;
 mod read_file;
 mod read_image;
+mod registered;
 mod schedule;
 mod skill;
 mod spawn;
@@ -34,9 +35,10 @@ use anyhow::Result;
 pub use arguments::typed;
 pub use change::StoreChange;
 pub use error::{ToolError, ToolResult};
+pub use registered::Registered;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-pub use toolbox::{Registered, Toolbox};
+pub use toolbox::Toolbox;
 
 use crate::{
     access,
@@ -54,6 +56,8 @@ pub trait BuiltInTool: Send + Sync + 'static {
     const EFFECT: Effect;
     const SCOPES: &[Scope] = &[Scope::Chat, Scope::Task, Scope::Subagent];
     const OWNERS_ONLY: bool = false;
+    /// An argument that it does not know stops the call, where other tools run and name it.
+    const IS_STRICT: bool = false;
     /// A tool in a group is offered only once that is loaded.
     const GROUP: Option<&str> = None;
     /// Doc comments on its fields are what the model reads about them.
@@ -69,6 +73,11 @@ pub trait BuiltInTool: Send + Sync + 'static {
     /// The `action` of a call that names none, if only one fits the arguments that it does name.
     fn implied_action(_given: &[&str]) -> Option<&'static str> {
         None
+    }
+
+    /// Whether an argument that it knows has no effect with this `action`.
+    fn unused(_action: &str, _key: &str) -> bool {
+        false
     }
 
     /// An error becomes the call's result, so it should say what to do differently.

@@ -23,11 +23,16 @@ impl BuiltInTool for ScheduleTool {
     const NAME: &str = "schedule";
     const EFFECT: Effect = Effect::Stores;
     const SCOPES: &[Scope] = &[Scope::Chat];
+    const IS_STRICT: bool = true;
     type Args = Args;
 
     fn description(&self) -> String {
         r#"Set, list or remove reminders and tasks for a later time. To add one, give at (once) or every (repeating), and say or task. Example: {"action":"add","at":"in 45m","say":"Call the dentist"}"#
             .to_owned()
+    }
+
+    fn unused(action: &str, key: &str) -> bool {
+        job_action::unused(action, key)
     }
 
     fn implied_action(given: &[&str]) -> Option<&'static str> {

@@ -1,9 +1,8 @@
 //! The registry: which tools a turn is offered, and the one place where a call is checked and run.
 
-use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::{arguments::Audience, *};
+use super::*;
 use crate::{
     access,
     config::redact,
@@ -19,106 +18,6 @@ const RESULT_CHARS: usize = 16_000;
 const SPILL_FILES: u32 = 50;
 /// OpenAI takes no more.
 const MOST_OFFERED: usize = 128;
-
-type Running<'a> = BoxFuture<'a, ToolResult>;
-type Run = dyn for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync;
-type ImpliedAction = fn(&[&str]) -> Option<&'static str>;
-
-pub struct Registered {
-    pub spec: ToolSpec,
-    pub effect: Effect,
-    pub owners_only: bool,
-    pub group: Option<String>,
-    pub source: &'static str,
-    scopes: &'static [Scope],
-    audience: Audience,
-    is_set_up: fn(&Config) -> bool,
-    implied_action: ImpliedAction,
-    run: Box<Run>,
-}
-
-impl Registered {
-    pub fn new<Args: JsonSchema>(
-        name: &str,
-        description: String,
-        effect: Effect,
-        run: impl for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync + 'static,
-    ) -> Self {
-        let spec = ToolSpec {
-            name: name.to_owned(),
-            description,
-            parameters: arguments::schema::<Args>().into(),
-        };
-        Self { audience: Audience::BuiltIn, ..Self::with_spec(spec, effect, run) }
-    }
-
-    /// For a tool whose schema another program wrote.
-    pub fn with_spec(
-        spec: ToolSpec,
-        effect: Effect,
-        run: impl for<'a> Fn(Value, &'a Context) -> Running<'a> + Send + Sync + 'static,
-    ) -> Self {
-        let scopes = &[Scope::Chat, Scope::Task, Scope::Subagent];
-        Self {
-            spec,
-            effect,
-            owners_only: false,
-            group: None,
-            source: "built in",
-            scopes,
-            audience: Audience::Server,
-            is_set_up: |_| true,
-            implied_action: |_| None,
-            run: Box::new(run),
-        }
-    }
-
-    fn of<T: BuiltInTool>(tool: T) -> Self {
-        let description = tool.description();
-        let tool = Arc::new(tool);
-        let registered =
-            Self::new::<T::Args>(T::NAME, description, T::EFFECT, move |arguments, cx| {
-                let tool = tool.clone();
-                Box::pin(async move { tool.run(arguments::typed(arguments)?, cx).await })
-            });
-        Self {
-            owners_only: T::OWNERS_ONLY,
-            group: T::GROUP.map(str::to_owned),
-            scopes: T::SCOPES,
-            is_set_up: T::is_set_up,
-            implied_action: T::implied_action,
-            ..registered
-        }
-    }
-
-    fn arguments(&self, call: &Call) -> Result<Value> {
-        let schema = self.spec.parameters.to_value();
-        let mut fields = arguments::read(&call.arguments, &schema, self.audience)?;
-        let given = fields.iter().filter(|(_, value)| !arguments::is_empty(value));
-        let given: Vec<&str> = given.map(|(name, _)| name.as_str()).collect();
-        let actions = schema["properties"]["action"]["enum"].as_array();
-        let is_required =
-            schema["required"].as_array().is_some_and(|all| all.contains(&"action".into()));
-        if let Some(actions) = actions
-            && is_required
-            && self.audience == Audience::BuiltIn
-            && !given.contains(&"action")
-        {
-            let Some(action) = (self.implied_action)(&given) else {
-                let names: Vec<&str> = actions.iter().filter_map(Value::as_str).collect();
-                bail!("nothing was run; send the call again with an action: {}", names.join(", "));
-            };
-            fields.insert("action".to_owned(), action.into());
-        }
-        Ok(fields.into())
-    }
-
-    fn is_there(&self, cx: &Context) -> bool {
-        let config = cx.app.config();
-        self.scopes.contains(&cx.scope)
-            && !self.group.iter().chain([&self.spec.name]).any(|name| config.disables(name))
-    }
-}
 
 pub struct Toolbox(Vec<Arc<Registered>>);
 
@@ -281,6 +180,7 @@ impl Toolbox {
             "only an owner can use {name}, and this person is a member"
         );
         let arguments = tool.arguments(call)?;
+        let note = tool.idle_arguments(&arguments)?.unwrap_or_default();
         let subject = ["command", "url", "query", "path", "pattern"]
             .iter()
             .find_map(|key| arguments[key].as_str());
@@ -291,12 +191,13 @@ impl Toolbox {
             failpoints::crash_if_named(&call.arguments);
             (tool.run)(arguments, cx).await
         };
-        Ok(match crash::caught(run).await?? {
-            Output::Text(text) => Output::Text(capped(redact(&text), cx).await),
+        Ok(match crash::caught(run).await?.map_err(|error| error.noted(&note))? {
+            Output::Text(text) => Output::Text(capped(redact(&text), cx).await + &note),
             Output::Pictures(text, images) => {
-                Output::Pictures(capped(redact(&text), cx).await, images)
+                Output::Pictures(capped(redact(&text), cx).await + &note, images)
             }
-            change => change,
+            Output::Change(change) if note.is_empty() => Output::Change(change),
+            Output::Change(change) => Output::Change(StoreChange::Noted(Box::new(change), note)),
         })
     }
 }

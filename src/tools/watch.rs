@@ -23,11 +23,16 @@ impl BuiltInTool for WatchTool {
     const NAME: &str = "watch";
     const EFFECT: Effect = Effect::Stores;
     const SCOPES: &[Scope] = &[Scope::Chat];
+    const IS_STRICT: bool = true;
     type Args = Args;
 
     fn description(&self) -> String {
         r#"Keep checking a url or a command, and notify the user when something happens. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test","when":"slower","value":"3s"}"#
             .to_owned()
+    }
+
+    fn unused(action: &str, key: &str) -> bool {
+        job_action::unused(action, key)
     }
 
     fn implied_action(given: &[&str]) -> Option<&'static str> {
