@@ -9,6 +9,7 @@ mod model;
 mod search;
 mod secret;
 mod values;
+mod web;
 
 use std::{collections::BTreeMap, net::SocketAddr};
 
@@ -21,6 +22,7 @@ pub use search::Search;
 pub use secret::{Secret, redact};
 use serde::Deserialize;
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
+pub use web::{USER_AGENT, Web};
 
 use crate::{
     domain::{Chat, Platform},
@@ -55,14 +57,6 @@ pub struct Config {
     pub http: Http,
     pub voice: Option<Service>,
     pub embeddings: Option<Service>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Web {
-    pub allow_private: Vec<HostRule>,
-    /// By host, or host and port.
-    pub headers: BTreeMap<String, Headers>,
 }
 
 #[derive(Debug, Default, Deserialize)]

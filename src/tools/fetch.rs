@@ -22,9 +22,10 @@ impl Context {
         } else {
             Reach::default()
         };
-        let mut fetch = Fetch::get(url, &reach);
+        let config = self.app.config();
+        let mut fetch = Fetch::get(&config, url, &reach);
         shape(&mut fetch);
-        match self.app.web.fetch(&self.app.config(), fetch).await {
+        match self.app.web.fetch(&config, fetch).await {
             Err(refusal @ FetchError::Refused(_)) if may_ask => {
                 ask()?;
                 Err(refusal.into())

@@ -89,7 +89,7 @@ async fn read(url: &url::Url, cx: &Context) -> ToolResult<Read> {
         page.body.len(),
         page.content_type()
     );
-    if !page.is_html() {
+    if !page.is_html() || page.is_json() {
         return Ok(Read { asked_for, url, text: page.text() });
     }
     let Article { title, markdown } =

@@ -5,16 +5,21 @@
 
 use std::{
     collections::HashMap,
+    error::Error,
     net::{IpAddr, SocketAddr},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow};
+use cookie_store::CookieStore;
 use reqwest::{
     Client, ClientBuilder, Method, Response, StatusCode,
     dns::{Addrs, Name, Resolve, Resolving},
-    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION},
+    header::{
+        ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HeaderMap,
+        HeaderValue, LOCATION, SET_COOKIE, USER_AGENT,
+    },
     tls::TlsInfo,
 };
 use url::{Origin, Url};
@@ -22,6 +27,7 @@ use url::{Origin, Url};
 use super::{
     Page, Trust,
     address::{is_local, is_proxy_placeholder, is_public},
+    body, local_fault,
     page::Redirect,
 };
 use crate::{
@@ -31,7 +37,7 @@ use crate::{
     time::Millis,
 };
 
-const MOST_REDIRECTS: usize = 5;
+const MOST_REDIRECTS: usize = 20;
 const MOST_BYTES: usize = 10 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
 const CLIENTS_KEPT: usize = 32;
@@ -51,6 +57,9 @@ pub enum FetchError {
     /// The guard does not let this request reach the address.
     #[error("{0}")]
     Refused(String),
+    /// This machine lacks something that it needs to connect.
+    #[error("this machine cannot open a connection: {0}")]
+    Local(String),
     /// The site or the network failed.
     #[error(transparent)]
     Failed(#[from] anyhow::Error),
@@ -62,16 +71,43 @@ pub struct Fetch<'a> {
     pub method: Method,
     /// These stay behind when a redirect leaves the origin.
     pub headers: HeaderMap,
+    /// What it accepts and who asks. These go with every hop.
+    pub preferences: HeaderMap,
     pub body: Option<String>,
+    /// Without it, the page is left with an empty body.
+    pub reads_body: bool,
+    pub connection: Connection,
     pub most_bytes: usize,
     pub deadline: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Connection {
+    Kept,
+    Fresh,
+}
+
 impl<'a> Fetch<'a> {
-    pub fn get(url: &'a Url, reach: &'a Reach) -> Self {
-        let method = Method::GET;
-        let headers = HeaderMap::new();
-        Self { url, reach, method, headers, body: None, most_bytes: MOST_BYTES, deadline: DEADLINE }
+    pub fn get(config: &Config, url: &'a Url, reach: &'a Reach) -> Self {
+        let mut preferences = HeaderMap::from_iter([
+            (ACCEPT, HeaderValue::from_static("text/html, */*;q=0.8")),
+            (ACCEPT_ENCODING, HeaderValue::from_static(body::ENCODINGS)),
+            (ACCEPT_LANGUAGE, config.web.language.0.clone()),
+        ]);
+        preferences
+            .extend(config.web.contact.as_ref().map(|it| (USER_AGENT, it.user_agent.clone())));
+        Self {
+            url,
+            reach,
+            method: Method::GET,
+            headers: HeaderMap::new(),
+            preferences,
+            body: None,
+            reads_body: true,
+            connection: Connection::Kept,
+            most_bytes: MOST_BYTES,
+            deadline: DEADLINE,
+        }
     }
 }
 
@@ -85,9 +121,12 @@ enum Route {
     Pinned(Vec<IpAddr>),
 }
 
+/// With the fingerprint of a pinned certificate, if there is one.
+type ClientKey = (Route, Option<String>, Connection);
+
 #[derive(Default)]
 pub struct Web {
-    clients: Mutex<HashMap<(Route, Option<String>), Client>>,
+    clients: Mutex<HashMap<ClientKey, Client>>,
 }
 
 /// Reads an address as people give it, with or without `https://`.
@@ -139,7 +178,9 @@ impl Web {
                 allowed(host, port, found, reach)?
             };
             let usable: Vec<_> = usable.into_iter().map(|at| SocketAddr::new(at, port)).collect();
-            tokio::net::TcpStream::connect(&usable[..]).await.map_err(anyhow::Error::from)?;
+            tokio::net::TcpStream::connect(&usable[..])
+                .await
+                .map_err(|error| blame(&error, anyhow!("{error}")))?;
             Ok(())
         };
         tokio::time::timeout(Duration::from_secs(10), connect).await.context("no answer in 10 s")?
@@ -148,40 +189,57 @@ impl Web {
     async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page, FetchError> {
         let mut url = fetch.url.clone();
         let mut redirects = Vec::new();
+        let mut cookies = CookieStore::default();
         for _ in 0..=MOST_REDIRECTS {
             let route = route(config, &url, fetch.reach).await?;
             // A token never crosses the internet in the clear.
             let may_sign = fetch.reach.is_owners
                 && (url.scheme() == "https" || matches!(route, Route::Pinned(_)));
             let pin = fetch.reach.pins.iter().find(|(origin, _)| *origin == url.origin());
-            let client = self.client(config, route, pin.map(|(_, pin)| pin.clone()))?;
+            let client =
+                self.client(config, route, pin.map(|(_, pin)| pin.clone()), fetch.connection)?;
             let mut request = client.request(fetch.method.clone(), url.clone());
-            request = request.header(ACCEPT, "text/html, */*;q=0.8");
+            request = request.headers(fetch.preferences.clone());
             if url.origin() == fetch.url.origin() {
                 request = request.headers(fetch.headers.clone());
             }
             if let Some(tokens) = tokens_for(config, &url).filter(|_| may_sign) {
                 request = request.headers(tokens.0.clone());
             }
+            let pairs =
+                cookies.get_request_values(&url).map(|(name, value)| format!("{name}={value}"));
+            let pairs: Vec<String> = pairs.collect();
+            if !pairs.is_empty() {
+                request = request.header(COOKIE, pairs.join("; "));
+            }
             if let Some(body) = &fetch.body {
                 request = request.body(body.clone());
             }
-            let response = request.send().await.map_err(|error| match super::cause(&error) {
-                why if why.contains("certificate") && fetch.reach.is_owners => {
-                    anyhow!(
-                        "{why}; if it is self-signed, the owner can type /allow {}",
+            let response = request.send().await.map_err(|error| {
+                let mut why = super::cause(&error);
+                if why.contains("certificate") && fetch.reach.is_owners {
+                    why += &format!(
+                        "; if it is self-signed, the owner can type /allow {}",
                         url.authority()
-                    )
+                    );
                 }
-                why => anyhow!(why),
+                blame(&error, anyhow!(why))
             })?;
             let status = response.status();
             let headers = response.headers().clone();
             let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
                 let certified_until = expiry(&response);
-                let body = super::read_body(response, fetch.most_bytes).await?;
+                let body = if fetch.reads_body {
+                    body::read(response, fetch.most_bytes).await?
+                } else {
+                    Vec::new()
+                };
                 return Ok(Page { url, redirects, status, headers, body, certified_until });
             };
+            for cookie in headers.get_all(SET_COOKIE) {
+                // Browsers pass over a cookie that is malformed, expired or for another site.
+                let _ = cookies.parse(&String::from_utf8_lossy(cookie.as_bytes()), &url);
+            }
             let target = url.join(&String::from_utf8_lossy(target.as_bytes()));
             url = target.context("it redirects to an invalid address")?;
             ensure!(matches!(url.scheme(), "http" | "https"), "it redirects away from the web");
@@ -196,15 +254,26 @@ impl Web {
         bail!("it redirects more than {MOST_REDIRECTS} times")
     }
 
-    fn client(&self, config: &Config, route: Route, pin: Option<String>) -> Result<Client> {
-        let key = (route, pin);
+    fn client(
+        &self,
+        config: &Config,
+        route: Route,
+        pin: Option<String>,
+        connection: Connection,
+    ) -> Result<Client> {
+        let key = (route, pin, connection);
         let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        let mut builder = key.0.builder(config)?;
-        if let Some(pin) = &key.1 {
-            builder = builder.use_preconfigured_tls(Trust::Pinned(pin.clone()).client_config()?);
+        let mut tls = key.1.clone().map_or(Trust::Authorities, Trust::Pinned).client_config()?;
+        tls.alpn_protocols.insert(0, b"h2".to_vec());
+        let mut builder = (key.0.builder(config)?.use_preconfigured_tls(tls).no_gzip())
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_allow_spaces_after_header_name_in_responses(true)
+            .http1_ignore_invalid_headers_in_responses(true);
+        if connection == Connection::Fresh {
+            builder = builder.pool_max_idle_per_host(0);
         }
         if clients.len() >= CLIENTS_KEPT {
             clients.clear();
@@ -220,6 +289,11 @@ impl Route {
             _ => Ok(super::direct()?.dns_resolver(Arc::new(self.clone()))),
         }
     }
+}
+
+/// `why` is what to say if the fault is not this machine's.
+fn blame(error: &(dyn Error + 'static), why: anyhow::Error) -> FetchError {
+    local_fault::behind(error).map_or(FetchError::Failed(why), FetchError::Local)
 }
 
 /// As in browsers, a 301 or 302 changes only a POST, so a DELETE stays a DELETE.
@@ -255,8 +329,8 @@ async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route, Fetch
     let addresses = match lookup(name).await {
         Ok(addresses) => addresses,
         // Behind a proxy, public names often cannot be looked up at all.
-        Err(_) if may_use_proxy => return Ok(Route::Proxy),
-        Err(error) => return Err(error.into()),
+        Err(FetchError::Failed(_)) if may_use_proxy => return Ok(Route::Proxy),
+        Err(error) => return Err(error),
     };
     let is_outside =
         |address: &IpAddr| is_public(*address) || (may_use_proxy && is_proxy_placeholder(*address));
@@ -291,9 +365,10 @@ fn expiry(response: &Response) -> Option<Millis> {
     parsed.validity().not_after.timestamp().checked_mul(1000)
 }
 
-async fn lookup(name: &str) -> Result<Vec<IpAddr>> {
+async fn lookup(name: &str) -> Result<Vec<IpAddr>, FetchError> {
     let found = tokio::net::lookup_host((name, 0)).await;
-    let found = found.map_err(|_| anyhow!("the name {name} could not be looked up"))?;
+    let found =
+        found.map_err(|error| blame(&error, anyhow!("the name {name} could not be looked up")))?;
     Ok(found.map(|address| address.ip()).collect())
 }
 

@@ -2,7 +2,9 @@
 
 mod address;
 mod article;
+mod body;
 mod guard;
+mod local_fault;
 mod page;
 mod search;
 mod target;
@@ -13,7 +15,7 @@ use std::{error::Error, time::Duration};
 pub use address::is_local;
 use anyhow::{Result, anyhow, ensure};
 pub use article::{Article, ArticleOf};
-pub use guard::{Fetch, FetchError, Reach, Web, parse_url, tokens_for};
+pub use guard::{Connection, Fetch, FetchError, Reach, Web, parse_url, tokens_for};
 pub use page::Page;
 use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
 pub use search::{Query, Search};
@@ -21,7 +23,7 @@ pub use target::Target;
 pub use tls::Trust;
 use url::Url;
 
-use crate::config::Config;
+use crate::config::{Config, USER_AGENT};
 
 /// A client that follows no redirect, so that it talks only to where it was pointed.
 fn direct() -> Result<ClientBuilder> {
@@ -32,7 +34,7 @@ fn direct() -> Result<ClientBuilder> {
         // Each idle connection keeps its buffers, so those of a burst are not all kept.
         .pool_max_idle_per_host(32)
         .connect_timeout(Duration::from_secs(10))
-        .user_agent(concat!("Mozilla/5.0 (compatible; Lapwing/", env!("CARGO_PKG_VERSION"), ")")))
+        .user_agent(format!("{USER_AGENT})")))
 }
 
 fn proxied(config: &Config) -> Result<ClientBuilder> {
@@ -72,6 +74,9 @@ pub fn cause(error: &reqwest::Error) -> String {
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     let cause = causes.last().unwrap_or(error).to_string();
+    if cause.contains("InvalidContentType") {
+        return "it does not answer in HTTPS; if it is a plain server, start its address with http://".to_owned();
+    }
     if cause.contains("UnknownIssuer") {
         return "its certificate is from an unknown authority; to trust that one, add it to the \
             system's or name it in SSL_CERT_FILE, and restart Lapwing"

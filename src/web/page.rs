@@ -51,8 +51,15 @@ impl Page {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        matches!(self.body.trim_ascii_start().first(), Some(b'{' | b'['))
+            && serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok()
+    }
+
+    /// Markup with a stray NUL is still text.
     pub fn is_binary(&self) -> bool {
         let start = self.body.get(..2048).unwrap_or(&self.body);
-        start.starts_with(b"%PDF") || text::decode_page(start, self.content_type()).contains('\0')
+        let text = text::decode_page(start, self.content_type());
+        start.starts_with(b"%PDF") || (text.contains('\0') && !text.trim_start().starts_with('<'))
     }
 }

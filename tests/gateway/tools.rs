@@ -124,7 +124,7 @@ async fn web_fetch_gives_the_article_and_leaves_data_as_it_is() {
     lacks(&html, &["Subscribe", "track()", "<p>"]);
     has(&data, &[r#"{"a": "<b>_c_</b>"}"#]);
     has(&binary, &["not text", "image/png"]);
-    has(&looping, &["more than 5 times"]);
+    has(&looping, &["more than 20 times"]);
     has(&big, &["limit of 10 MB"]);
     has(&gone, &["404"]);
 }

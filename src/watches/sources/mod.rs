@@ -185,6 +185,7 @@ impl From<FetchError> for NoAnswer {
     fn from(error: FetchError) -> Self {
         match error {
             FetchError::Refused(_) => Self::NotAllowed(error.into()),
+            FetchError::Local(_) => Self::Unreachable(error.into()),
             FetchError::Failed(error) => Self::Unreachable(error),
         }
     }

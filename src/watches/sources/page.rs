@@ -48,7 +48,7 @@ impl Kind for Page {
 
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let reach = request.reach().await?;
-        let mut fetch = Fetch::get(&self.0, &reach);
+        let mut fetch = Fetch::get(&request.app.config(), &self.0, &reach);
         let known = &request.known;
         for (name, value) in [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.modified)] {
             fetch

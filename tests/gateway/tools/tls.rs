@@ -232,3 +232,19 @@ async fn postgresql_is_verified_against_the_systems_authorities() {
     install(&mut w, home.der());
     has(&w.cli(&["status"]).await.1, &["no such role"]);
 }
+
+#[tokio::test]
+async fn a_site_that_speaks_only_http2_is_read() {
+    let mut w = World::new().await;
+    let home = authority(CertificateParams::default());
+    install(&mut w, home.der());
+    let mut config = ServerConfig::clone(signed_by(&home, params("127.0.0.1")).config());
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let site = secured(&Arc::new(config).into(), listener.local_addr().unwrap()).await;
+    let version = async |request: Request| format!("{:?}", request.version());
+    tokio::spawn(async move { axum::serve(listener, Router::new().fallback(version)).await });
+    w.set(&format!("web.allow_private = ['{site}']"));
+    w.start().await;
+    has(&w.ask(OWNER, &format!("/watch https://{site}/")).await, &["Seen now: HTTP/2.0"]);
+}
