@@ -76,7 +76,12 @@ fn first_report(report: &FirstReport, watch: &Watch) -> String {
         FirstReport::Seen { shown, number, holds_already, hints } => {
             let mut text = format!("Seen now: {shown}");
             if let Some(number) = number {
-                text += &format!("\nRead as the number {number}.");
+                let origin = number.origin.as_ref().map(|it| format!(", from {it}"));
+                text += &format!(
+                    "\nRead as the number {}{}.",
+                    number.value,
+                    origin.unwrap_or_default()
+                );
             }
             if *holds_already {
                 text += &format!("\nThe condition holds already: it {}.", watch.rule.as_started());

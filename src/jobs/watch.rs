@@ -13,10 +13,11 @@ use crate::{
     access::{Permission, Requester},
     app::App,
     domain::Job,
+    errors::bail,
     time,
     time::{MINUTE, Millis, Schedule},
     watches,
-    watches::{Reporting, Watch, WatchSpec},
+    watches::{FirstReport, Reporting, Watch, WatchSpec},
 };
 
 const USUAL_INTERVAL: Millis = 5 * MINUTE;
@@ -54,7 +55,17 @@ pub async fn prepare_watch(
     if !old_watch.is_some_and(|old| old.reads_like(&watch)) {
         let stays_here = draft.to.is_none() && draft.job.to == draft.job.chat;
         let reporting = if stays_here { Reporting::SameChat } else { Reporting::OtherChat };
-        draft.first_check = Some(watches::first_check(app, by.origin, &watch, reporting).await?);
+        let check = watches::first_check(app, by.origin, &watch, reporting).await?;
+        if let FirstReport::Seen { number: Some(number), shown, .. } = &check.report
+            && spec.is_in_per_cent()
+            && !number.may_be_in_per_cent()
+        {
+            bail!(
+                "`{}` is a percentage, and what is watched is not: {shown}; give the amount itself",
+                spec.value.as_deref().unwrap_or_default()
+            );
+        }
+        draft.first_check = Some(check);
     }
     Ok(draft.into())
 }

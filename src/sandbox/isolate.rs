@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
@@ -19,6 +19,15 @@ const MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 64 << 20;
 
 static AT_ONCE: Semaphore = Semaphore::const_new(4);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    /// The fault is this machine's.
+    #[error("cannot start the parser: {0:#}")]
+    NotStarted(anyhow::Error),
+    #[error("{0}")]
+    Failed(String),
+}
 
 /// A parsing job. The command line routes `NAME` to [`serve`].
 pub trait Isolated: Serialize + DeserializeOwned {
@@ -32,13 +41,17 @@ pub trait Isolated: Serialize + DeserializeOwned {
     fn run(self, document: Vec<u8>) -> Result<Self::Output>;
 }
 
-pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output> {
-    let _turn = AT_ONCE.acquire().await?;
-    let mut command = super::helper("parse")?;
-    command.arg(J::NAME).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = command.kill_on_drop(true).spawn().context("cannot start the parser")?;
-    let (mut input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
-    let request = format!("{}\n", serde_json::to_string(job)?);
+pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output, ParseError> {
+    let start = async {
+        let turn = AT_ONCE.acquire().await?;
+        let mut command = super::helper("parse")?;
+        command.arg(J::NAME).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.kill_on_drop(true).spawn()?;
+        let pipes = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+        anyhow::Ok((turn, child, pipes, format!("{}\n", serde_json::to_string(job)?)))
+    };
+    let (_turn, _child, (mut input, output), request) =
+        start.await.map_err(ParseError::NotStarted)?;
     let exchange = async move {
         input.write_all(request.as_bytes()).await?;
         input.write_all(document).await?;
@@ -48,10 +61,11 @@ pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output
         anyhow::Ok(serde_json::from_slice::<Result<J::Output, String>>(&answer)?)
     };
     match tokio::time::timeout(Duration::from_secs(job.seconds()), exchange).await {
-        Ok(Ok(answer)) => answer.map_err(|why| anyhow!(why)),
-        Ok(Err(_)) => Err(anyhow!("it is damaged, too large or too deeply nested to read")),
-        Err(_) => Err(anyhow!("reading it took more than {} s", job.seconds())),
+        Ok(Ok(answer)) => answer,
+        Ok(Err(_)) => Err("it is damaged, too large or too deeply nested to read".to_owned()),
+        Err(_) => Err(format!("reading it took more than {} s", job.seconds())),
     }
+    .map_err(ParseError::Failed)
 }
 
 /// The child's side of [`isolated`].

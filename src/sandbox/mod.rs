@@ -14,7 +14,7 @@ mod walk;
 mod workspace;
 
 use anyhow::Result;
-pub use isolate::{Isolated, isolated, serve};
+pub use isolate::{Isolated, ParseError, isolated, serve};
 pub use jail::{Confinement, Jail};
 pub use picture::Picture;
 pub use probe::Jails;

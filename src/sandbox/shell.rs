@@ -61,6 +61,8 @@ pub enum Exit {
 pub struct Ran {
     pub stdout: String,
     pub stderr: String,
+    /// The middle of `stdout` was too long to keep.
+    pub is_cut: bool,
     pub exit: Exit,
     /// The exported variables and the working directory, unless the shell was killed.
     pub state: Option<String>,
@@ -151,7 +153,7 @@ impl Shell {
             stderr += CLOSED_DEVICES;
         }
         let state = state.filter(|state| state.len() <= MOST_STATE_BYTES);
-        Ok(Ran { stdout: stdout.into_text(), stderr, exit, state })
+        Ok(Ran { is_cut: stdout.dropped > 0, stdout: stdout.into_text(), stderr, exit, state })
     }
 }
 

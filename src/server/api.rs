@@ -16,6 +16,7 @@ use crate::{
     domain::{MessageBody, Person, Place, Work},
     store::NewWork,
     text, watches,
+    watches::Received,
 };
 
 const WAKE_CHARS: usize = 16_000;
@@ -75,7 +76,7 @@ pub async fn hook(
     Path(path): Path<String>,
     headers: HeaderMap,
     body: Bytes,
-) -> Result<&'static str, Refusal> {
+) -> Result<String, Refusal> {
     let (secret, rest) = path.split_once('/').unwrap_or((&path, ""));
     let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     // GitHub's default is JSON inside a form.
@@ -84,9 +85,16 @@ pub async fn hook(
         .flatten()
         .map_or_else(|| text::decode_page(&body, kind), |(_, json)| json.into_owned());
     let call = watches::Call { secret, reports_failure: rest == "fail", body: &body };
-    if matches!(rest, "" | "fail") && watches::receive(&app, call).await? {
-        Ok("ok\n")
-    } else {
-        Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned()))
+    let received = match rest {
+        "" | "fail" => watches::receive(&app, call).await?,
+        _ => Received::Unknown,
+    };
+    match received {
+        Received::Stored => Ok("ok\n".to_owned()),
+        Received::Ignored(why) => Ok(format!("ok, but ignored: {why}\n")),
+        Received::Unread(why) => Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, why)),
+        Received::Unknown => {
+            Err(Refusal(StatusCode::NOT_FOUND, "no watch has this address".to_owned()))
+        }
     }
 }

@@ -11,7 +11,8 @@ pub fn strip(runs: &[Run]) -> Markup {
     let class = |run: &Run| match (run.state, run.result) {
         (RunState::Skipped, _) => "none",
         (RunState::Failed, _) | (_, Some(CheckResult::Amiss)) => "bad",
-        _ => "good",
+        (_, Some(CheckResult::Holds)) => "used",
+        (_, Some(CheckResult::Fine) | None) => "good",
     };
     html! {
         svg.strip viewBox=(format!("0 0 {} 10", SHOWN * 5)) preserveAspectRatio="none" role="img" aria-label="The last runs" {

@@ -25,9 +25,11 @@ pub enum RunState {
 #[repr(i64)]
 #[sqlx(no_pg_array)]
 pub enum CheckResult {
-    /// The check failed, or the watch's condition holds.
+    /// The check failed, or found the source down or slow.
     Amiss = 0,
     Fine = 1,
+    /// A condition holds that is neither good nor bad in itself.
+    Holds = 2,
 }
 
 /// Whether a watch may be checked ahead of its schedule. Its column is `standing`.

@@ -105,14 +105,14 @@ impl Tx {
         state: RunState,
         detail: &str,
         value: Option<f64>,
-        result: CheckResult,
+        result: Option<CheckResult>,
     ) -> Result<()> {
         sqlx::query("UPDATE runs SET state = $2, detail = $3, value = $4, fine = $5 WHERE id = $1")
             .bind(run)
             .bind(state)
             .bind(without_nul(detail))
             .bind(value)
-            .bind(result)
+            .bind(result.map(|result| result as i64))
             .execute(self.sql())
             .await?;
         Ok(())

@@ -3,7 +3,7 @@
 mod decode;
 mod heading;
 mod markdown;
-mod number;
+pub mod number;
 mod render;
 mod split;
 mod terms;
@@ -11,7 +11,7 @@ mod thoughts;
 
 pub use decode::{decode, decode_page, detect, line_end};
 pub use heading::{may_become_heading, without_heading};
-pub use number::read_number;
+
 pub use render::Dialect;
 pub use split::{Format, Piece, pieces};
 pub use terms::{index_terms, query_terms};
@@ -78,6 +78,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     use sha2::Digest;
     let hash = sha2::Sha256::digest(bytes);
     hash.iter().take(8).fold(0, |digest, byte| digest << 8 | u64::from(*byte))
+}
+
+/// Such as `1 item` and `2 items`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The candidate that `word` is most likely a slip for.

@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 
 use super::Output;
-use crate::{access::Question, jobs::JobError, store, web::FetchError};
+use crate::{access::Question, jobs::JobError, sandbox::ParseError, store, web::FetchError};
 
 pub type ToolResult<T = Output> = Result<T, ToolError>;
 
@@ -62,6 +62,12 @@ impl From<anyhow::Error> for ToolError {
 
 impl From<FetchError> for ToolError {
     fn from(error: FetchError) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl From<ParseError> for ToolError {
+    fn from(error: ParseError) -> Self {
         Self::Failed(error.into())
     }
 }

@@ -65,7 +65,7 @@ impl BuiltInTool for Exec {
         let is_fresh = matches!(shell.jail, Jail::Host | Jail::Missing);
         let before = cx.app.store.read().await?.shell_state(cx.conversation).await?;
         let start = if is_fresh || args.restart == Some(true) { "" } else { &before };
-        let Ran { stdout, stderr, exit, state } = shell.run(&args.command, start).await?;
+        let Ran { stdout, stderr, exit, state, .. } = shell.run(&args.command, start).await?;
         let after = state.as_deref().unwrap_or(start);
         if !is_fresh && after != before {
             let keep = || async {

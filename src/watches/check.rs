@@ -1,6 +1,8 @@
 //! One check, from the fetch to the commit. A watch's state and its notice commit together, so a
 //! restart neither repeats a notice nor misses one.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use super::{
@@ -9,20 +11,21 @@ use super::{
         Alert,
         policy::{self, Verdict},
     },
+    baseline::Baseline,
     checkpoint::Checkpoint,
     conditions::{Check, Seen},
     fix, history,
+    news::NewsKind,
     probe::probe,
-    reading::{self, Document, Hints},
+    reading::{Hints, Reading},
     sources::CacheValidators,
-    state::{Baseline, News, NewsKind, State},
     timing,
     timing::NextCheck,
 };
 use crate::{
     access,
     app::App,
-    config::{Config, redact},
+    config::Config,
     domain::{Job, JobId, JobState, Origin},
     store,
     store::{Db, RecheckClass, RunState, Tx},
@@ -30,16 +33,9 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Trigger {
+pub enum Trigger {
     Schedule,
     Call,
-}
-
-/// A call to a push watch's address.
-pub struct Call<'a> {
-    pub secret: &'a str,
-    pub reports_failure: bool,
-    pub body: &'a str,
 }
 
 /// Checks a watch if it is due.
@@ -63,46 +59,25 @@ pub async fn check(app: &App, id: JobId) -> Result<()> {
         Ok(probed) => (probed.check, probed.validators),
         Err(error) if store::is_outage(&error) => return Err(error),
         Err(refusal) => {
-            (Check::untimed(Seen::Failed(format!("{refusal:#}"))), CacheValidators::default())
+            (Check::untimed(Seen::Fault(format!("{refusal:#}"))), CacheValidators::default())
         }
     };
     app.until_stored(|| commit(app, &job, &watch, &check, &validators, Trigger::Schedule)).await
 }
 
-/// Takes in a call. Returns false if no watch has its secret.
-pub async fn receive(app: &App, call: Call<'_>) -> Result<bool> {
-    let mut db = app.store.read().await?;
-    let Some(job) = db.job_of_hook(call.secret).await? else { return Ok(false) };
-    let Some(watch) = Watch::of(&job)? else { return Ok(false) };
-    if maker(&app.config(), &mut db, &job, &watch).await?.is_none() {
-        return Ok(false);
-    }
-    drop(db);
-    let body = redact(call.body);
-    let seen = if watch.rule.input().is_content() {
-        let read = reading::read(Document::plain(body), &watch.options, Hints::NotWanted).await;
-        // A sender posts many kinds of event, and those that the selector does not match are
-        // ignored.
-        read.map_or(Seen::Same, |extracted| Seen::Content(extracted.reading))
-    } else if call.reports_failure {
-        let why = format!("it reported a failure\n{}", text::head_and_tail(&body, 1000));
-        Seen::Failed(why.trim().to_owned())
-    } else {
-        Seen::Same
-    };
-    commit(app, &job, &watch, &Check::untimed(seen), &CacheValidators::default(), Trigger::Call)
-        .await?;
-    Ok(true)
-}
-
 /// `None` if the watch's maker no longer has the role that it needs.
-async fn maker(config: &Config, db: &mut Db, job: &Job, watch: &Watch) -> Result<Option<Origin>> {
+pub async fn maker(
+    config: &Config,
+    db: &mut Db,
+    job: &Job,
+    watch: &Watch,
+) -> Result<Option<Origin>> {
     let origin = access::origin_of_job(config, db, job).await?;
     Ok(origin.filter(|origin| origin.is_owner() || watch.commands().is_empty()))
 }
 
 /// `checked` is the job as it was when the check began.
-async fn commit(
+pub async fn commit(
     app: &App,
     checked: &Job,
     watch: &Watch,
@@ -147,17 +122,28 @@ async fn act_on(
     check: &Check,
     mut checkpoint: Checkpoint,
 ) -> Result<()> {
-    let all_news = step(tx, &job, watch, check, &mut checkpoint.state).await?;
+    let known = match check.seen {
+        Seen::Content(_) => tx.baseline(job.id).await?.unwrap_or_default(),
+        Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Fault(_) | Seen::Unknown => {
+            Baseline::None
+        }
+    };
+    let check = &*keeping_its_kind(check, &known);
+    let mut baseline = known.clone();
+    let all_news = checkpoint.state.step(watch, job.interval(check.at), &mut baseline, check);
+    if baseline != known {
+        tx.set_baseline(job.id, &baseline).await?;
+    }
     let state = &checkpoint.state;
     // Other watches are rechecked at the first failure and again when it is confirmed, in case they
     // were in the middle of a check the first time.
-    let has_turned = (job.failures > 0) != (state.failures > 0)
+    let has_turned = (job.failures > 0) != (state.failures.max(state.faults) > 0)
         || all_news.iter().any(|news| policy::is_trouble(news.kind, watch));
     if has_turned && !state.unstable {
         let has_recovered = state.failures == 0;
         tx.recheck_neighbours(&job, has_recovered).await?;
     }
-    job.failures = state.failures.into();
+    job.failures = state.failures.max(state.faults).into();
     let mut alerts = Vec::new();
     for news in all_news {
         alerts.push(Alert::new(config, tx, &job, watch, state, news).await?);
@@ -179,27 +165,21 @@ async fn act_on(
     } else {
         timing::plan_next(&mut job, watch, NextCheck::OnSchedule);
     }
-    checkpoint.save(tx, &job, timing::recheck_class(watch, state)).await
+    let class = timing::recheck_class(watch, state);
+    let class = timing::keep_wait(&mut job, check.not_before).unwrap_or(class);
+    checkpoint.save(tx, &job, class).await
 }
 
-/// Moves the state on, and stores the baseline if that changes it.
-async fn step(
-    tx: &mut Tx,
-    job: &Job,
-    watch: &Watch,
-    check: &Check,
-    state: &mut State,
-) -> Result<Vec<News>> {
-    let known = match check.seen {
-        Seen::Content(_) => tx.baseline(job.id).await?.unwrap_or_default(),
-        Seen::Same | Seen::Failed(_) | Seen::Unknown => Baseline::None,
-    };
-    let mut baseline = known.clone();
-    let news = state.step(watch, job.interval(check.at), &mut baseline, check);
-    if baseline != known {
-        tx.set_baseline(job.id, &baseline).await?;
+/// Whatever stands in for a feed, such as a maintenance page, is a failure and not its new content.
+fn keeping_its_kind<'a>(check: &'a Check, baseline: &Baseline) -> Cow<'a, Check> {
+    match &check.seen {
+        Seen::Content(Reading::Text(text)) if baseline.is_feed() => {
+            let why =
+                format!("it is not a feed now, but reads: {}", text::one_line(&text.plain, 100));
+            Cow::Owned(Check { seen: Seen::Failed(why), ..check.clone() })
+        }
+        _ => Cow::Borrowed(check),
     }
-    Ok(news)
 }
 
 async fn revoke(app: &App, id: JobId) -> Result<()> {

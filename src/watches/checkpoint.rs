@@ -3,10 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    sources::CacheValidators,
-    state::{News, State},
-};
+use super::{news::News, sources::CacheValidators, state::State};
 use crate::{
     domain::{Job, JobId, RunId},
     store::{Db, RecheckClass, Tx},

@@ -7,8 +7,14 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use super::reading::{Item, Reading};
-use crate::{errors::bail, text, time, time::Millis};
+use super::reading::{Item, Reading, Text};
+use crate::{
+    errors::bail,
+    text,
+    text::number::{self, Unit},
+    time,
+    time::Millis,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +53,17 @@ impl Input {
     }
 }
 
+/// Whether it is good or bad for the user that a condition holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    Good,
+    Bad,
+    /// Only the user knows.
+    #[default]
+    Neutral,
+}
+
 /// One check's findings.
 #[derive(Clone, Debug)]
 pub struct Check {
@@ -54,6 +71,8 @@ pub struct Check {
     pub took: Millis,
     pub seen: Seen,
     pub certified_until: Option<Millis>,
+    /// The site asked not to be asked again before then.
+    pub not_before: Option<Millis>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +80,11 @@ pub enum Seen {
     Content(Reading),
     /// It answered, and its content is as before or does not matter.
     Same,
+    /// A push call that is not for this watch, and why.
+    Ignored(String),
     Failed(String),
+    /// The check could not be made, for a cause on this machine.
+    Fault(String),
     /// It could not be reached, but nor could anything else.
     Unknown,
 }
@@ -70,7 +93,7 @@ pub enum Finding<'a> {
     /// Whether the rule's condition holds.
     Holds(bool),
     /// A text whose every change is news.
-    Text(&'a str),
+    Text(&'a Text),
     /// A feed, whose new items are news if they contain the given words.
     Items(&'a [Item], Option<&'a str>),
 }
@@ -81,6 +104,8 @@ pub struct Evaluation<'a> {
     pub shown: String,
     /// A number worth a chart.
     pub value: Option<f64>,
+    /// Of a number that the rule compares.
+    pub unit: Option<Unit>,
 }
 
 impl Rule {
@@ -88,7 +113,11 @@ impl Rule {
     pub fn updated(&self, when: Option<&str>, value: Option<&str>) -> Result<Self> {
         let name = match when.map(str::trim) {
             Some(when) => when.parse().map_err(|_| {
-                anyhow!("`{when}` is not a rule; use one of {}", RuleName::VARIANTS.join(", "))
+                let names = RuleName::VARIANTS.iter().copied();
+                let meant = text::nearest(&when.to_lowercase(), names)
+                    .map(|it| format!(" (did you mean {it}?)"));
+                let all = RuleName::VARIANTS.join(", ");
+                anyhow!("`{when}` is not a rule{}; use one of {all}", meant.unwrap_or_default())
             })?,
             None => RuleName::from(self),
         };
@@ -98,15 +127,27 @@ impl Rule {
         }
         let needs = |example| format!("when {name} needs a value, such as {example}");
         let words = || value.map(str::to_owned).with_context(|| needs("\"in stock\""));
-        let number = || value.and_then(text::read_number).with_context(|| needs("40 or 1.299,00"));
+        let number = || {
+            let value = value.with_context(|| needs("40 or 1.299,00"))?;
+            let read = number::parse_number(value).map(|it| it.value);
+            read.with_context(|| {
+                format!("`{value}` is not one finite number; write when {name} 40")
+            })
+        };
         Ok(match name {
-            RuleName::Changes if value.is_some() => {
-                bail!("value needs a rule to go with, as in when below")
+            RuleName::Changes | RuleName::Down if let Some(value) = value => {
+                bail!(
+                    "`{value}` has no effect with when {name}; leave it out, or give it a rule to go \
+                     with, as in when below 40 or when contains \"in stock\""
+                )
             }
             RuleName::Changes => Self::Changes,
             RuleName::Down => Self::Down,
             RuleName::Slower => {
-                Self::Slower(value.and_then(slowness).with_context(|| needs("2s or 500ms"))?)
+                let value = value.with_context(|| needs("2s or 500ms"))?;
+                Self::Slower(slowness(value).with_context(|| {
+                    format!("`{value}` is not a time; write when slower 2s or 500ms")
+                })?)
             }
             RuleName::Contains => Self::Contains(words()?),
             RuleName::Lacks => Self::Lacks(words()?),
@@ -128,6 +169,19 @@ impl Rule {
         self.input() == Input::Success
     }
 
+    /// `unit` is that of the number that it compares.
+    pub fn tone(&self, unit: Option<Unit>) -> Tone {
+        match self {
+            Self::Down | Self::Slower(_) => Tone::Bad,
+            Self::Below(_) if unit == Some(Unit::Money) => Tone::Good,
+            Self::Changes
+            | Self::Contains(_)
+            | Self::Lacks(_)
+            | Self::Above(_)
+            | Self::Below(_) => Tone::Neutral,
+        }
+    }
+
     /// `None` if the content is as before. The error is why the rule could not be applied.
     pub fn evaluate<'a>(&'a self, check: &'a Check) -> Result<Option<Evaluation<'a>>, String> {
         let timed = |holds| Evaluation {
@@ -136,10 +190,12 @@ impl Rule {
                 .failure()
                 .map_or_else(|| format!("it answered in {} ms", check.took), str::to_owned),
             value: Some(check.took as f64),
+            unit: None,
         };
         let reading = match &check.seen {
             Seen::Content(reading) => Some(reading),
-            Seen::Same | Seen::Failed(_) | Seen::Unknown => None,
+            Seen::Fault(why) => return Err(why.clone()),
+            Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Unknown => None,
         };
         let evaluation = match (self, check.failure(), reading) {
             (Self::Down, Some(_), _) => Evaluation { value: None, ..timed(true) },
@@ -155,21 +211,31 @@ impl Rule {
             (_, None, Some(Reading::Items(_))) => {
                 return Err("it is a feed, which only `changes` and `contains` can read".to_owned());
             }
-            (Self::Changes, None, Some(Reading::Text(text))) => of_text(text, Finding::Text(text)),
-            (Self::Contains(words), None, Some(Reading::Text(text))) => {
-                of_words(text, words, contains(text, words))
+            (Self::Changes, None, Some(Reading::Text(text))) => {
+                of_text(&text.plain, Finding::Text(text))
             }
-            (Self::Lacks(words), None, Some(Reading::Text(text))) => {
-                of_words(text, words, !contains(text, words))
+            (Self::Contains(words), None, Some(Reading::Text(Text { plain, .. }))) => {
+                of_words(plain, words, contains(plain, words))
             }
-            (Self::Above(limit), None, Some(Reading::Text(text))) => {
-                of_number(text, |it| it > *limit)?
+            (Self::Lacks(words), None, Some(Reading::Text(Text { plain, .. }))) => {
+                of_words(plain, words, !contains(plain, words))
             }
-            (Self::Below(limit), None, Some(Reading::Text(text))) => {
-                of_number(text, |it| it < *limit)?
+            (Self::Above(limit), None, Some(reading)) => of_number(reading, |it| it > *limit)?,
+            (Self::Below(limit), None, Some(reading)) => of_number(reading, |it| it < *limit)?,
+            (_, None, Some(Reading::Number(_))) => {
+                return Err("it is a number, which only `above` and `below` can read".to_owned());
             }
         };
         Ok(Some(evaluation))
+    }
+
+    /// What is said after `when it`.
+    pub fn as_awaited(&self) -> String {
+        match self {
+            Self::Changes | Self::Contains(_) | Self::Lacks(_) => self.to_string(),
+            Self::Slower(_) => format!("is {self}"),
+            Self::Down | Self::Above(_) | Self::Below(_) => format!("goes {self}"),
+        }
     }
 
     /// What is said after the watch's name when the condition starts.
@@ -212,29 +278,33 @@ impl fmt::Display for Rule {
 impl Check {
     /// For a check that made no request of its own.
     pub fn untimed(seen: Seen) -> Self {
-        Self { at: time::now(), took: 0, seen, certified_until: None }
+        Self { at: time::now(), took: 0, seen, certified_until: None, not_before: None }
     }
 
     pub fn failure(&self) -> Option<&str> {
         match &self.seen {
             Seen::Failed(why) => Some(why),
-            Seen::Content(_) | Seen::Same | Seen::Unknown => None,
+            Seen::Content(_) | Seen::Same | Seen::Ignored(_) | Seen::Fault(_) | Seen::Unknown => {
+                None
+            }
         }
     }
 }
 
 fn of_feed<'a>(items: &'a [Item], words: Option<&'a str>) -> Evaluation<'a> {
-    let first = items.first().map_or("none", |item| &item.title);
-    let shown = format!("a feed of {} items; the first is: {first}", items.len());
-    Evaluation { finding: Finding::Items(items, words), shown, value: None }
+    let first =
+        items.first().map(|item| format!("; the first is: {}", text::clip(&item.title, 200)));
+    let shown =
+        format!("a feed of {}{}", text::counted(items.len(), "item"), first.unwrap_or_default());
+    Evaluation { finding: Finding::Items(items, words), shown, value: None, unit: None }
 }
 
 fn of_text<'a>(text: &str, finding: Finding<'a>) -> Evaluation<'a> {
     // A short text is worth a chart, unless its digits are a time or a date.
     let numbers = || text.split([':', '/', '-']).filter(|part| part.contains(char::is_numeric));
     let is_a_figure = text.len() < 20 && numbers().count() == 1;
-    let value = is_a_figure.then(|| text::read_number(text)).flatten();
-    Evaluation { finding, shown: text::one_line(text, 300), value }
+    let value = is_a_figure.then(|| number::read_number(text)).flatten().map(|it| it.value);
+    Evaluation { finding, shown: text::one_line(text, 300), value, unit: None }
 }
 
 fn of_words(text: &str, words: &str, holds: bool) -> Evaluation<'static> {
@@ -245,12 +315,26 @@ fn of_words(text: &str, words: &str, holds: bool) -> Evaluation<'static> {
     evaluation
 }
 
-fn of_number(text: &str, holds: impl Fn(f64) -> bool) -> Result<Evaluation<'static>, String> {
-    let shown = text::one_line(text, 300);
-    let Some(number) = text::read_number(text) else {
-        return Err(format!("there is no number in: {}", text::clip(&shown, 100)));
+fn of_number(
+    reading: &Reading,
+    holds: impl Fn(f64) -> bool,
+) -> Result<Evaluation<'static>, String> {
+    let (value, unit, shown) = match reading {
+        Reading::Number(figure) => (figure.value, figure.unit, &figure.shown),
+        Reading::Text(Text { plain, .. }) => {
+            let none = || format!("there is no number in: {}", text::one_line(plain, 100));
+            let amount = number::read_number(plain).ok_or_else(none)?;
+            (amount.value, amount.unit, plain)
+        }
+        Reading::Items(_) => return Err("it is a feed, and has no number".to_owned()),
     };
-    Ok(Evaluation { finding: Finding::Holds(holds(number)), shown, value: Some(number) })
+    let finding = Finding::Holds(holds(value));
+    Ok(Evaluation {
+        finding,
+        shown: text::one_line(shown, 300),
+        value: Some(value),
+        unit: Some(unit),
+    })
 }
 
 /// Ignores case and spacing.
@@ -262,7 +346,7 @@ pub fn contains(text: &str, wanted: &str) -> bool {
 /// A bare number is seconds unless it is too large for that, since no request takes over 30.
 fn slowness(text: &str) -> Option<time::Millis> {
     let text = text.trim_start_matches("than").trim();
-    let seconds = text.trim_end_matches(['s', ' ']).parse::<f64>().ok();
+    let seconds = text.trim_end_matches(['s', ' ']).parse::<f64>().ok().filter(|it| it.is_finite());
     let millis = match seconds {
         Some(number) if number > 30.0 && !text.ends_with('s') => number as i64,
         Some(seconds) => (seconds * 1000.0) as i64,

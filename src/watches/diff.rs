@@ -1,16 +1,38 @@
-//! What changed between two readings, in a few lines. Order is ignored: a page that shuffles its
-//! lines has no news, while a line that leaves and later returns has, both times.
+//! What changed between two readings. Order is ignored: a page that shuffles its lines has no news,
+//! while a line that leaves and later returns has, both times.
 
 use std::collections::{HashMap, HashSet};
 
-use super::reading::Item;
+use serde::{Deserialize, Serialize};
+
+use super::reading::{Item, Text};
 use crate::text;
 
 const MOST_LINES: usize = 6;
 const MOST_ITEMS: usize = 8;
-/// Items are remembered after they leave a feed, since caches bring them back.
+/// This many items are remembered after they leave a feed, since caches bring them back.
 const REMEMBERED: usize = 2000;
+/// A `Baseline::Items` knows only this many of a feed's first items.
+const FORMERLY_READ: usize = 1000;
 const CONTEXT_CHARS: usize = 40;
+
+/// Both are empty if nothing changed.
+#[derive(Default)]
+pub struct Changes {
+    /// A few lines, for a notice.
+    pub short: String,
+    pub whole: String,
+}
+
+/// An item's id, the digest of its words, and that of its link if it has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KnownItem(u64, u64, Option<u64>);
+
+impl From<&Item> for KnownItem {
+    fn from(item: &Item) -> Self {
+        Self(item.id, item.digest, (!item.link.is_empty()).then(|| text::digest(&item.link)))
+    }
+}
 
 pub fn digest(text: &str) -> u64 {
     let mut lines: Vec<&str> = text.lines().collect();
@@ -18,27 +40,50 @@ pub fn digest(text: &str) -> u64 {
     text::digest(lines.join("\n"))
 }
 
-/// Empty if nothing changed.
-pub fn lines(old: &str, new: &str) -> String {
-    let gone = only_in(old, new);
-    let come = only_in(new, old);
+pub fn lines(old: &str, new: &Text) -> Changes {
+    let old: Vec<&str> = old.lines().collect();
+    let plain: Vec<&str> = new.plain.lines().collect();
+    let linked: Vec<&str> = new.linked.as_ref().unwrap_or(&new.plain).lines().collect();
+    let added = only_in(&plain, &old);
+    let gone = pick(&old, &only_in(&old, &plain));
+    let come = pick(&plain, &added);
     let side = |sign: char, own: &[&str], other: &[&str]| {
         let shown = own.iter().take(MOST_LINES).enumerate();
         let shown =
             shown.map(|(at, line)| format!("{sign} {}", focus(line, other.get(at).copied())));
         let more = own.len().checked_sub(MOST_LINES).filter(|more| *more > 0);
-        shown.chain(more.map(|more| format!("{sign} … and {more} more lines"))).collect::<Vec<_>>()
+        let more = more.map(|more| format!("{sign} … and {}", text::counted(more, "more line")));
+        shown.chain(more).collect::<Vec<_>>()
     };
-    [side('−', &gone, &come), side('+', &come, &gone)].concat().join("\n")
+    let whole = (gone.iter().map(|line| format!("− {line}")))
+        .chain(pick(&linked, &added).iter().map(|line| format!("+ {line}")))
+        .collect::<Vec<_>>();
+    Changes {
+        short: [side('−', &gone, &come), side('+', &come, &gone)].concat().join("\n"),
+        whole: whole.join("\n"),
+    }
 }
 
-fn only_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
+fn pick<'a>(lines: &[&'a str], places: &[usize]) -> Vec<&'a str> {
+    places.iter().filter_map(|at| lines.get(*at).copied()).collect()
+}
+
+/// The places of the lines that `other` lacks. Of several equal lines, such as `Details`, the new one
+/// is that which follows a line that it did not follow before.
+fn only_in(lines: &[&str], other: &[&str]) -> Vec<usize> {
     let mut spare: HashMap<&str, usize> = HashMap::new();
-    other.lines().for_each(|line| *spare.entry(line).or_default() += 1);
-    let mut is_matched = |line: &str| {
-        spare.get_mut(line).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    other.iter().for_each(|line| *spare.entry(line).or_default() += 1);
+    let pairs: HashSet<&[&str]> = other.windows(2).collect();
+    let is_in_place =
+        |at: &usize| lines.get(at.saturating_sub(1)..=*at).is_some_and(|it| pairs.contains(it));
+    let (in_place, moved): (Vec<usize>, Vec<usize>) = (0..lines.len()).partition(is_in_place);
+    let mut is_matched = |at: &usize| {
+        spare.get_mut(lines[*at]).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
     };
-    text.lines().filter(|line| !is_matched(line)).collect()
+    let mut found: Vec<usize> =
+        in_place.into_iter().chain(moved).filter(|at| !is_matched(at)).collect();
+    found.sort_unstable();
+    found
 }
 
 /// A long line, from shortly before where it starts to differ from its counterpart.
@@ -56,30 +101,50 @@ fn focus(line: &str, other: Option<&str>) -> String {
     }
 }
 
+/// Those of a feed's items that a `Baseline::Items` has seen, and the ones that have left the feed.
+pub fn known_from_ids(old: &[(u64, u64)], now: &[Item]) -> Vec<KnownItem> {
+    let ids: HashSet<u64> = old.iter().map(|(id, _)| *id).collect();
+    let is_known = |(at, item): &(usize, &Item)| {
+        *at >= FORMERLY_READ || item.former_ids.iter().chain([&item.id]).any(|id| ids.contains(id))
+    };
+    let present = now.iter().enumerate().filter(is_known).map(|(_, item)| item.into());
+    old.iter().map(|(id, words)| KnownItem(*id, *words, None)).chain(present).collect()
+}
+
 /// Describes the new and edited items that `wanted` picks, and adds all of them to `known`.
-pub fn items(known: &mut Vec<(u64, u64)>, now: &[Item], wanted: impl Fn(&Item) -> bool) -> String {
-    let digests: HashSet<_> = known.iter().copied().collect();
-    let ids: HashSet<_> = known.iter().map(|(id, _)| *id).collect();
-    let fresh: Vec<&Item> =
-        now.iter().filter(|it| !digests.contains(&(it.id, it.digest))).collect();
-    let describe = |item: &&Item| {
+pub fn items(known: &mut Vec<KnownItem>, now: &[Item], wanted: impl Fn(&Item) -> bool) -> Changes {
+    let ids: HashSet<_> = known.iter().map(|KnownItem(id, ..)| *id).collect();
+    let versions: HashSet<_> = known.iter().map(|KnownItem(id, words, _)| (*id, *words)).collect();
+    let posts: HashSet<_> =
+        known.iter().filter_map(|KnownItem(_, words, link)| Some(((*link)?, *words))).collect();
+    let is_fresh = |item: &&Item| {
+        let KnownItem(id, words, link) = (*item).into();
+        !versions.contains(&(id, words)) && link.is_none_or(|link| !posts.contains(&(link, words)))
+    };
+    let told: Vec<&Item> = now.iter().filter(is_fresh).filter(|item| wanted(item)).collect();
+    let describe = |item: &Item, chars: usize| {
         let label = if ids.contains(&item.id) { "Edited" } else { "New" };
-        let about =
-            if item.text == item.title { String::new() } else { text::clip(&item.text, 240) };
-        let parts = [format!("{label}: {}", item.title), about, item.link.clone()];
+        let about = if item.text == item.title { "" } else { &item.text };
+        let title = format!("{label}: {}", text::clip(&item.title, chars));
+        let parts = [title, text::clip(about, chars), item.link.clone()];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     };
-    let told: Vec<&Item> = fresh.iter().copied().filter(|item| wanted(item)).collect();
-    let mut shown: Vec<String> = told.iter().take(MOST_ITEMS).map(describe).collect();
+    let mut short: Vec<String> = told.iter().take(MOST_ITEMS).map(|it| describe(it, 240)).collect();
     if told.len() > MOST_ITEMS {
-        shown.push(format!("… and {} more", told.len() - MOST_ITEMS));
+        short.push(format!("… and {} more", told.len() - MOST_ITEMS));
+    }
+    let whole: Vec<String> = told.iter().map(|item| describe(item, usize::MAX)).collect();
+    remember(known, now);
+    Changes { short: short.join("\n\n"), whole: whole.join("\n\n") }
+}
+
+fn remember(known: &mut Vec<KnownItem>, now: &[Item]) {
+    let current: HashSet<KnownItem> = now.iter().map(KnownItem::from).collect();
+    if current.is_subset(&known.iter().copied().collect()) {
+        return;
     }
     // What the feed holds now goes last, so that it is the last to be forgotten.
-    let current: Vec<_> = now.iter().map(|item| (item.id, item.digest)).collect();
-    if !fresh.is_empty() {
-        known.retain(|pair| !current.contains(pair));
-        known.extend(current);
-        known.drain(..known.len().saturating_sub(REMEMBERED));
-    }
-    shown.join("\n\n")
+    known.retain(|item| !current.contains(item));
+    known.drain(..known.len().saturating_sub(REMEMBERED));
+    known.extend(now.iter().map(KnownItem::from));
 }

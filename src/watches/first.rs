@@ -3,24 +3,31 @@
 use anyhow::{Context, Result, anyhow};
 
 use super::{
-    Input, Watch,
+    Watch,
+    baseline::Baseline,
     checkpoint::Checkpoint,
+    conditions::Seen,
+    history,
     probe::probe,
-    reading::Hints,
+    reading::{Hints, Reading},
     sources::CacheValidators,
-    state::{Baseline, State},
+    state::State,
     timing,
 };
 use crate::{
     app::App,
     domain::{Job, Origin},
     store::Tx,
+    text::number::Unit,
+    time::Millis,
 };
 
 #[derive(Clone, Debug)]
 pub struct FirstCheck {
     checkpoint: Checkpoint,
     baseline: Baseline,
+    /// When it was made, and what it found. A push watch has none.
+    run: Option<(Millis, State)>,
     pub report: FirstReport,
 }
 
@@ -31,10 +38,25 @@ pub enum FirstReport {
     Seen {
         shown: String,
         /// If the rule compares one.
-        number: Option<f64>,
+        number: Option<FirstNumber>,
         holds_already: bool,
         hints: String,
     },
+}
+
+#[derive(Clone, Debug)]
+pub struct FirstNumber {
+    pub value: f64,
+    pub unit: Unit,
+    /// Where it was found, if it is from a page.
+    pub origin: Option<String>,
+}
+
+impl FirstNumber {
+    /// A program's bare number may be a percentage, while a page would show the sign.
+    pub fn may_be_in_per_cent(&self) -> bool {
+        self.unit == Unit::Percent || (self.unit == Unit::Plain && self.origin.is_none())
+    }
 }
 
 /// Whether those who get the watch's notices also read the report of its first check.
@@ -59,6 +81,7 @@ pub async fn first_check(
         return Ok(FirstCheck {
             checkpoint: Checkpoint::default(),
             baseline: Baseline::None,
+            run: None,
             report,
         });
     }
@@ -66,9 +89,18 @@ pub async fn first_check(
     let (state, baseline) = State::begin(watch, &probed.check)
         .map_err(|why| anyhow!("the first check failed, so nothing was stored: {why}"))?;
     let holds_already = state.since.is_some();
+    let origin = match &probed.check.seen {
+        Seen::Content(Reading::Number(figure)) => Some(figure.origin.clone()),
+        _ => None,
+    };
+    let run = Some((probed.check.at, state.clone()));
     let report = FirstReport::Seen {
         shown: state.shown.clone(),
-        number: state.value.filter(|_| watch.rule.input() == Input::Number),
+        number: state.value.zip(state.unit).map(|(value, unit)| FirstNumber {
+            value,
+            unit,
+            origin,
+        }),
         holds_already,
         hints: probed.hints,
     };
@@ -81,13 +113,16 @@ pub async fn first_check(
         checkpoint.state.since = None;
         checkpoint.validators = CacheValidators::default();
     }
-    Ok(FirstCheck { checkpoint, baseline, report })
+    Ok(FirstCheck { checkpoint, baseline, run, report })
 }
 
 impl FirstCheck {
     pub async fn save(&self, tx: &mut Tx, job: &Job, watch: &Watch) -> Result<()> {
         tx.set_hook(job.id, watch.source.traits().hook).await?;
         tx.set_baseline(job.id, &self.baseline).await?;
+        if let Some((at, state)) = &self.run {
+            history::record_first(tx, job, watch, state, *at).await?;
+        }
         self.checkpoint.save(tx, job, timing::recheck_class(watch, &self.checkpoint.state)).await
     }
 }

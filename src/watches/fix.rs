@@ -65,6 +65,7 @@ async fn report(app: &App, job: JobId, watch: &Watch, outcome: &str) -> Result<(
         && let Some((run, mut news)) = checkpoint.pending_fix.take()
     {
         news.detail = format!("{}\n{outcome}", news.detail).trim().to_owned();
+        news.whole = news.whole.map(|whole| format!("{whole}\n{outcome}"));
         let alert =
             Alert::new(&app.config(), &mut tx, &job, watch, &checkpoint.state, news).await?;
         alert.dispatch(&mut tx, run).await?;

@@ -8,13 +8,14 @@ use super::{
         Alert,
         policy::{Reason, Verdict},
     },
-    conditions::{Check, Rule, Seen},
+    conditions::{Check, Rule, Seen, Tone},
     state::State,
 };
 use crate::{
     domain::{Job, RunId},
     store::{CheckResult, RunState, Tx},
     text,
+    time::Millis,
 };
 
 /// `state` is the one after the check, and `alerts` are the news that the check brought.
@@ -26,20 +27,52 @@ pub async fn record(
     check: &Check,
     alerts: &[Alert],
 ) -> Result<RunId> {
-    let mut slot = job.next_at.map_or(check.at, |due| due.min(check.at));
-    let run = loop {
+    let run = start(tx, job, job.next_at.map_or(check.at, |due| due.min(check.at))).await?;
+    let (outcome, detail) = explanation(watch, state, check, alerts);
+    finish(tx, run, outcome, &detail, watch, state).await?;
+    Ok(run)
+}
+
+/// The check that was made when the watch was added or changed.
+pub async fn record_first(
+    tx: &mut Tx,
+    job: &Job,
+    watch: &Watch,
+    state: &State,
+    at: Millis,
+) -> Result<()> {
+    let run = start(tx, job, at).await?;
+    let detail = format!("the first check; {}", text::clip(&state.shown, 80));
+    finish(tx, run, RunState::Quiet, &detail, watch, state).await
+}
+
+async fn start(tx: &mut Tx, job: &Job, mut slot: Millis) -> Result<RunId> {
+    loop {
         match tx.start_run(job.id, slot).await? {
-            Some(run) => break run,
+            Some(run) => return Ok(run),
             // Two calls can come in one millisecond.
             None => slot += 1,
         }
+    }
+}
+
+async fn finish(
+    tx: &mut Tx,
+    run: RunId,
+    outcome: RunState,
+    detail: &str,
+    watch: &Watch,
+    state: &State,
+) -> Result<()> {
+    let result = match state.since.map(|_| state.tone(&watch.rule)) {
+        _ if outcome == RunState::Skipped || state.faults > 0 => None,
+        _ if state.failures > 0 => Some(CheckResult::Amiss),
+        Some(Tone::Bad) => Some(CheckResult::Amiss),
+        Some(Tone::Neutral) => Some(CheckResult::Holds),
+        Some(Tone::Good) | None => Some(CheckResult::Fine),
     };
-    let (outcome, detail) = explanation(watch, state, check, alerts);
-    let is_fine = state.failures == 0 && state.since.is_none();
-    let result = if is_fine { CheckResult::Fine } else { CheckResult::Amiss };
-    let value = state.value.filter(|_| state.failures == 0);
-    tx.finish_check(run, outcome, &detail, value, result).await?;
-    Ok(run)
+    let value = state.value.filter(|_| result.is_some() && state.failures == 0);
+    tx.finish_check(run, outcome, detail, value, result).await
 }
 
 fn explanation(
@@ -61,6 +94,10 @@ fn explanation(
     let quiet = |why: &str| (RunState::Quiet, format!("{why}; {}", text::clip(&state.shown, 80)));
     match &check.seen {
         Seen::Unknown => (RunState::Skipped, "this machine was offline".to_owned()),
+        Seen::Fault(why) => {
+            (RunState::Skipped, format!("it could not be checked: {}", text::one_line(why, 200)))
+        }
+        Seen::Ignored(why) => (RunState::Quiet, format!("a call was ignored: {why}")),
         Seen::Failed(why) if can_break => (RunState::Failed, text::one_line(why, 200)),
         _ if state.unstable => quiet(&Reason::Flapping.to_string()),
         _ if state.is_unsure(&watch.rule) => quiet("not yet confirmed"),

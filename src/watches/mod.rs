@@ -8,6 +8,8 @@
 //! `probe` runs the source and the reading. `check` commits all that follows from them.
 
 mod alerts;
+mod baseline;
+mod call;
 mod check;
 mod checkpoint;
 mod conditions;
@@ -15,6 +17,7 @@ mod diff;
 mod first;
 mod fix;
 mod history;
+mod news;
 mod options;
 mod probe;
 mod reading;
@@ -24,8 +27,9 @@ mod state;
 mod timing;
 
 pub use alerts::{release_alerts, with_buttons};
-pub use check::{Call, check, receive};
-pub use conditions::Input;
+pub use call::{Call, Received, receive};
+pub use check::check;
+pub use conditions::{Input, Tone};
 pub use first::{FirstCheck, FirstReport, Reporting, first_check};
 pub use options::Options;
 pub use reading::Extract;

@@ -6,12 +6,11 @@ use anyhow::Result;
 use tokio::sync::Semaphore;
 
 use super::{
-    Options,
     conditions::{Check, Seen},
-    reading::{self, Extracted, Hints},
+    reading::{self, Extracted, Hints, ReadError},
     sources::{Answer, CacheValidators, NoAnswer, Request, Source},
 };
-use crate::{config::redact, sync::KeyedSemaphore, time, web::Target};
+use crate::{config::redact, sandbox::ParseError, sync::KeyedSemaphore, time, web::Target};
 
 const FOR_EACH_HOST: usize = 4;
 
@@ -37,8 +36,9 @@ pub async fn probe(source: &Source, request: Request<'_>, hints: Hints) -> Resul
         hints: String::new(),
     };
     let outcome = match source.fetch(&request).await {
-        Ok(answer) => probed.take_in(answer, request.options, hints).await,
+        Ok(answer) => probed.take_in(answer, &request, hints).await,
         Err(NoAnswer::NotAllowed(why)) => return Err(why),
+        Err(NoAnswer::Fault(why)) => Ok(Seen::Fault(redact(&format!("{why:#}")))),
         Err(NoAnswer::Unreachable(why)) => {
             probed.check.took = time::from_std(began.elapsed());
             let is_remote = target.is_some_and(|target| !target.is_local());
@@ -54,13 +54,25 @@ pub async fn probe(source: &Source, request: Request<'_>, hints: Hints) -> Resul
 }
 
 impl Probed {
-    async fn take_in(&mut self, answer: Answer, options: &Options, hints: Hints) -> Result<Seen> {
+    async fn take_in(
+        &mut self,
+        answer: Answer,
+        request: &Request<'_>,
+        hints: Hints,
+    ) -> Result<Seen> {
         self.check.took = time::from_std(answer.took);
         self.check.certified_until = answer.certified_until;
+        self.check.not_before = answer.retry_after.map(|wait| time::now() + wait);
         let content = answer.content?;
         let mut seen = Seen::Same;
         if let Some(document) = content.document {
-            let Extracted { reading, hints } = reading::read(document, options, hints).await?;
+            let Extracted { reading, hints } =
+                match reading::read(document, request.options, request.wanted, hints).await {
+                    Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
+                        return Ok(Seen::Fault(fault.to_string()));
+                    }
+                    read => read?,
+                };
             self.hints = hints;
             seen = Seen::Content(reading);
         }

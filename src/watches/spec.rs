@@ -5,19 +5,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Options,
+    Input, Options,
     conditions::Rule,
-    reading,
+    reading::{self, Wanted},
     sources::{CacheValidators, Request, Source},
 };
 use crate::{
     app::App,
     domain::{Action, Job, Origin, WatchJson},
-    errors::ensure,
+    errors::{bail, ensure},
 };
 
-/// The newest form of a stored watch. Raise it when older releases would misread one.
-const VERSION: u32 = 1;
+/// The newest format of a stored watch. One of format 1 goes on asking for HTML in no language, and
+/// reads a page's first number where no price stands out, until it gets a new first check.
+const VERSION: u32 = 2;
 
 // The model reads the comments on these fields. In an update, what is left out stays as it was.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -26,7 +27,7 @@ pub struct WatchSpec {
     pub name: Option<String>,
     /// Only to notify another chat
     pub to: Option<String>,
-    /// When to stop watching
+    /// When to stop watching, or when a pause ends
     pub until: Option<String>,
     /// Any site, page, feed or JSON API; tcp://host:port; or "push" for a webhook or heartbeat
     pub url: Option<String>,
@@ -73,7 +74,52 @@ impl WatchSpec {
         ensure!((1..=20).contains(&watch.confirm()), "confirm is a number of checks, from 1 to 20");
         watch.source.check_rule(&watch.rule)?;
         reading::validate(&watch.options)?;
+        if let Some((key, why)) = self.idle_key(&watch) {
+            bail!("`{key}` has no effect {why}; leave it out");
+        }
+        if !old.is_some_and(|old| old.reads_like(&watch)) {
+            watch.version = VERSION;
+        }
         Ok(watch)
+    }
+
+    /// A key that is given and would do nothing, with the case in which it does nothing.
+    fn idle_key(&self, watch: &Watch) -> Option<(&'static str, &'static str)> {
+        let Options { select, ignore, host, .. } = &watch.options;
+        let given = &self.options;
+        let reads_content = watch.rule.input().is_content();
+        let reads_nothing =
+            !watch.source.traits().has_content || (watch.is_pushed() && !reads_content);
+        let has_select = given.select.is_some() && select.is_some();
+        let cases = [
+            (has_select && reads_nothing, "select", "where no content is read"),
+            (
+                has_select && !reads_content && watch.source.traits().command.is_some(),
+                "select",
+                "where only a command's exit code counts",
+            ),
+            (
+                given.ignore.is_some() && ignore.is_some() && !reads_content,
+                "ignore",
+                "with this rule",
+            ),
+            (
+                given.host.is_some() && *host == Some(true) && watch.commands().is_empty(),
+                "host",
+                "without a command or a fix",
+            ),
+            (
+                self.every.is_some() && watch.is_pushed() && reads_content,
+                "every",
+                "on a webhook, unless it is a heartbeat with when down",
+            ),
+        ];
+        cases.into_iter().find(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))
+    }
+
+    /// Whether the rule's value is given as a percentage.
+    pub fn is_in_per_cent(&self) -> bool {
+        self.value.as_ref().is_some_and(|value| value.contains('%'))
     }
 }
 
@@ -128,12 +174,22 @@ impl Watch {
             && self.options.reads_like(&other.options)
     }
 
+    pub fn wanted(&self) -> Wanted {
+        match self.rule.input() {
+            Input::Number if self.version == 1 => Wanted::AnyNumber,
+            Input::Number => Wanted::Number,
+            Input::Words | Input::Success | Input::Duration => Wanted::Words,
+        }
+    }
+
     pub fn request<'a>(&'a self, app: &'a App, origin: &'a Origin) -> Request<'a> {
         Request {
             app,
             origin,
             options: &self.options,
             input: self.rule.input(),
+            wanted: self.wanted(),
+            negotiates: self.version > 1,
             has_owner_reach: self.has_owner_reach,
             known: CacheValidators::default(),
         }
@@ -187,7 +243,15 @@ mod tests {
             (json!({}), "say what to watch"),
             (json!({ "url": "a.org", "command": "true" }), "not both"),
             (json!({ "url": "a.org", "when": "sideways" }), "not a rule"),
-            (json!({ "url": "a.org", "value": "4" }), "needs a rule"),
+            (json!({ "url": "a.org", "value": "4" }), "`4` has no effect"),
+            (json!({ "url": "a.org", "when": "down", "value": "ok" }), "`ok` has no effect"),
+            (json!({ "url": "a.org", "when": "belwo", "value": "4" }), "did you mean below"),
+            (json!({ "url": "a.org", "when": "below", "value": "1e999" }), "not one finite number"),
+            (json!({ "url": "a.org", "when": "below", "value": "4 or 5" }), "`4 or 5`"),
+            (json!({ "url": "a.org", "when": "down", "ignore": "x" }), "`ignore` has no effect"),
+            (json!({ "url": "tcp://a.org:22", "select": "p" }), "`select` has no effect"),
+            (json!({ "url": "a.org", "host": true }), "`host` has no effect"),
+            (json!({ "url": "push", "every": "1h" }), "`every` has no effect"),
             (json!({ "url": "a.org", "confirm": 0 }), "from 1 to 20"),
             (json!({ "url": "tcp://a.org:22", "when": "changes" }), "has no content"),
             (json!({ "url": "push", "when": "slower", "value": "2s" }), "no request to time"),
@@ -200,7 +264,8 @@ mod tests {
     #[test]
     fn a_stored_watch_needs_only_its_source_and_no_newer_version() {
         let mut json = json!({ "source": { "url": "https://a.org/" } });
-        assert_eq!(stored(&json).unwrap(), resolve(json!({ "url": "a.org" }), None).unwrap());
+        let new = resolve(json!({ "url": "a.org" }), None).unwrap();
+        assert_eq!(stored(&json).unwrap(), Watch { version: 1, ..new });
         json["version"] = (VERSION + 1).into();
         assert!(stored(&json).unwrap_err().to_string().contains("newer Lapwing"));
     }

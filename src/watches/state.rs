@@ -29,19 +29,23 @@
 //! ```
 //!
 //! A check made while this machine is offline moves none of them. The next real one brings `Online`.
+//! Nor does one that a fault on this machine prevented, but three of those bring `Broken`.
 //! Whether news is sent is for `alerts::policy` to say.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Watch,
-    conditions::{Check, Finding, Rule, Seen, contains},
-    diff,
-    reading::Item,
+    baseline::Baseline,
+    conditions::{Check, Finding, Rule, Seen, Tone},
+    diff::{self, Changes},
+    news::{News, NewsKind, changed, news},
+    reading::{Reading, Text},
 };
 use crate::{
     text,
-    time::{DAY, HOUR, Millis, show_duration},
+    text::number::Unit,
+    time::{DAY, HOUR, MINUTE, Millis, show_duration},
 };
 
 const FAILURES_TO_BREAK: u32 = 3;
@@ -49,17 +53,9 @@ const FAILURES_TO_BREAK: u32 = 3;
 const FLIPS: u32 = 4;
 const CALM: u32 = 5;
 const WINDOW: u16 = (1 << 10) - 1;
+/// If a failing site asks for a longer wait than this, no second check is awaited to confirm it.
+const LONG_WAIT: Millis = 5 * MINUTE;
 const CERTIFICATE_DAYS: [Millis; 3] = [1, 7, 14];
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Baseline {
-    #[default]
-    None,
-    Text(String),
-    /// Each known item's id and digest.
-    Items(Vec<(u64, u64)>),
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -76,39 +72,19 @@ pub struct State {
     recent: Vec<u64>,
     /// Failed checks in a row, and when the first was.
     pub failures: u32,
-    failing_since: Millis,
+    pub failing_since: Millis,
+    /// Checks in a row that could not be made, and when the first was.
+    pub faults: u32,
+    pub faulty_since: Millis,
+    /// Its baseline and `since` come from the present way of reading, which format 1 of a watch did
+    /// not have.
+    is_current: bool,
     offline_since: Option<Millis>,
     /// The certificate last warned of, and at how many days.
     warned: Option<(Millis, Millis)>,
     pub shown: String,
     pub value: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NewsKind {
-    Changed,
-    Started,
-    Ended,
-    Broken,
-    Mended,
-    Unstable,
-    Settled,
-    Certificate,
-    /// This machine is back online.
-    Online,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct News {
-    pub kind: NewsKind,
-    /// Follows the watch's name.
-    pub headline: String,
-    pub detail: String,
-}
-
-fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<String>) -> News {
-    News { kind, headline: headline.into(), detail: detail.into() }
+    pub unit: Option<Unit>,
 }
 
 struct Count {
@@ -121,12 +97,22 @@ impl State {
     /// Whether the next check comes early, because something awaits confirmation.
     pub fn is_unsure(&self, rule: &Rule) -> bool {
         let may_break = !rule.is_about_outages() && (1..FAILURES_TO_BREAK).contains(&self.failures);
-        (self.pending > 0 || may_break) && !self.unstable
+        let may_be_faulty = (1..FAILURES_TO_BREAK).contains(&self.faults);
+        (self.pending > 0 || may_break || may_be_faulty) && !self.unstable
+    }
+
+    /// How it is for the user while the condition holds.
+    pub fn tone(&self, rule: &Rule) -> Tone {
+        rule.tone(self.unit)
     }
 
     /// Whether an answer that is the same as the last one can have nothing new in it.
     pub fn is_steady(&self) -> bool {
-        self.pending == 0 && self.failures == 0 && !self.unstable
+        self.is_current
+            && self.pending == 0
+            && self.failures == 0
+            && self.faults == 0
+            && !self.unstable
     }
 
     /// Takes in a check. `every` is the usual time between two.
@@ -142,7 +128,10 @@ impl State {
             self.offline_since.get_or_insert(now);
             return Vec::new();
         }
-        let mut all = Vec::new();
+        let mut all = Vec::from_iter(self.count_faults(check));
+        if self.faults > 0 {
+            return all;
+        }
         if let Some(since) = self.offline_since.take() {
             let gap = show_duration(now - since);
             all.push(news(NewsKind::Online, format!("was not checked for {gap}"), OFFLINE));
@@ -153,17 +142,26 @@ impl State {
             self.value = None;
         }
         all.extend(self.count_failures(&watch.rule, check, finding.as_ref().err()));
+        if let Ok(finding) = &finding
+            && !std::mem::replace(&mut self.is_current, true)
+        {
+            self.adopt_new_reading(baseline, check, finding.as_ref());
+        }
+        if is_final(check) && self.since.is_none() && watch.rule.is_about_outages() {
+            self.pending_since = now;
+            self.pending = watch.confirm() - 1;
+        }
         all.extend(match finding {
             Ok(Some(Finding::Holds(holds))) => self.condition(watch, holds, now),
             // Calls are events, each of which is news in full unless it only repeats the last.
-            Ok(Some(Finding::Text(text))) if watch.is_pushed() => {
-                let seen = vec![diff::digest(text)];
+            Ok(Some(Finding::Text(Text { plain, .. }))) if watch.is_pushed() => {
+                let seen = vec![diff::digest(plain)];
                 let is_new = std::mem::replace(&mut self.recent, seen.clone()) != seen;
-                is_new
-                    .then(|| news(NewsKind::Changed, "was called", text::head_and_tail(text, 3000)))
+                let short = text::head_and_tail(plain, 3000);
+                is_new.then(|| changed("was called", Changes { short, whole: plain.clone() }))
             }
             Ok(Some(Finding::Text(text))) => self.change(watch, every, baseline, text),
-            Ok(Some(Finding::Items(items, words))) => new_items(baseline, items, words),
+            Ok(Some(Finding::Items(items, words))) => baseline.add_items(items, words),
             Ok(None) => {
                 self.flips = self.flips << 1 & WINDOW;
                 None
@@ -171,17 +169,46 @@ impl State {
             Err(_) => None,
         });
         all.extend(check.certified_until.and_then(|until| self.certificate(watch, until, now)));
+        if watch.options.then.is_none() {
+            all.iter_mut().for_each(|news| news.whole = None);
+        }
         all
+    }
+
+    /// What differs only because it is now read in another way is no news.
+    fn adopt_new_reading(
+        &mut self,
+        baseline: &mut Baseline,
+        check: &Check,
+        finding: Option<&Finding>,
+    ) {
+        let is_read_otherwise = match &check.seen {
+            Seen::Content(Reading::Text(text)) => text.was_read_otherwise,
+            Seen::Content(Reading::Number(_) | Reading::Items(_)) => true,
+            Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Fault(_) | Seen::Unknown => {
+                false
+            }
+        };
+        if !is_read_otherwise {
+            return;
+        }
+        if !baseline.is_feed() {
+            *baseline = Baseline::None;
+        }
+        // A condition that holds now and was never told is true news, and is left to be found.
+        if !matches!(finding, Some(Finding::Holds(true))) {
+            self.since = None;
+        }
     }
 
     /// The first check of a new watch: it learns how things are, and needs no confirmation.
     pub fn begin(watch: &Watch, check: &Check) -> Result<(Self, Baseline), String> {
-        let mut state = Self::default();
+        let mut state = Self { is_current: true, ..Self::default() };
         let mut baseline = Baseline::None;
         match state.observe(&watch.rule, check)? {
             Some(Finding::Holds(holds)) => state.since = holds.then_some(check.at),
             Some(Finding::Text(text)) => drop(state.change(watch, 0, &mut baseline, text)),
-            Some(Finding::Items(items, words)) => drop(new_items(&mut baseline, items, words)),
+            Some(Finding::Items(items, words)) => drop(baseline.add_items(items, words)),
             None => {}
         }
         Ok((state, baseline))
@@ -196,7 +223,23 @@ impl State {
         let Some(evaluation) = rule.evaluate(check)? else { return Ok(None) };
         self.shown = evaluation.shown;
         self.value = evaluation.value;
+        self.unit = evaluation.unit;
         Ok(Some(evaluation.finding))
+    }
+
+    fn count_faults(&mut self, check: &Check) -> Option<News> {
+        let Seen::Fault(why) = &check.seen else {
+            let was_broken = std::mem::take(&mut self.faults) >= FAILURES_TO_BREAK;
+            let lasted = show_duration(check.at - self.faulty_since);
+            return was_broken
+                .then(|| news(NewsKind::Mended, format!("is checked again after {lasted}"), ""));
+        };
+        if self.faults == 0 {
+            self.faulty_since = check.at;
+        }
+        self.faults = self.faults.saturating_add(1);
+        let headline = "is broken: it cannot be checked from this machine";
+        (self.faults == FAILURES_TO_BREAK).then(|| news(NewsKind::Broken, headline, why))
     }
 
     fn count_failures(&mut self, rule: &Rule, check: &Check, why: Option<&String>) -> Option<News> {
@@ -214,6 +257,10 @@ impl State {
         let why = why?;
         // A failure breaks the run of checks that would confirm anything.
         self.pending = 0;
+        if is_final(check) && !was_broken {
+            self.failures = FAILURES_TO_BREAK;
+            return Some(news(NewsKind::Broken, "is broken for now", why));
+        }
         let headline = format!("is broken: {FAILURES_TO_BREAK} checks in a row failed");
         (self.failures == FAILURES_TO_BREAK).then(|| news(NewsKind::Broken, headline, why))
     }
@@ -273,11 +320,11 @@ impl State {
         watch: &Watch,
         every: Millis,
         baseline: &mut Baseline,
-        new: &str,
+        new: &Text,
     ) -> Option<News> {
-        let digest = diff::digest(new);
+        let digest = diff::digest(&new.plain);
         let (Baseline::Text(old), Some(last)) = (&*baseline, self.recent.last()) else {
-            *baseline = Baseline::Text(new.to_owned());
+            *baseline = Baseline::Text(new.plain.clone());
             self.recent = vec![digest];
             return None;
         };
@@ -293,20 +340,24 @@ impl State {
             self.recent.drain(..self.recent.len().saturating_sub(10));
         }
         let told = match self.track_flapping(flipped, may_be_unstable) {
-            Some(NewsKind::Settled) if changes.is_empty() => {
+            Some(NewsKind::Settled) if changes.short.is_empty() => {
                 news(NewsKind::Settled, "has settled as it was", "")
             }
-            Some(NewsKind::Settled) => news(NewsKind::Changed, "has settled, and changed", changes),
+            Some(NewsKind::Settled) => changed("has settled, and changed", changes),
             Some(_) => {
                 let advice = "If this is noise, narrow the watch with `select` or `ignore`:";
-                return Some(news(NewsKind::Unstable, UNSTABLE, format!("{advice}\n{changes}")));
+                return Some(news(
+                    NewsKind::Unstable,
+                    UNSTABLE,
+                    format!("{advice}\n{}", changes.short),
+                ));
             }
-            None if !confirmed || changes.is_empty() => return None,
+            None if !confirmed || changes.short.is_empty() => return None,
             // The baseline stays, so that the settled text is compared with the last one told.
-            None if self.unstable => return Some(news(NewsKind::Changed, "changed", changes)),
-            None => news(NewsKind::Changed, "changed", changes),
+            None if self.unstable => return Some(changed("changed", changes)),
+            None => changed("changed", changes),
         };
-        *baseline = Baseline::Text(new.to_owned());
+        *baseline = Baseline::Text(new.plain.clone());
         Some(told)
     }
 
@@ -323,20 +374,13 @@ impl State {
     }
 }
 
+/// Whether the site failed and does not want to be asked again soon.
+fn is_final(check: &Check) -> bool {
+    check.not_before.is_some_and(|at| at - check.at > LONG_WAIT)
+}
+
 const UNSTABLE: &str = "is unstable: it keeps flipping, so I will be quiet until it settles";
 const OFFLINE: &str = "this machine was offline";
-
-fn new_items(baseline: &mut Baseline, items: &[Item], words: Option<&str>) -> Option<News> {
-    let wanted = |item: &Item| {
-        words.is_none_or(|words| contains(&item.title, words) || contains(&item.text, words))
-    };
-    let Baseline::Items(known) = baseline else {
-        *baseline = Baseline::Items(items.iter().map(|item| (item.id, item.digest)).collect());
-        return None;
-    };
-    let detail = diff::items(known, items, wanted);
-    (!detail.is_empty()).then(|| news(NewsKind::Changed, "has news", detail))
-}
 
 #[cfg(test)]
 mod tests;

@@ -51,6 +51,12 @@ pub fn plan_next(job: &mut Job, watch: &Watch, when: NextCheck) {
     }
 }
 
+/// Puts the next check off until the time that the site named. Returns its class if there is one.
+pub fn keep_wait(job: &mut Job, not_before: Option<Millis>) -> Option<RecheckClass> {
+    job.next_at = Some(job.next_at?.max(not_before?));
+    Some(RecheckClass::Fixed)
+}
+
 pub fn recheck_class(watch: &Watch, state: &State) -> RecheckClass {
     if state.is_unsure(&watch.rule) {
         RecheckClass::Unsure

@@ -13,10 +13,7 @@ use self::{
     notice::Notice,
     policy::{Release, Situation, Troubles, Verdict},
 };
-use super::{
-    Watch,
-    state::{News, State},
-};
+use super::{Watch, news::News, state::State};
 use crate::{
     app::App,
     config::Config,
@@ -24,6 +21,9 @@ use crate::{
     store::{Db, HeldAlert, NewWork, Outgoing, RunState, Tx},
     text, time,
 };
+
+/// The longest change that the model is given. A longer one goes to the chat unjudged.
+const MOST_JUDGED_CHARS: usize = 200_000;
 
 /// A piece of news, with where it goes and whether it does.
 pub struct Alert {
@@ -53,7 +53,12 @@ impl Alert {
         let verdict = policy::decide(news.kind, watch, &situation);
         let is_trouble = policy::is_trouble(news.kind, watch);
         Ok(Self {
-            notice: Notice { news, name: job.name.clone(), is_trouble },
+            notice: Notice {
+                news,
+                name: job.name.clone(),
+                is_trouble,
+                tone: state.tone(&watch.rule),
+            },
             chat: chat.id,
             verdict,
         })
@@ -119,14 +124,18 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
 async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Result<()> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = Watch::of(&job)? else { return Ok(()) };
-    let News { kind, headline, detail } = &notice.news;
-    let plain = notice.text(&watch);
+    let News { kind, headline, detail, .. } = &notice.news;
+    let mut plain = notice.text(&watch);
     if let Some(then) = watch.options.then.as_ref().filter(|_| policy::is_finding(*kind)) {
-        let text =
-            format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&plain));
-        let work = Work::Then { run, text, fallback: plain };
-        let home = tx.chat(job.chat).await?;
-        return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
+        let whole = notice.whole_text(&watch);
+        if whole.chars().nth(MOST_JUDGED_CHARS).is_none() {
+            let text =
+                format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&whole));
+            let work = Work::Then { run, text, fallback: plain };
+            let home = tx.chat(job.chat).await?;
+            return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
+        }
+        plain += "\nThe change is too long for the model to judge.";
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;

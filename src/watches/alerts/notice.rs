@@ -7,7 +7,8 @@ use crate::{
     text,
     watches::{
         Watch,
-        state::{News, NewsKind},
+        conditions::Tone,
+        news::{News, NewsKind},
     },
 };
 
@@ -21,20 +22,35 @@ pub struct Notice {
     pub name: String,
     #[serde(default)]
     pub is_trouble: bool,
+    /// How it is for the user while the watch's condition holds.
+    #[serde(default)]
+    pub tone: Tone,
 }
 
 impl Notice {
     pub fn text(&self, watch: &Watch) -> String {
+        self.with_detail(watch, &self.news.detail)
+    }
+
+    /// With none of the change left out.
+    pub fn whole_text(&self, watch: &Watch) -> String {
+        self.with_detail(watch, self.news.whole.as_ref().unwrap_or(&self.news.detail))
+    }
+
+    fn with_detail(&self, watch: &Watch, detail: &str) -> String {
         let link = watch.source.traits().link.unwrap_or_default();
-        let parts = [self.headline(), self.news.detail.clone(), link];
+        let parts = [self.headline(), detail.to_owned(), link];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
     fn headline(&self) -> String {
+        let is_bad = self.is_trouble || self.tone == Tone::Bad;
         let sign = match self.news.kind {
-            NewsKind::Started if self.is_trouble => "🔴",
-            NewsKind::Ended | NewsKind::Mended | NewsKind::Settled | NewsKind::Online => "🟢",
-            NewsKind::Changed | NewsKind::Started => "🔔",
+            NewsKind::Started if is_bad => "🔴",
+            NewsKind::Started if self.tone == Tone::Good => "🟢",
+            NewsKind::Ended | NewsKind::Settled if is_bad => "🟢",
+            NewsKind::Mended | NewsKind::Online => "🟢",
+            NewsKind::Changed | NewsKind::Started | NewsKind::Ended | NewsKind::Settled => "🔔",
             NewsKind::Broken | NewsKind::Unstable | NewsKind::Certificate => "⚠️",
         };
         format!("{sign} {} {}", self.name, self.news.headline)

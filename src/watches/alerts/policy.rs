@@ -2,7 +2,7 @@
 
 use crate::{
     time::{MINUTE, Millis},
-    watches::{Watch, state::NewsKind},
+    watches::{Watch, news::NewsKind},
 };
 
 /// This many failures or recoveries at once make one message.

@@ -1,17 +1,24 @@
-//! The text of an HTML page, or of the part that is selected.
+//! What is read from an HTML page: its text or its price, whole or in the part that is selected.
 
-use anyhow::Result;
-use dom_query::Document;
-use serde_json::Value;
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use dom_query::{Document, NodeRef};
 
 use super::{
-    Hints,
-    select::{Selector, in_json, matcher, words},
+    Extract, Extracted, Hints, Keeps, Reading, Text, Wanted, linked_data, login_needed, price,
+    price::Shop,
+    select::{Miss, Selector, in_json, matcher, text_of},
     suggest,
 };
-use crate::errors::{bail, ensure};
+use crate::{
+    errors::{bail, ensure},
+    text,
+};
 
 const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
+/// A page with a password field and less text than this is there only to log in.
+const LOGIN_PAGE_BYTES: usize = 1500;
 
 const CHALLENGES: [&str; 12] = [
     "just a moment",
@@ -28,34 +35,119 @@ const CHALLENGES: [&str; 12] = [
     "access denied",
 ];
 
-/// The selected or the visible text, and selectors to suggest if `hints` asks for them.
-pub fn text(html: &str, selector: Option<&Selector<'_>>, hints: Hints) -> Result<(String, String)> {
-    let page = Document::from(html);
-    let linked = linked_data(&page);
-    let selected = match selector {
-        Some(Selector::JsonPath(path)) => {
-            let found: Result<Vec<_>> = linked.iter().map(|data| in_json(data, path)).collect();
-            found?.concat()
+impl Extract {
+    pub(super) fn read_page(
+        &self,
+        html: &str,
+        selector: Option<&Selector<'_>>,
+        keeps: Keeps,
+    ) -> Result<Extracted> {
+        let page = Document::from(html);
+        self.check_login(&page)?;
+        let found = match selector {
+            None => return self.read_whole(&page, keeps),
+            Some(Selector::JsonPath(path)) => {
+                let blocks = linked_data::blocks(&page);
+                let found: Result<Vec<_>> = blocks.iter().map(|data| in_json(data, path)).collect();
+                let found = Some(found?.concat()).filter(|found| !found.is_empty());
+                found.map(|found| Reading::Text(Text::new(&found.join("\n"), keeps)))
+            }
+            Some(Selector::Css(css)) => {
+                self.read_selection(page.select_matcher(&matcher(css)?).nodes(), keeps)?
+            }
+        };
+        if let Some(reading) = found {
+            return Ok(reading.into());
         }
-        Some(Selector::Css(css)) => {
-            let found = page.select_matcher(&matcher(css)?);
-            found.iter().map(|element| words(&element)).filter(|it| !it.is_empty()).collect()
-        }
-        None => Vec::new(),
-    };
-    if !selected.is_empty() {
-        return Ok((selected.join("\n"), String::new()));
+        let hints = self.hints_for(&page);
+        visible_text(&page, &hints)?;
+        let selector = self.options.select.as_deref().unwrap_or_default();
+        Err(Miss(format!("`{selector}` matches nothing on the page{hints}")).into())
     }
-    let hints = match hints {
-        Hints::Wanted => suggest::selectors(&page, &linked),
-        Hints::NotWanted => String::new(),
-    };
-    let visible = visible_text(&page, &hints)?;
-    match selector {
-        Some(Selector::Css(it) | Selector::JsonPath(it)) => {
-            bail!("`{it}` matches nothing on the page{hints}")
+
+    fn check_login(&self, page: &Document) -> Result<()> {
+        if let Some(url) = self.url.as_ref().filter(|_| self.was_redirected)
+            && page.select("input[type=password i]").exists()
+        {
+            let copy = page.clone();
+            copy.select(HIDDEN).remove();
+            ensure!(copy.formatted_text().len() > LOGIN_PAGE_BYTES, "{}", login_needed(url));
         }
-        None => Ok((visible, hints)),
+        Ok(())
+    }
+
+    fn hints_for(&self, page: &Document) -> String {
+        match self.hints {
+            Hints::Wanted => suggest::selectors(page, &Shop::new(page, &|_| true)),
+            Hints::NotWanted => String::new(),
+        }
+    }
+
+    fn read_whole(&self, page: &Document, keeps: Keeps) -> Result<Extracted> {
+        if self.wanted != Wanted::Words {
+            let shop = Shop::new(page, keeps);
+            if let Some(price) = shop.price() {
+                // The only number on a bot challenge is not the page's.
+                if price.unit != text::number::Unit::Money {
+                    visible_text(page, "")?;
+                }
+                return Ok(Reading::Number(price).into());
+            }
+            if self.wanted == Wanted::Number {
+                let hints = suggest::selectors(page, &shop);
+                visible_text(page, &hints)?;
+                bail!("no price stands out on the page, so name the number with `select`{hints}");
+            }
+        }
+        let hints = self.hints_for(page);
+        let plain = visible_text(page, &hints)?;
+        let linked = self.add_links(&[page.root()]).then(|| page.formatted_text());
+        Ok(Extracted {
+            reading: Reading::Text(Text::with_links(&plain, linked.as_deref(), keeps)),
+            hints,
+        })
+    }
+
+    /// `None` if the elements have nothing to read.
+    fn read_selection(&self, elements: &[NodeRef], keeps: Keeps) -> Result<Option<Reading>> {
+        let within = elements.iter().flat_map(NodeRef::descendants_it);
+        let code: Vec<_> =
+            within.filter(|it| it.has_name("script") || it.has_name("style")).collect();
+        code.iter().for_each(NodeRef::remove_from_parent);
+        let plain = text_of(elements);
+        if plain.is_empty() {
+            return Ok(None);
+        }
+        if self.wanted != Wanted::Words && price::shows_text(elements) {
+            let none = || format!("there is no number in: {}", text::one_line(&plain, 100));
+            return Ok(Some(Reading::Number(
+                price::in_selection(elements, keeps).with_context(none)?,
+            )));
+        }
+        let linked = self.add_links(elements).then(|| text_of(elements));
+        let mut text = Text::with_links(&plain, linked.as_deref(), keeps);
+        text.was_read_otherwise |= !code.is_empty();
+        Ok(Some(Reading::Text(text)))
+    }
+
+    /// Writes each link's address after its first words, if the model is to be given the changes.
+    fn add_links(&self, elements: &[NodeRef]) -> bool {
+        let Some(base) = self.url.as_ref().filter(|_| self.options.then.is_some()) else {
+            return false;
+        };
+        let mut done = HashSet::new();
+        let within = elements.iter().flat_map(NodeRef::descendants_it);
+        for words in within.filter(NodeRef::is_nonempty_text).collect::<Vec<_>>() {
+            let link = words.ancestors_it(None).find(|it| it.has_name("a"));
+            let href = link.filter(|it| done.insert(it.id)).and_then(|it| it.attr("href"));
+            let href = href.filter(|href| !href.starts_with('#'));
+            if let Some(address) = href.and_then(|href| base.join(&href).ok()) {
+                let text = words.text();
+                let space = if text.ends_with(char::is_whitespace) { " " } else { "" };
+                words.set_text(format!("{} ({address}){space}", text.trim_end()));
+            }
+        }
+        true
     }
 }
 
@@ -76,10 +168,4 @@ fn visible_text(page: &Document, hints: &str) -> Result<String> {
     }
     ensure!(!visible.is_empty(), "the page is empty");
     Ok(visible)
-}
-
-/// The JSON-LD blocks, in which shops state price and stock for search engines.
-fn linked_data(page: &Document) -> Vec<Value> {
-    let blocks = page.select(r#"script[type="application/ld+json"]"#);
-    blocks.iter().filter_map(|block| serde_json::from_str(&block.text()).ok()).collect()
 }

@@ -1,11 +1,16 @@
 //! Applying a CSS selector or a JSONPath.
 
 use anyhow::{Result, anyhow};
-use dom_query::{Matcher, Selection};
+use dom_query::{Matcher, NodeRef};
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
 
 use crate::errors::ensure;
+
+/// The document was read, and the selector matches nothing in it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Miss(pub String);
 
 pub enum Selector<'a> {
     Css(&'a str),
@@ -32,8 +37,12 @@ pub fn matcher(select: &str) -> Result<Matcher> {
         .map_err(|_| anyhow!("`{select}` is not a CSS selector; write one like `.price` or `h1 a`"))
 }
 
+pub fn text_of(elements: &[NodeRef]) -> String {
+    elements.iter().map(words).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
 /// What an element shows or, for one such as `<meta>` or `<img>`, what it stands for.
-pub fn words(element: &Selection) -> String {
+pub fn words(element: &NodeRef) -> String {
     let shown = element.formatted_text();
     let attribute =
         || ["content", "value", "href", "src"].iter().find_map(|name| element.attr(name));

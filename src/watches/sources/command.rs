@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +21,8 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(120);
 /// From here up, an exit code means that the shell could not run the command, or that it was killed.
-const COULD_NOT_RUN: i32 = 126;
+const NOT_RUNNABLE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Command(pub String);
@@ -50,7 +51,18 @@ impl Kind for Command {
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let began = Instant::now();
         let ran = run_command(request, &self.0).await.map_err(NoAnswer::NotAllowed)?;
-        Ok(Answer { took: began.elapsed(), certified_until: None, content: content(ran, request) })
+        if let Exit::Code(code @ (NOT_RUNNABLE | NOT_FOUND)) = ran.exit {
+            let why = text::head_and_tail(ran.stderr.trim(), 400);
+            return Err(NoAnswer::Fault(anyhow!(
+                "the command cannot be run (exit code {code})\n{why}"
+            )));
+        }
+        Ok(Answer {
+            took: began.elapsed(),
+            certified_until: None,
+            retry_after: None,
+            content: content(ran, request),
+        })
     }
 }
 
@@ -75,11 +87,12 @@ fn content(ran: Ran, request: &Request<'_>) -> Result<Content> {
         Exit::Code(0) if !request.input.is_content() => return Ok(request.nothing_new()),
         Exit::Code(0) if !ran.stdout.trim().is_empty() => ran.stdout,
         Exit::Code(0) => both,
-        Exit::Code(code) if code < COULD_NOT_RUN && reads_any_words => {
+        Exit::Code(code) if code < NOT_RUNNABLE && reads_any_words => {
             format!("{both}\n[exit code {code}]")
         }
         Exit::Code(code) => bail!("exit code {code}\n{}", text::head_and_tail(both.trim(), 400)),
     };
+    ensure!(!ran.is_cut, "its output is over 1 MB, and cannot be compared whole; narrow it");
     let output = redact(&output);
     let digest = Some(text::digest(&output));
     Ok(Content {

@@ -12,7 +12,11 @@ use async_trait::async_trait;
 pub use command::run_command;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Options, conditions::Rule, reading::Document};
+use super::{
+    Input, Options,
+    conditions::Rule,
+    reading::{Document, Wanted},
+};
 use crate::{
     access,
     app::App,
@@ -135,6 +139,9 @@ pub struct Request<'a> {
     pub options: &'a Options,
     /// What the watch's rule needs.
     pub input: Input,
+    pub wanted: Wanted,
+    /// Whether it says which language and format it wants.
+    pub negotiates: bool,
     pub has_owner_reach: bool,
     pub known: CacheValidators,
 }
@@ -165,6 +172,8 @@ pub struct CacheValidators {
 pub struct Answer {
     pub took: Duration,
     pub certified_until: Option<Millis>,
+    /// How long the source asks to be left alone.
+    pub retry_after: Option<Millis>,
     /// An error if the source answered with a failure, such as HTTP 503.
     pub content: Result<Content>,
 }
@@ -178,6 +187,8 @@ pub struct Content {
 pub enum NoAnswer {
     /// The watch may not make this check at all.
     NotAllowed(anyhow::Error),
+    /// Something on this machine kept the check from being made.
+    Fault(anyhow::Error),
     Unreachable(anyhow::Error),
 }
 
@@ -185,7 +196,7 @@ impl From<FetchError> for NoAnswer {
     fn from(error: FetchError) -> Self {
         match error {
             FetchError::Refused(_) => Self::NotAllowed(error.into()),
-            FetchError::Local(_) => Self::Unreachable(error.into()),
+            FetchError::Local(_) => Self::Fault(error.into()),
             FetchError::Failed(error) => Self::Unreachable(error),
         }
     }

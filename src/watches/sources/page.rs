@@ -1,12 +1,13 @@
 //! A web page, a feed or a JSON API.
 
-use std::{fmt, time::Instant};
+use std::{fmt, sync::LazyLock, time::Instant};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use regex::Regex;
 use reqwest::{
     StatusCode,
-    header::{IF_MODIFIED_SINCE, IF_NONE_MATCH},
+    header::{ACCEPT, ACCEPT_LANGUAGE, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH},
 };
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -14,11 +15,26 @@ use url::Url;
 use super::{Answer, CacheValidators, Content, Cost, Kind, NoAnswer, Request, Traits};
 use crate::{
     errors::ensure,
-    text,
-    watches::{conditions::Rule, reading::Document},
+    text, time,
+    time::{DAY, Millis, SECOND},
+    watches::{
+        Input,
+        conditions::Rule,
+        reading::{Document, login_needed},
+    },
     web,
-    web::{Fetch, Target},
+    web::{Connection, Fetch, Target},
 };
+
+const LONGEST_WAIT: Millis = DAY;
+/// A page is the second choice, since a JSONPath can read its JSON-LD.
+const JSON_FIRST: &str = "application/json, text/html;q=0.5, */*;q=0.1";
+
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "log[-_]?[io]n|sign[-_]?[io]n|sso|oauth2?|authorize|authenticate|wp-login";
+    Regex::new(&format!(r"(?i)^(?:login|sso|auth)\.|/(?:{names})(?:/|\.[a-z]+$|$)"))
+        .expect("a valid pattern")
+});
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page(pub Url);
@@ -48,37 +64,70 @@ impl Kind for Page {
 
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let reach = request.reach().await?;
-        let mut fetch = Fetch::get(&request.app.config(), &self.0, &reach);
+        let config = request.app.config();
+        let mut fetch = Fetch::get(&config, &self.0, &reach);
         let known = &request.known;
         for (name, value) in [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.modified)] {
             fetch
                 .headers
                 .extend(value.as_ref().and_then(|value| Some((name, value.parse().ok()?))));
         }
+        if !request.negotiates {
+            fetch.preferences.remove(ACCEPT_LANGUAGE);
+        } else if request.options.select.as_ref().is_some_and(|it| it.starts_with('$')) {
+            fetch.preferences.insert(ACCEPT, HeaderValue::from_static(JSON_FIRST));
+        }
+        if request.input == Input::Success {
+            // A kept connection would hide a server that accepts no new ones.
+            fetch.connection = Connection::Fresh;
+            fetch.reads_body = request.options.select.is_some();
+        }
         let began = Instant::now();
-        let page = request.app.web.fetch(&request.app.config(), fetch).await?;
+        let page = request.app.web.fetch(&config, fetch).await?;
         Ok(Answer {
             took: began.elapsed(),
             certified_until: page.certified_until,
-            content: content(&page, request),
+            retry_after: retry_after(&page),
+            content: content(&self.0, &page, request),
         })
     }
 }
 
-fn content(page: &web::Page, request: &Request<'_>) -> Result<Content> {
+fn retry_after(page: &web::Page) -> Option<Millis> {
+    let value = page.header("retry-after").filter(|_| !page.status.is_success())?.trim();
+    let wait = match value.parse::<Millis>() {
+        Ok(seconds) => seconds.saturating_mul(SECOND),
+        Err(_) => {
+            chrono::DateTime::parse_from_rfc2822(value).ok()?.timestamp_millis() - time::now()
+        }
+    };
+    (wait > 0).then(|| wait.min(LONGEST_WAIT))
+}
+
+fn is_login(url: &Url) -> bool {
+    LOGIN.is_match(&format!("{}{}", url.host_str().unwrap_or_default(), url.path()))
+}
+
+fn content(asked: &Url, page: &web::Page, request: &Request<'_>) -> Result<Content> {
     if page.status == StatusCode::NOT_MODIFIED {
         return Ok(request.nothing_new());
     }
     ensure!(page.header("cf-mitigated").is_none(), "HTTP {}, a bot challenge", page.status);
-    ensure!(page.status.is_success(), "HTTP {}", page.status);
-    if !request.input.is_content() && request.options.select.is_none() {
+    // A site that shows its login page is up.
+    let needs_content = request.input.is_content() || request.options.select.is_some();
+    let needs_login = needs_content && is_login(&page.url) && !is_login(asked);
+    ensure!(!needs_login, "{}", login_needed(&page.url));
+    let wait =
+        retry_after(page).map(|it| format!("; it asks for a wait of {}", time::show_duration(it)));
+    ensure!(page.status.is_success(), "HTTP {}{}", page.status, wait.unwrap_or_default());
+    if !needs_content {
         return Ok(request.nothing_new());
     }
     ensure!(!page.body.trim_ascii().is_empty(), "the page is empty");
     let digest = text::digest(&page.body);
     let header = |name| page.header(name).map(|value| text::clip(value, 300));
     Ok(Content {
-        document: (request.known.digest != Some(digest)).then(|| document(page, digest)),
+        document: (request.known.digest != Some(digest)).then(|| document(asked, page, digest)),
         validators: CacheValidators {
             etag: header("etag"),
             modified: header("last-modified"),
@@ -87,12 +136,13 @@ fn content(page: &web::Page, request: &Request<'_>) -> Result<Content> {
     })
 }
 
-fn document(page: &web::Page, digest: u64) -> Document {
-    let bytes = match page.body.trim_ascii_start() {
-        _ if page.is_binary() => format!("{} bytes, digest {digest:x}", page.body.len()).into(),
-        // XML names its own encoding, which the feed parser wants to apply itself.
-        xml if xml.starts_with(b"<?xml") => xml.to_vec(),
-        _ => page.text().into_bytes(),
+fn document(asked: &Url, page: &web::Page, digest: u64) -> Document {
+    let text = if page.is_binary() {
+        format!("{} bytes, digest {digest:x}", page.body.len())
+    } else {
+        page.text()
     };
-    Document { bytes, is_html: page.is_html(), url: Some(page.url.to_string()) }
+    let path = |url: &Url| url.path().trim_end_matches('/').to_owned();
+    let was_redirected = path(&page.url) != path(asked);
+    Document { text, is_html: page.is_html(), url: Some(page.url.clone()), was_redirected }
 }

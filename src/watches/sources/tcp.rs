@@ -70,6 +70,7 @@ impl Kind for Port {
         Ok(Answer {
             took: began.elapsed(),
             certified_until: None,
+            retry_after: None,
             content: Ok(request.nothing_new()),
         })
     }

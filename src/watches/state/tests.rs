@@ -1,15 +1,11 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{NewsKind::*, *};
-use crate::{
-    time::MINUTE,
-    watches::{
-        Watch,
-        alerts::policy::{self, Reason, Situation, Verdict},
-        conditions::{Check, Rule, Seen},
-        reading::Reading,
-        sources::Source,
-    },
+use super::*;
+use crate::watches::news::NewsKind::*;
+use crate::watches::{
+    Watch,
+    alerts::policy::{self, Reason, Situation, Verdict},
+    sources::Source,
 };
 
 fn watch(rule: Rule) -> Watch {
@@ -23,9 +19,11 @@ fn check(word: &str, minute: usize) -> Check {
     let seen = match word {
         "!" => Seen::Failed("HTTP 503".to_owned()),
         "?" => Seen::Unknown,
-        text => Seen::Content(Reading::Text(text.replace(',', "\n"))),
+        text => {
+            Seen::Content(Reading::Text(Text { plain: text.replace(',', "\n"), ..Text::default() }))
+        }
     };
-    Check { at: minute as Millis * MINUTE, took: 10, seen, certified_until: None }
+    Check { at: minute as Millis * MINUTE, took: 10, seen, certified_until: None, not_before: None }
 }
 
 /// The news that is told of a check each minute, with the number of the check that brought it.
@@ -121,7 +119,7 @@ fn a_certificate_is_warned_of_three_times_and_its_successor_afresh() {
 #[test]
 fn a_change_deep_in_a_long_line_is_shown() {
     let line = |fee| format!("{} the fee is {fee}. {}", "terms ".repeat(90), "more ".repeat(90));
-    let shown = diff::lines(&line("2%"), &line("3%"));
+    let shown = diff::lines(&line("2%"), &Text { plain: line("3%"), ..Text::default() }).short;
     assert!(shown.contains("fee is 2%") && shown.contains("fee is 3%") && shown.len() < 450);
 }
 

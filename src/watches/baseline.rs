@@ -1,0 +1,45 @@
+//! What a watch compares its readings with.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    conditions::contains,
+    diff::{self, KnownItem},
+    news::{News, changed},
+    reading::Item,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    #[default]
+    None,
+    Text(String),
+    /// A feed as format 1 of a watch kept it: each item's id and digest. Its next reading turns it
+    /// into a `Feed`.
+    Items(Vec<(u64, u64)>),
+    Feed(Vec<KnownItem>),
+}
+
+impl Baseline {
+    pub fn is_feed(&self) -> bool {
+        matches!(self, Self::Items(_) | Self::Feed(_))
+    }
+
+    /// Takes in a feed's items. Those that are new are news, if they contain `words`.
+    pub fn add_items(&mut self, items: &[Item], words: Option<&str>) -> Option<News> {
+        let wanted = |item: &Item| {
+            words.is_none_or(|words| contains(&item.title, words) || contains(&item.text, words))
+        };
+        let mut known = match std::mem::take(self) {
+            Self::None => items.iter().map(KnownItem::from).collect(),
+            // It was added while something else stood in the feed's place.
+            Self::Text(_) => Vec::new(),
+            Self::Items(old) => diff::known_from_ids(&old, items),
+            Self::Feed(known) => known,
+        };
+        let changes = diff::items(&mut known, items, wanted);
+        *self = Self::Feed(known);
+        (!changes.short.is_empty()).then(|| changed("has news", changes))
+    }
+}

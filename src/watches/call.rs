@@ -1,0 +1,58 @@
+//! A call to a push watch's address.
+
+use anyhow::Result;
+
+use super::{
+    Watch,
+    check::{Trigger, commit, maker},
+    conditions::{Check, Seen},
+    reading::{self, Document, Hints, ReadError},
+    sources::CacheValidators,
+};
+use crate::{app::App, config::redact, text};
+
+pub struct Call<'a> {
+    pub secret: &'a str,
+    pub reports_failure: bool,
+    pub body: &'a str,
+}
+
+pub enum Received {
+    Stored,
+    /// A sender posts many kinds of event, and this is one that the selector does not match.
+    Ignored(String),
+    /// It counts as a failed check, and the sender should call again.
+    Unread(String),
+    /// No watch has its secret.
+    Unknown,
+}
+
+pub async fn receive(app: &App, call: Call<'_>) -> Result<Received> {
+    let mut db = app.store.read().await?;
+    let Some(job) = db.job_of_hook(call.secret).await? else { return Ok(Received::Unknown) };
+    let Some(watch) = Watch::of(&job)? else { return Ok(Received::Unknown) };
+    if maker(&app.config(), &mut db, &job, &watch).await?.is_none() {
+        return Ok(Received::Unknown);
+    }
+    drop(db);
+    let body = redact(call.body);
+    let (seen, received) = if watch.rule.input().is_content() {
+        let document = Document::plain(body);
+        match reading::read(document, &watch.options, watch.wanted(), Hints::NotWanted).await {
+            Ok(extracted) => (Seen::Content(extracted.reading), Received::Stored),
+            Err(ReadError::Miss(why)) => (Seen::Ignored(why.clone()), Received::Ignored(why)),
+            Err(ReadError::Unread(why)) => {
+                let why = format!("a call could not be read: {why}");
+                (Seen::Failed(why.clone()), Received::Unread(why))
+            }
+        }
+    } else if call.reports_failure {
+        let why = format!("it reported a failure\n{}", text::head_and_tail(&body, 1000));
+        (Seen::Failed(why.trim().to_owned()), Received::Stored)
+    } else {
+        (Seen::Same, Received::Stored)
+    };
+    let check = Check::untimed(seen);
+    commit(app, &job, &watch, &check, &CacheValidators::default(), Trigger::Call).await?;
+    Ok(received)
+}

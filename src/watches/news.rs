@@ -1,0 +1,39 @@
+//! What a check brings that may be worth telling.
+
+use serde::{Deserialize, Serialize};
+
+use super::diff::Changes;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NewsKind {
+    Changed,
+    Started,
+    Ended,
+    Broken,
+    Mended,
+    Unstable,
+    Settled,
+    Certificate,
+    /// This machine is back online.
+    Online,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct News {
+    pub kind: NewsKind,
+    /// Follows the watch's name.
+    pub headline: String,
+    pub detail: String,
+    /// All of a change that `detail` shortens, for the watch's `then`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<String>,
+}
+
+pub fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<String>) -> News {
+    News { kind, headline: headline.into(), detail: detail.into(), whole: None }
+}
+
+pub fn changed(headline: &str, Changes { short, whole }: Changes) -> News {
+    News { whole: Some(whole), ..news(NewsKind::Changed, headline, short) }
+}
