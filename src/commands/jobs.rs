@@ -1,14 +1,15 @@
 //! `/remind` and `/jobs`.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    domain::JobVerb,
+    domain::{JobVerb, Work},
     jobs,
     jobs::{Actor, Change, JobError, prose},
-    time,
-    time::Schedule,
+    store::NewWork,
+    text, time,
+    time::PhraseError,
 };
 
 const REMIND: &str = "Write, for example:\n/remind in 20m take the bread out\n\
@@ -16,15 +17,28 @@ const REMIND: &str = "Write, for example:\n/remind in 20m take the bread out\n\
 
 pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { app, origin, rest, .. } = call;
-    let (schedule, text) = Schedule::leading(
-        rest.strip_prefix("me ").unwrap_or(rest),
-        time::now(),
-        app.config().zone_of(&origin.chat),
-    )
-    .map_err(|error| anyhow!("{error}. {REMIND}"))?;
-    let text = text.strip_prefix("to ").unwrap_or(text);
-    ensure!(!text.is_empty(), "say what to remind you of. {REMIND}");
-    apply(call, jobs::prepare_reminder(app, call.requester(), schedule, text).await?).await
+    ensure!(!rest.is_empty(), "say when and what. {REMIND}");
+    let config = app.config();
+    match time::parse_reminder(rest, time::now(), config.zone_of(&origin.chat)) {
+        Ok((when, text)) => {
+            apply(call, jobs::prepare_reminder(app, call.requester(), when, &text).await?).await
+        }
+        Err(PhraseError::Unread(_)) if !config.models.is_empty() => ask_the_model(call).await,
+        Err(why) => bail!("{why}. {REMIND}"),
+    }
+}
+
+async fn ask_the_model(call: &Invocation<'_>) -> Result<Answer> {
+    let Invocation { app, origin, rest, .. } = call;
+    let mut tx = app.store.write().await?;
+    let name = tx.name_of(origin.person).await?.unwrap_or_else(|| origin.person.to_string());
+    let work = Work::from_text(
+        &name,
+        &format!("Set this reminder, or ask me if its time is unclear: {rest}"),
+    );
+    let work = NewWork::new(&origin.chat, origin.person, &work);
+    tx.enqueue_work(NewWork { parent: Some(call.id), ..work }).await?;
+    Ok(Answer::new(tx, ""))
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {

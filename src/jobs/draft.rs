@@ -10,7 +10,7 @@ use crate::{
     domain::{Action, Job, JobId, JobState, Place, Role},
     errors::{bail, ensure},
     text, time,
-    time::{Millis, Schedule, Zone},
+    time::{Millis, Schedule, When, Zone},
     watches::{FirstCheck, Watch},
 };
 
@@ -27,17 +27,25 @@ pub struct Common<'a> {
 pub enum Timing<'a> {
     At(&'a str),
     Every(&'a str),
+    /// The time between a heartbeat's calls. Here a day is 24 hours after the last call.
+    Period(&'a str),
     Cron(&'a str),
-    Known(Schedule),
+    Known(When),
 }
 
 impl Timing<'_> {
-    fn schedule(self, now: Millis, zone: Zone) -> Result<Schedule> {
+    fn read(self, now: Millis, zone: Zone) -> Result<When> {
+        let endless = |schedule| When { schedule, until: None };
         match self {
-            Self::At(text) => Schedule::at(text, now, zone),
-            Self::Every(text) => Schedule::every(text, now),
-            Self::Cron(text) => Schedule::cron(text, now, zone),
-            Self::Known(schedule) => Ok(schedule),
+            Self::At(text) => time::parse_when(text, now, zone),
+            Self::Period(text)
+                if let Ok(length) = time::parse_duration(text.trim_start_matches("every ")) =>
+            {
+                Ok(endless(Schedule::Every { length, from: now }))
+            }
+            Self::Every(text) | Self::Period(text) => time::parse_every(text, now, zone),
+            Self::Cron(text) => Schedule::cron(text, now, zone).map(endless),
+            Self::Known(when) => Ok(when),
         }
     }
 }
@@ -78,16 +86,17 @@ pub async fn draft(
         Some(name) => name.parse()?,
         None => old.map_or(app.config().zone_of(&origin.chat), |old| old.zone),
     };
-    let schedule = match (common.timing, old) {
-        (Some(timing), _) => timing.schedule(now, zone)?,
-        (None, Some(old)) => old.schedule.clone(),
+    let When { mut schedule, until: named_end } = match (common.timing, old) {
+        (Some(timing), _) => timing.read(now, zone)?,
+        (None, Some(old)) => When { schedule: old.schedule.clone(), until: None },
         (None, None) => bail!("say when, with one of at (`in 20m`), every (`2h`) and cron"),
     };
     check_interval(&schedule, now, zone, app.config().schedule.min_interval.0)?;
-    let until = match common.until {
-        Some("never" | "none") => None,
-        Some(text) => Some(time::parse_moment(text, now, zone).context("until")?),
-        None => old.and_then(|old| old.until),
+    let until = match (common.until, named_end) {
+        (Some(_), Some(_)) => bail!("the end is given twice; leave out `until`"),
+        (Some("never" | "none"), None) => None,
+        (Some(text), None) => Some(time::parse_end(text, now, zone).context("until")?),
+        (None, named) => named.or(old.and_then(|old| old.until)),
     };
     let name = match (common.name, old) {
         (Some(name), _) => text::one_line(name, 60),

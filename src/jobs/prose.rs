@@ -94,6 +94,7 @@ fn first_report(report: &FirstReport, watch: &Watch) -> String {
 /// What kind of job it is, when it runs, and where it delivers.
 pub fn terms(view: &JobView) -> String {
     let Job { schedule, until, zone, .. } = &view.job;
+    let schedule = schedule.describe(time::now(), *zone);
     let mut terms = match &view.kind {
         JobKind::Reminder(_) => format!("reminder, {schedule}"),
         JobKind::Task(_) => format!("task, {schedule}"),

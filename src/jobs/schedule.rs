@@ -14,7 +14,7 @@ use crate::{
     app::App,
     domain::Action,
     errors::{bail, ensure},
-    time::Schedule,
+    time::When,
 };
 
 // The model reads the comments on these fields. In an edit, what is left out stays as it was.
@@ -24,7 +24,7 @@ pub struct ScheduleSpec {
     pub name: Option<String>,
     /// Only to deliver to another chat
     pub to: Option<String>,
-    /// When to stop repeating, written like at
+    /// When to stop repeating, or when a pause ends
     pub until: Option<String>,
     /// Only if it happens once: "in 45m", "18:30", "tomorrow 9am" or ISO
     pub at: Option<String>,
@@ -82,10 +82,10 @@ pub async fn prepare_schedule(
 pub async fn prepare_reminder(
     app: &App,
     by: Requester<'_>,
-    schedule: Schedule,
+    when: When,
     text: &str,
 ) -> JobResult<Change> {
     let common =
-        Common { name: Some(text), timing: Some(Timing::Known(schedule)), ..Common::default() };
+        Common { name: Some(text), timing: Some(Timing::Known(when)), ..Common::default() };
     Ok(draft(app, by, None, common, Action::Say(format!("⏰ {text}")), text).await?.into())
 }

@@ -15,7 +15,7 @@ use crate::{
     domain::Job,
     errors::bail,
     time,
-    time::{MINUTE, Millis, Schedule},
+    time::{MINUTE, Millis, Schedule, When},
     watches,
     watches::{FirstReport, Reporting, Watch, WatchSpec},
 };
@@ -35,13 +35,17 @@ pub async fn prepare_watch(
     let mut watch = spec.resolve(old_watch.as_ref())?;
     check_commands(app, by, old.as_ref(), &watch, spec).await?;
     watch.has_owner_reach |= by.origin.is_owner() && !by.is_in_doubt();
-    let usual = || Timing::Known(Schedule::Every { length: USUAL_INTERVAL, from: time::now() });
+    let usual = || {
+        let schedule = Schedule::Every { length: USUAL_INTERVAL, from: time::now() };
+        Timing::Known(When { schedule, until: None })
+    };
+    let timing = if watch.is_pushed() { Timing::Period } else { Timing::Every };
     let common = Common {
         name: spec.name.as_deref(),
         to: spec.to.as_deref(),
         until: spec.until.as_deref(),
         timezone: None,
-        timing: spec.every.as_deref().map(Timing::Every).or(old.is_none().then(usual)),
+        timing: spec.every.as_deref().map(timing).or(old.is_none().then(usual)),
     };
     let subject = format!("news of {}", watch.source);
     let mut draft = draft(app, by, old.as_ref(), common, watch.to_action()?, &subject).await?;

@@ -50,6 +50,11 @@ impl Db {
         Ok(query.bind(person).fetch_optional(self.sql()).await?)
     }
 
+    pub async fn name_of(&mut self, person: Person) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT name FROM people WHERE person = $1");
+        Ok(query.bind(person).fetch_optional(self.sql()).await?)
+    }
+
     pub async fn people(&mut self) -> Result<Vec<(Person, String, Option<Access>)>> {
         let query = sqlx::query_as("SELECT person, name, access FROM people ORDER BY name");
         Ok(query.fetch_all(self.sql()).await?)

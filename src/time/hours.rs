@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use anyhow::{Context, Error, Result};
 use chrono::NaiveTime;
 
-use super::{MINUTE, Millis, Zone, local, moment::time_of_day};
+use super::{MINUTE, Millis, Zone, local, phrase::parse_time_of_day};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hours {
@@ -35,10 +35,11 @@ impl FromStr for Hours {
 
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.to_lowercase().replace(" to ", "-");
-        let time = |text: &str| time_of_day(&text.split_whitespace().collect::<Vec<_>>(), true);
+
         let read = || {
             let (from, to) = lower.split_once(['-', '–'])?;
-            Some(Self { from: time(from)?, to: time(to)? }).filter(|it| it.from != it.to)
+            let hours = Self { from: parse_time_of_day(from)?, to: parse_time_of_day(to)? };
+            Some(hours).filter(|it| it.from != it.to)
         };
         read().with_context(|| format!("`{text}` is not a stretch of the day; write 23:00-07:00"))
     }

@@ -1,18 +1,23 @@
 //! Reading and writing times, and working out when a schedule next runs.
 
+mod calendar;
 mod duration;
 mod hours;
-mod moment;
+mod phrase;
 mod schedule;
+mod words;
 mod zone;
 
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 pub use duration::{parse_duration, show_duration};
 pub use hours::Hours;
-pub use moment::parse_moment;
+pub use phrase::{
+    PhraseError, When, parse_end, parse_every, parse_moment, parse_reminder, parse_when,
+};
 pub use schedule::Schedule;
+pub use words::moment as in_words;
 pub use zone::Zone;
 
 use crate::failpoints;
@@ -43,6 +48,14 @@ pub async fn sleep_until(moment: Millis) {
 
 pub fn local(moment: Millis, zone: Zone) -> DateTime<Zone> {
     DateTime::from_timestamp_millis(moment).unwrap_or_default().with_timezone(&zone)
+}
+
+/// When clocks in `zone` show `wall`: the first time if twice, the end of the gap if never.
+fn on_the_wall(wall: NaiveDateTime, zone: Zone) -> Option<Millis> {
+    (0..=24 * 60)
+        .filter_map(|minutes| wall.checked_add_signed(TimeDelta::minutes(minutes)))
+        .find_map(|wall| wall.and_local_timezone(zone).earliest())
+        .map(|moment| moment.timestamp_millis())
 }
 
 pub fn show(moment: Millis, zone: Zone) -> String {

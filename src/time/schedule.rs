@@ -1,9 +1,9 @@
 //! When a job runs. The next run is a pure function of the schedule, the zone and the time.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow, ensure};
-use chrono::{Timelike, Weekday};
+use chrono::{NaiveDateTime, NaiveTime, Weekday};
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
@@ -11,9 +11,9 @@ use croner::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Millis, SECOND, Zone, local,
-    moment::{MORNING, read_moment, time_of_day},
-    parse_duration, parse_moment, show_duration,
+    Millis, SECOND, Zone,
+    calendar::{Calendar, Days, MonthDay, WEEK},
+    local, words,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,51 +25,35 @@ pub enum Schedule {
         length: Millis,
         from: Millis,
     },
+    Calendar(Calendar),
     Cron(String),
 }
 
 impl Schedule {
-    pub fn at(text: &str, now: Millis, zone: Zone) -> Result<Self> {
-        parse_moment(text, now, zone).map(Self::Once)
-    }
-
-    /// Reads a length (`2h`) or days with a time (`weekday 9:00`, `mon, thu at 6pm`).
-    pub fn every(text: &str, now: Millis) -> Result<Self> {
-        let lower = text.trim().to_lowercase();
-        let lower = lower.strip_prefix("every ").unwrap_or(&lower);
-        match parse_duration(lower) {
-            Ok(length) => Ok(Self::Every { length, from: now }),
-            Err(_) => weekly(lower).map(Self::Cron).ok_or_else(|| {
-                anyhow!("`{text}` is not an interval; write `30m`, `2h`, `1d` or `weekday 9:00`")
-            }),
-        }
-    }
-
     pub fn cron(line: &str, now: Millis, zone: Zone) -> Result<Self> {
         const HINT: &str =
             "write five fields, minute hour day month weekday, such as `30 8 * * 1-5`";
         let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
         parse_cron(&line).map_err(|why| anyhow!("`{line}` is not a cron line ({why}); {HINT}"))?;
-        let schedule = Self::Cron(line);
-        ensure!(schedule.next_after(now, zone).is_some(), "{schedule} never runs; {HINT}");
+        let schedule = Self::Cron(line.clone());
+        ensure!(schedule.next_after(now, zone).is_some(), "`{line}` never runs; {HINT}");
         Ok(schedule)
     }
 
-    /// Splits `in 20m take the bread out` into its schedule and the words after it.
-    pub fn leading(text: &str, now: Millis, zone: Zone) -> Result<(Self, &str)> {
-        const MOST_WORDS: usize = 12;
-        let ends = text.char_indices().filter(|(_, c)| c.is_whitespace()).map(|(at, _)| at);
-        let ends: Vec<usize> = ends.take(MOST_WORDS).chain([text.len()]).collect();
-        for (head, rest) in ends.into_iter().rev().filter_map(|end| text.split_at_checked(end)) {
-            if head.to_lowercase().starts_with("every ") {
-                if let Ok(schedule) = Self::every(head, now) {
-                    return Ok((schedule, rest.trim()));
-                }
-            } else if read_moment(head, now, zone).is_some() {
-                return Ok((Self::at(head, now, zone)?, rest.trim()));
+    /// In plain words. Only a cron line that they cannot say is shown as it was written.
+    pub fn describe(&self, now: Millis, zone: Zone) -> String {
+        match self {
+            Self::Once(at) => format!("on {}", words::moment(*at, zone)),
+            Self::Every { length, from } if *from > now => {
+                format!("{}, starting {}", words::pace(*length), words::moment(from + length, zone))
             }
+            Self::Every { length, .. } => words::pace(*length),
+            Self::Calendar(calendar) => words::calendar(calendar, now, zone),
+            Self::Cron(line) => match as_calendar(line) {
+                Some(calendar) => words::calendar(&calendar, now, zone),
+                None => format!("by the cron line {line}"),
+            },
         }
-        Err(anyhow!("I could not find a time at the start"))
     }
 
     /// The first run strictly after `moment`.
@@ -79,6 +63,7 @@ impl Schedule {
             Self::Every { length, from } => {
                 Some(from + ((moment - from).max(0).checked_div(*length)? + 1) * length)
             }
+            Self::Calendar(calendar) => calendar.next_after(moment, zone),
             Self::Cron(line) => {
                 let start = local(moment - moment.rem_euclid(SECOND), zone);
                 let next = parse_cron(line).ok()?.find_next_occurrence(&start, false).ok()?;
@@ -89,16 +74,6 @@ impl Schedule {
 
     pub fn runs_after(&self, moment: Millis, zone: Zone) -> impl Iterator<Item = Millis> {
         std::iter::successors(self.next_after(moment, zone), move |run| self.next_after(*run, zone))
-    }
-}
-
-impl fmt::Display for Schedule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Once(_) => f.write_str("once"),
-            Self::Every { length, .. } => write!(f, "every {}", show_duration(*length)),
-            Self::Cron(line) => write!(f, "cron {line}"),
-        }
     }
 }
 
@@ -115,26 +90,39 @@ fn parse_cron(line: &str) -> Result<Cron, croner::errors::CronError> {
         .parse(line)
 }
 
-/// The cron line for days of the week followed by an optional time.
-fn weekly(text: &str) -> Option<String> {
-    let days_of = |word: &str| match word.strip_suffix('s').unwrap_or(word) {
-        "day" | "morning" => Some("*".to_owned()),
-        "weekday" | "workday" => Some("1-5".to_owned()),
-        "weekend" => Some("0,6".to_owned()),
-        day => Some(day.parse::<Weekday>().ok()?.num_days_from_sunday().to_string()),
+/// The same runs as a calendar, if the line has only lists and ranges of numbers.
+fn as_calendar(line: &str) -> Option<Calendar> {
+    let numbers = |field: &str| {
+        let range = |item: &str| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            Some(first.parse::<u32>().ok()?..=last.parse().ok()?).filter(|it| !it.is_empty())
+        };
+        let ranges: Option<Vec<_>> = field.split(',').map(range).collect();
+        Some(ranges?.into_iter().flatten().collect::<BTreeSet<u32>>())
     };
-    let words: Vec<&str> = text.split([' ', ',']).filter(|word| !word.is_empty()).collect();
-    let last_day = words.iter().rposition(|word| days_of(word).is_some())?;
-    let (days, time) = words.split_at(last_day + 1);
-    let days = days.iter().filter(|word| **word != "and").map(|word| days_of(word));
-    let days = days.collect::<Option<Vec<_>>>()?;
-    let time = match time {
-        [] => MORNING,
-        ["at", time @ ..] => time_of_day(time, true)?,
-        time => time_of_day(time, false)?,
+    let [minutes, hours, day, "*", weekday] = line.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
     };
-    let days = if days.iter().any(|day| day == "*") { "*".to_owned() } else { days.join(",") };
-    Some(format!("{} {} * * {days}", time.minute(), time.hour()))
+    let days = match (day, weekday) {
+        ("*", "*") => Days::Daily,
+        ("*", weekdays) => {
+            let named = numbers(weekdays)?;
+            let is_named =
+                |day: &Weekday| named.iter().any(|it| it % 7 == day.num_days_from_sunday());
+            Days::Weekly(WEEK.into_iter().filter(is_named).collect())
+        }
+        // Cron skips a month that is too short for the day, and a calendar does not.
+        (days, "*") => {
+            let days = numbers(days).filter(|days| days.iter().all(|day| *day <= 28))?;
+            Days::Monthly(days.into_iter().map(MonthDay::Number).collect())
+        }
+        _ => return None,
+    };
+    let minutes = numbers(minutes)?;
+    let in_hour =
+        |hour| minutes.iter().map(move |minute| NaiveTime::from_hms_opt(hour, *minute, 0));
+    let times = numbers(hours)?.into_iter().flat_map(in_hour).collect::<Option<_>>()?;
+    Some(Calendar { interval: 1, days, times, from: NaiveDateTime::default(), zone: None })
 }
 
 #[cfg(test)]
@@ -203,18 +191,15 @@ mod tests {
     }
 
     #[test]
-    fn a_reminder_is_split_from_its_time() {
-        let cron = |line: &str| Schedule::Cron(line.to_owned());
-        for (text, schedule, rest) in [
-            ("in 20m take the bread out", Schedule::Once(20 * MINUTE), "take the bread out"),
-            ("in 1 minute a day off", Schedule::Once(MINUTE), "a day off"),
-            ("at 0:05 3 eggs", Schedule::Once(5 * MINUTE), "3 eggs"),
-            ("every weekday 9:00 stand-up", cron("0 9 * * 1-5"), "stand-up"),
-            ("every mon and thu at 6pm bins\nout", cron("0 18 * * 1,4"), "bins\nout"),
-            ("every day 7:30 plan the day", cron("30 7 * * *"), "plan the day"),
-            ("every 5m 喝水", Schedule::Every { length: 5 * MINUTE, from: 0 }, "喝水"),
+    fn a_cron_line_is_described_in_words_where_they_say_the_same() {
+        for (line, words) in [
+            ("0 9 * * 1-5", "every weekday at 09:00"),
+            ("30 18 * * 0,6", "every Saturday and Sunday at 18:30"),
+            ("0 8,20 1 * *", "every month on the 1st at 08:00 and 20:00"),
+            ("0 9 31 * *", "by the cron line 0 9 31 * *"),
+            ("*/5 * * * *", "by the cron line */5 * * * *"),
         ] {
-            assert_eq!(Schedule::leading(text, 0, Zone::UTC).unwrap(), (schedule, rest), "{text}");
+            assert_eq!(Schedule::Cron(line.to_owned()).describe(MINUTE, Zone::UTC), words);
         }
     }
 }

@@ -10,6 +10,8 @@ use jiff::{
     tz::{self, AmbiguousOffset, TimeZone},
 };
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +60,18 @@ impl FromStr for Zone {
 impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
+    }
+}
+
+impl Serialize for Zone {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}
+
+impl<'de> Deserialize<'de> for Zone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

@@ -28,7 +28,9 @@ fn overdue_at<Id>(job: &Job<Id>, now: Millis) -> Option<Millis> {
     let expected = match job.schedule {
         Schedule::Every { length, .. } => now + length,
         // A call that comes a little early is the one that was due.
-        _ => job.schedule.next_after(now + every / 10, job.zone)?,
+        Schedule::Once(_) | Schedule::Calendar(_) | Schedule::Cron(_) => {
+            job.schedule.next_after(now + every / 10, job.zone)?
+        }
     };
     Some(expected + (every / 5).clamp(2 * SECOND, 2 * HOUR))
 }

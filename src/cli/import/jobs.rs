@@ -34,7 +34,7 @@ pub async fn bring(
                 continue;
             }
         };
-        let schedule = imported.schedule.to_string();
+        let schedule = imported.schedule.describe(time::now(), imported.zone);
         if let Some(store) = &store {
             let mut tx = store.write().await?;
             let chat = tx.upsert_chat(&place).await?.id;
@@ -42,7 +42,7 @@ pub async fn bring(
             let is_same = |known: &Job| {
                 known.name == job.name
                     && known.action == job.action
-                    && known.schedule.to_string() == schedule
+                    && known.schedule.describe(time::now(), known.zone) == schedule
                     && known.zone == job.zone
             };
             if tx.jobs(Some(chat)).await?.iter().any(is_same) {
