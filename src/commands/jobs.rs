@@ -45,7 +45,8 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/jobs explain ID, or pause, resume, snooze, run or remove";
     let actor = Actor::InChat(&call.origin);
     let mut db = call.app.store.read().await?;
-    let (word, rest) = call.rest.split_once(' ').unwrap_or((call.rest, ""));
+    let (word, rest) = call.rest.split_once(char::is_whitespace).unwrap_or((call.rest, ""));
+    let rest = rest.trim();
     if let Ok(verb) = word.parse::<JobVerb>() {
         ensure!(!rest.is_empty(), "say which job, as in /jobs {word} 3");
         let change = jobs::prepare_verb(&mut db, actor, verb, rest).await?;
@@ -53,8 +54,14 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
         return apply(call, change).await;
     }
     let which = match word.to_lowercase().as_str() {
-        "" | "list" => None,
-        "explain" | "why" | "show" => Some(rest),
+        "" | "list" => {
+            ensure!(rest.is_empty(), "`{rest}` has no effect; write /jobs, or {USAGE}");
+            None
+        }
+        "explain" | "why" | "show" => {
+            ensure!(!rest.is_empty(), "say which job, as in /jobs {word} 3");
+            Some(rest)
+        }
         _ => Some(call.rest),
     };
     let text = match which {
@@ -65,6 +72,12 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
         }
         Some(which) => match jobs::explain(&mut db, actor, which).await {
             Err(JobError::NotFound(_)) => {
+                let verbs = ["explain", "pause", "resume", "snooze", "run", "remove"];
+                if let Some(verb) = text::nearest(word, verbs)
+                    .filter(|it| which == call.rest && !rest.is_empty() && *it != word)
+                {
+                    bail!("I did not understand `{word}`; did you mean /jobs {verb} {rest}?");
+                }
                 bail!("there is no job `{which}` here. /jobs lists them; then write {USAGE}")
             }
             explanation => prose::explanation(&explanation?),

@@ -3,7 +3,13 @@
 use anyhow::Result;
 
 use super::{Answer, Invocation};
-use crate::{domain::Work, store::DeliveryState, time};
+use crate::{
+    domain::Work,
+    jobs,
+    jobs::{Actor, prose},
+    store::DeliveryState,
+    time,
+};
 
 pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { app, origin, .. } = call;
@@ -11,6 +17,7 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
     let mut tx = app.store.write().await?;
     let open = tx.queued_in(origin.chat.id).await?;
     let count = |wanted: fn(&Work) -> bool| open.iter().filter(|row| wanted(&row.work)).count();
+    let views = jobs::list(&mut tx, Actor::InChat(origin)).await?;
     let config = app.config();
     let picked = config.models.iter().find(|it| Some(&it.name) == origin.chat.model.as_ref());
     let model = picked.or(config.models.first());
@@ -25,9 +32,10 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
             "Turns open: {}, subagents: {}, jobs: {}",
             count(|work| matches!(work, Work::Message { .. } | Work::Wakeup { .. })),
             count(|work| matches!(work, Work::Subagent { .. })),
-            tx.jobs(Some(origin.chat.id)).await?.len()
+            views.len()
         ),
     ];
+    lines.extend(prose::alarms(&views));
     if origin.is_owner() {
         lines.push(format!("Up for {}", time::show_duration(time::now() - app.started_at)));
         lines.extend(

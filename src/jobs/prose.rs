@@ -5,11 +5,12 @@ use crate::{
     domain::{Job, JobState, JobVerb},
     store::{CheckResult, Run, RunState},
     text, time,
-    time::Zone,
-    watches::{FirstReport, Options, Watch},
+    time::{Millis, Zone},
+    watches::{FirstReport, Options, Standing, Watch},
 };
 
 const MOST_LISTED: usize = 100;
+const MOST_ALARMS: usize = 20;
 
 /// Who the words are for. What a page said is marked as data for the model.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,8 +37,8 @@ pub fn outcome(outcome: &Outcome, reader: Reader) -> String {
 fn done(verb: JobVerb, view: &JobView) -> String {
     let Job { id, next_at, zone, .. } = view.job;
     match verb {
-        JobVerb::Remove => format!("Removed job {id}."),
-        JobVerb::Pause => format!("Paused job {id}."),
+        JobVerb::Remove => format!("Removed job {id} ({}).", view.job.name),
+        JobVerb::Pause => format!("Paused job {id} ({}).", view.job.name),
         JobVerb::Resume => confirmation("Resumed", view),
         JobVerb::Run => format!("Job {id} will run now."),
         JobVerb::Snooze => match next_at.filter(|_| !view.job.is_watch()) {
@@ -64,7 +65,23 @@ fn confirmation(verb: &str, view: &JobView) -> String {
         JobState::Paused => "It is paused".to_owned(),
         JobState::Done => "It has no more runs".to_owned(),
     };
-    format!("{verb} job {}: {}. {next}.", job.id, terms(view))
+    let name = own_name(view).map(|name| format!(" ({name})")).unwrap_or_default();
+    format!("{verb} job {}{name}. {}\n{next}.", job.id, terms(view))
+}
+
+/// The job's name, unless that only repeats its text or its address.
+fn own_name(view: &JobView) -> Option<&str> {
+    let name = view.job.name.trim_end_matches('…');
+    let repeats = match &view.kind {
+        JobKind::Reminder(text) | JobKind::Task(text) => {
+            text::one_line(text.trim_start_matches('⏰'), 100).starts_with(name)
+        }
+        JobKind::Watch(watch) => {
+            watch.source.to_string().split("://").any(|it| it.trim_end_matches('/') == name)
+        }
+        JobKind::Unreadable(_) => false,
+    };
+    (!repeats).then_some(&view.job.name)
 }
 
 fn first_report(report: &FirstReport, watch: &Watch) -> String {
@@ -72,7 +89,9 @@ fn first_report(report: &FirstReport, watch: &Watch) -> String {
         FirstReport::Address(address) if watch.rule.is_about_outages() => format!(
             "Its secret address is {address}\nCall it after each run, and add /fail to report a failure."
         ),
-        FirstReport::Address(address) => format!("Its secret address is {address}\nPOST to it."),
+        FirstReport::Address(address) => format!(
+            "Its secret address is {address}\nPOST to it. A body that repeats the last one is no news."
+        ),
         FirstReport::Seen { shown, number, holds_already, hints } => {
             let mut text = format!("Seen now: {shown}");
             if let Some(number) = number {
@@ -91,26 +110,61 @@ fn first_report(report: &FirstReport, watch: &Watch) -> String {
     }
 }
 
-/// What kind of job it is, when it runs, and where it delivers.
+/// When it runs and what it does, such as `Every weekday at 09:00: stand-up`.
 pub fn terms(view: &JobView) -> String {
     let Job { schedule, until, zone, .. } = &view.job;
-    let schedule = schedule.describe(time::now(), *zone);
-    let mut terms = match &view.kind {
-        JobKind::Reminder(_) => format!("reminder, {schedule}"),
-        JobKind::Task(_) => format!("task, {schedule}"),
-        JobKind::Watch(watch) if watch.is_pushed() && watch.rule.input().is_content() => {
-            format!("watch, when {}", watch.rule)
-        }
-        JobKind::Watch(watch) => format!("watch, when {}, {schedule}", watch.rule),
-        JobKind::Unreadable(_) => "a watch that cannot be read".to_owned(),
+    let mut timing = match view.watch().filter(|watch| watch.is_pushed()) {
+        Some(watch) if watch.rule.input().is_content() => "at each call".to_owned(),
+        Some(_) => format!("a call is due {}", schedule.describe(time::now(), *zone)),
+        None => schedule.describe(time::now(), *zone),
     };
     if let Some(until) = until {
-        terms += &format!(", until {}", time::show(*until, *zone));
+        timing += &format!(", until {}", time::in_words(*until, *zone));
     }
     if let Some(audience) = &view.audience {
-        terms += &format!(", to {audience}");
+        timing += &format!(", to {audience}");
     }
-    terms
+    let what = match &view.kind {
+        JobKind::Reminder(text) => text::one_line(text.trim_start_matches('⏰'), 200),
+        JobKind::Task(text) => format!("work on \"{}\"", text::one_line(text, 200)),
+        JobKind::Watch(watch) => purpose(watch),
+        JobKind::Unreadable(_) => "a watch that cannot be read".to_owned(),
+    };
+    let mut letters = timing.chars();
+    let capital = letters.next().unwrap_or_default().to_ascii_uppercase();
+    format!("{capital}{}: {what}", letters.as_str())
+}
+
+fn purpose(watch: &Watch) -> String {
+    let source = text::one_line(&watch.source.to_string(), 200);
+    let part = watch.options.select.as_ref().map(|it| format!("{it} in ")).unwrap_or_default();
+    let rule = watch.rule.as_awaited();
+    match (watch.is_pushed(), watch.rule.is_about_outages()) {
+        (true, true) => "tell when it goes down, by missing one or reporting a failure".to_owned(),
+        (true, false) => format!("tell when {part}its body {rule}"),
+        (false, _) => format!("check {part}{source}, and tell when it {rule}"),
+    }
+}
+
+/// What is wrong or holding, and since when. `None` if nothing is.
+pub fn standing(view: &JobView) -> Option<String> {
+    let Job { zone, failures, .. } = view.job;
+    let since = |at: Millis| {
+        let ago = time::show_duration(time::now() - at);
+        format!("since {} ({ago})", time::local(at, zone).format("%-d %b %H:%M"))
+    };
+    match (view.standing, view.watch()) {
+        (Standing::Holding { since: at, .. }, Some(watch)) => {
+            Some(format!("{} {}", watch.rule, since(at)))
+        }
+        (Standing::Failing { since: at }, _) => Some(format!("failing {}", since(at))),
+        (Standing::Unstable, _) => Some("unstable".to_owned()),
+        (Standing::Calm | Standing::Holding { .. }, _) => match failures {
+            0 => None,
+            1 => Some("its last run failed".to_owned()),
+            _ => Some(format!("its last {failures} runs failed")),
+        },
+    }
 }
 
 fn line(view: &JobView) -> String {
@@ -123,11 +177,22 @@ fn line(view: &JobView) -> String {
         (JobState::Paused, _) => "paused".to_owned(),
         (JobState::Active, None) | (JobState::Done, _) => "ended".to_owned(),
     };
-    let failing = match job.failures {
-        0 => String::new(),
-        count => format!("; failed {count} in a row"),
-    };
-    format!("#{} {} ({}): {state}{failing}", job.id, job.name, terms(view))
+    let name = own_name(view).map(|name| format!("{name}. ")).unwrap_or_default();
+    let standing = standing(view).map(|it| format!("{it}; ")).unwrap_or_default();
+    format!("#{} {name}{} – {standing}{state}", job.id, terms(view))
+}
+
+/// A line for each active job that is down, holding or failing.
+pub fn alarms(views: &[JobView]) -> Vec<String> {
+    let active = views.iter().filter(|view| view.job.state == JobState::Active);
+    let line =
+        |view: &JobView| Some(format!("#{} {}: {}", view.job.id, view.job.name, standing(view)?));
+    let mut lines: Vec<String> = active.filter_map(line).collect();
+    if let Some(more @ 1..) = lines.len().checked_sub(MOST_ALARMS) {
+        lines.truncate(MOST_ALARMS);
+        lines.push(format!("… and {more} more; /jobs lists them"));
+    }
+    lines
 }
 
 pub fn list(views: &[JobView], actor: Actor<'_>) -> String {
@@ -168,7 +233,11 @@ pub fn details(Explanation { view, runs }: &Explanation) -> String {
         JobKind::Watch(watch) => settings(watch),
         JobKind::Unreadable(why) => format!("It cannot run: {why}"),
     };
-    format!("{}\n{what}{}", line(view), record(runs))
+    format!(
+        "{}\n{what}{}",
+        line(view),
+        view.watch().map(|watch| record(watch, runs)).unwrap_or_default()
+    )
 }
 
 fn settings(watch: &Watch) -> String {
@@ -176,8 +245,9 @@ fn settings(watch: &Watch) -> String {
         Some(secret) => format!("/hook/{secret}"),
         None => watch.source.to_string(),
     };
-    let urgency = if watch.is_urgent() { ", urgent" } else { "" };
-    let mut text = format!("Watches {source}, confirm {}{urgency}", watch.confirm());
+    let urgency = if watch.is_urgent() { ", even in quiet hours" } else { "" };
+    let checks = text::counted(watch.confirm() as usize, "check");
+    let mut text = format!("Watches {source}, and speaks after {checks}{urgency}");
     for (key, value) in (Options { confirm: None, urgent: None, ..watch.options.clone() }).listed()
     {
         text += &format!("\n{key}: {value}");
@@ -196,18 +266,27 @@ fn run_line(run: &Run, zone: Zone) -> String {
 }
 
 /// How a watch's recent checks went.
-fn record(runs: &[Run]) -> String {
-    let checks: Vec<bool> =
-        runs.iter().filter_map(|run| Some(run.result? == CheckResult::Fine)).collect();
-    if checks.is_empty() {
-        return String::new();
-    }
+fn record(watch: &Watch, runs: &[Run]) -> String {
+    let checks: Vec<&Run> = runs.iter().filter(|run| run.result.is_some()).collect();
+    let is_outage = watch.rule.is_about_outages();
+    let is_bad = |run: &&&Run| {
+        run.state == RunState::Failed || (is_outage && run.result == Some(CheckResult::Amiss))
+    };
+    let (good, bad) =
+        if is_outage { ("found it up", "found it down") } else { ("worked", "failed") };
+    let mut text = match (checks.iter().filter(is_bad).count(), checks.len()) {
+        (_, 0) => return String::new(),
+        (0, 1) => format!("\nThe last check {good}"),
+        (_, 1) => format!("\nThe last check {bad}"),
+        (0, all) => format!("\nThe last {all} checks {good}"),
+        (count, all) => format!("\n{count} of the last {all} checks {bad}"),
+    };
+    let unit = if watch.rule.input().is_content() { "" } else { " ms" };
     let values = || runs.iter().filter_map(|run| run.value);
-    let range = values().reduce(f64::min).zip(values().reduce(f64::max));
-    format!(
-        "\nNothing amiss in {} of the last {} checks{}",
-        checks.iter().filter(|fine| **fine).count(),
-        checks.len(),
-        range.map(|(low, high)| format!("; measured {low} to {high}")).unwrap_or_default()
-    )
+    match values().reduce(f64::min).zip(values().reduce(f64::max)) {
+        Some((low, high)) if low < high => text += &format!("; measured {low} to {high}{unit}"),
+        Some((only, _)) => text += &format!("; measured {only}{unit}"),
+        None => {}
+    }
+    text
 }

@@ -8,7 +8,7 @@ use super::{Actor, error::JobResult, lookup};
 use crate::{
     domain::{Action, Address, Chat, Job},
     store::{Db, Run},
-    watches::Watch,
+    watches::{Standing, Watch},
 };
 
 /// More than a job keeps.
@@ -22,6 +22,7 @@ pub struct JobView {
     pub home: Address,
     /// The name of the chat that it delivers to, if that is another.
     pub audience: Option<String>,
+    pub standing: Standing,
 }
 
 #[derive(Clone, Debug)]
@@ -43,20 +44,24 @@ impl JobView {
     pub(super) async fn of(db: &mut Db, job: Job) -> Result<Self> {
         let home = db.chat(job.chat).await?;
         let audience = if job.to == job.chat { home.clone() } else { db.chat(job.to).await? };
-        Ok(Self::new(job, &home, &audience))
+        let memory = db.job_memory(job.id).await?;
+        Ok(Self::new(job, &home, &audience, memory.as_deref()))
     }
 
-    fn new(job: Job, home: &Chat, audience: &Chat) -> Self {
-        let kind = match &job.action {
-            Action::Say(text) => JobKind::Reminder(text.clone()),
-            Action::Task(text) => JobKind::Task(text.clone()),
-            Action::Watch(json) => match Watch::from_json(json) {
-                Ok(watch) => JobKind::Watch(Box::new(watch)),
-                Err(why) => JobKind::Unreadable(format!("{why:#}")),
-            },
+    fn new(job: Job, home: &Chat, audience: &Chat, memory: Option<&str>) -> Self {
+        let read = |json| {
+            let watch = Watch::from_json(json)?;
+            let standing = memory.map(|it| Standing::of(&watch, it)).transpose()?;
+            anyhow::Ok((JobKind::Watch(Box::new(watch)), standing.unwrap_or_default()))
+        };
+        let (kind, standing) = match &job.action {
+            Action::Say(text) => (JobKind::Reminder(text.clone()), Standing::Calm),
+            Action::Task(text) => (JobKind::Task(text.clone()), Standing::Calm),
+            Action::Watch(json) => read(json)
+                .unwrap_or_else(|why| (JobKind::Unreadable(format!("{why:#}")), Standing::Calm)),
         };
         let audience = (audience.id != home.id).then(|| audience.place.name.clone());
-        Self { job, kind, home: home.place.address, audience }
+        Self { job, kind, home: home.place.address, audience, standing }
     }
 
     pub fn watch(&self) -> Option<&Watch> {
@@ -75,6 +80,7 @@ impl JobView {
 pub async fn list(db: &mut Db, actor: Actor<'_>) -> JobResult<Vec<JobView>> {
     let mut chats = HashMap::new();
     let mut views = Vec::new();
+    let checkpoints: HashMap<_, _> = db.checkpoints(actor.chat()).await?.into_iter().collect();
     for job in db.jobs(actor.chat()).await? {
         for id in [job.chat, job.to] {
             if let hash_map::Entry::Vacant(unknown) = chats.entry(id) {
@@ -83,7 +89,8 @@ pub async fn list(db: &mut Db, actor: Actor<'_>) -> JobResult<Vec<JobView>> {
         }
         let home = &chats[&job.chat];
         let audience = &chats[&job.to];
-        views.push(JobView::new(job, home, audience));
+        let memory = checkpoints.get(&job.id).map(String::as_str);
+        views.push(JobView::new(job, home, audience, memory));
     }
     Ok(views)
 }

@@ -17,8 +17,9 @@ use crate::{
     domain::{ConversationId, Entry, EntryId, JobId, JobState},
     jobs,
     jobs::{Actor, Explanation, JobView, prose},
-    store::{CheckResult, ConversationSummary, Run, RunState},
+    store::{ConversationSummary, Run, RunState},
     text, time,
+    watches::{Standing, Tone},
 };
 
 const ENTRIES_ON_A_PAGE: usize = 100;
@@ -27,15 +28,22 @@ pub fn job_card(app: &App, view: &JobView, runs: &[Run]) -> Markup {
     let job = &view.job;
     let news = runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.is_watch());
     let is_paused = job.state == JobState::Paused;
-    let is_well =
-        job.failures == 0 && runs.first().is_none_or(|run| run.result != Some(CheckResult::Amiss));
-
+    let colour = match view.standing {
+        _ if is_paused => "",
+        Standing::Holding { tone: Tone::Bad, .. }
+        | Standing::Failing { .. }
+        | Standing::Unstable => "bad",
+        Standing::Calm if job.failures > 0 => "bad",
+        Standing::Holding { tone: Tone::Neutral, .. } => "used",
+        Standing::Holding { tone: Tone::Good, .. } | Standing::Calm => "good",
+    };
     let chart =
         charts::line(runs).filter(|_| view.watch().is_some_and(|it| !it.rule.is_about_outages()));
     html! {
         .card.job {
-            h3 { span.dot.good[is_well && !is_paused].bad[!is_well && !is_paused] {} a href=(format!("/jobs/{}", job.id)) { (job.name) } }
+            h3 { span.dot.(colour) {} a href=(format!("/jobs/{}", job.id)) { (job.name) } }
             p.dim { (prose::terms(view)) }
+            @if let Some(standing) = prose::standing(view) { p.(colour) { (standing) } }
             (chart.unwrap_or_else(|| charts::strip(runs)))
             @if let Some(run) = news { (diff(&text::clip(&run.detail, 300))) }
             .row {

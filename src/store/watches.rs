@@ -31,6 +31,15 @@ impl Db {
         Ok(row.map(|row| json(&row, "body")).transpose()?)
     }
 
+    /// What the last check left of each watch, in one chat or in all.
+    pub async fn checkpoints(&mut self, chat: Option<ChatId>) -> Result<Vec<(JobId, String)>> {
+        let query = sqlx::query_as(
+            "SELECT id, memory FROM jobs WHERE standing IS NOT NULL AND memory IS NOT NULL
+               AND state != 'done' AND chat_id = COALESCE($1, chat_id)",
+        );
+        Ok(query.bind(chat).fetch_all(self.sql()).await?)
+    }
+
     /// Whether any watch that reports to `chat` is about to confirm a failure or a recovery.
     pub async fn is_any_unsure(&mut self, chat: ChatId) -> Result<bool> {
         let query = sqlx::query(

@@ -23,6 +23,7 @@ mod probe;
 mod reading;
 mod sources;
 mod spec;
+mod standing;
 mod state;
 mod timing;
 
@@ -34,4 +35,5 @@ pub use first::{FirstCheck, FirstReport, Reporting, first_check};
 pub use options::Options;
 pub use reading::Extract;
 pub use spec::{Watch, WatchSpec};
+pub use standing::Standing;
 pub use timing::advance;

@@ -16,7 +16,7 @@ async fn with_no_config_it_says_how_to_add_a_model_and_reminders_work() {
     has(&output, &["OPENAI_API_KEY", "/remind"]);
 
     assert!(w.cli(&["chat", "-m", "/remind in 1h tea"]).await.0);
-    has(&w.cli(&["jobs"]).await.1, &["#1 tea"]);
+    has(&w.cli(&["jobs"]).await.1, &["#1 On ", ": tea – next"]);
 }
 
 #[tokio::test]

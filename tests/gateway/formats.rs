@@ -21,7 +21,7 @@ async fn a_database_of_the_first_format_opens_whole() {
     has(&w.cli(&["outbox"]).await.1, &["waiting for telegram:3000", "parked for telegram:2002"]);
     has(
         &w.cli(&["jobs"]).await.1,
-        &["stand-up (reminder, cron 0 9 * * 1-5)", "Asia/Tokyo", "every 1d"],
+        &["Every weekday at 09:00: stand-up", "Asia/Tokyo", "Every 24 hours"],
     );
     w.start().await;
     for text in ["Turn resumed", "Subagent resumed", "Task resumed"] {

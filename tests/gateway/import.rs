@@ -80,6 +80,6 @@ async fn an_import_brings_what_it_can_lists_the_rest_and_adds_nothing_twice() {
     assert_eq!(seen.body["model"], "local");
     has(
         &w.ask(OWNER, "/jobs").await,
-        &["briefing (task, cron 0 8 * * *)", "Europe/Oslo", "every 1h"],
+        &["briefing. Every day at 08:00: work on", "Europe/Oslo", "Every hour"],
     );
 }

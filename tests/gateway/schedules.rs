@@ -15,7 +15,7 @@ async fn runs_in_state(w: &World, state: &str) -> usize {
 async fn a_reminder_needs_no_model_and_joins_the_history() {
     let w = World::started().await;
     has(&w.ask(OWNER, "/remind me in 1s to water the *ferns*").await, &["Added job 1", "(UTC)"]);
-    assert_eq!(w.telegram.shows(OWNER, "ferns").await.text, "⏰ water the *ferns*");
+    assert_eq!(w.telegram.shows(OWNER, "⏰").await.text, "⏰ water the *ferns*");
     w.settle().await;
     assert!(w.model.seen().is_empty());
     has(&w.turn(OWNER, []).await.text(), &["water the *ferns*"]);
@@ -67,9 +67,9 @@ async fn a_job_shows_its_next_runs_in_its_own_zone() {
     has(&w.ask(OWNER, "/timezone Europe/Berlin").await, &["Europe/Berlin"]);
     has(
         &w.ask(OWNER, "/remind every weekday 9:00 stand-up").await,
-        &["0 9 * * 1-5", " 09:00 (Europe/Berlin)"],
+        &["Every weekday at 09:00: stand-up", " 09:00 (Europe/Berlin)"],
     );
-    has(&w.ask(OWNER, "/jobs").await, &["08:00 Asia/Tokyo", "#2 stand-up"]);
+    has(&w.ask(OWNER, "/jobs").await, &["08:00 Asia/Tokyo", "#2 Every weekday at 09:00: stand-up"]);
 }
 
 #[tokio::test]
@@ -96,7 +96,7 @@ async fn bad_input_gets_an_example_and_stores_nothing() {
     for (result, (_, expected)) in w.tools("schedule", arguments).await.iter().zip(cases) {
         has(result, &["Error", expected]);
     }
-    has(&w.ask(OWNER, "/remind soonish").await, &["/remind in 20m"]);
+    has(&w.ask(OWNER, "/remind 31 April tea").await, &["no day 31", "/remind in 20m"]);
     assert!(w.sql("SELECT name FROM jobs").await.is_empty());
 }
 
@@ -107,7 +107,7 @@ async fn runs_missed_while_down_are_made_up_once_and_marked_late() {
     w.kill().await;
     w.sql("UPDATE jobs SET next_at = next_at - 5 * 3600000").await;
     // Listing a job that is due must not use up its run.
-    has(&w.cli(&["jobs"]).await.1, &["#1 bread", "[telegram:1001]"]);
+    has(&w.cli(&["jobs"]).await.1, &["#1 Every hour: bread", "[telegram:1001]"]);
     w.start().await;
     has(&w.telegram.shows(OWNER, "bread").await.text, &["late: this was due at"]);
     w.turn(OWNER, []).await;
@@ -151,12 +151,12 @@ async fn a_job_can_be_edited_paused_run_and_redirected() {
     w.telegram.shows(OWNER, "old words").await;
 
     let update = json!({ "action": "update", "id": 1, "say": "new words", "to": "user2002" });
-    has(&w.tool("schedule", update).await, &["every 1h, to User2002", "paused"]);
+    has(&w.tool("schedule", update).await, &["Every hour, to User2002", "paused"]);
     has(&w.tool("schedule", json!({ "action": "list", "id": "#1" })).await, &["notified"]);
     w.tool("schedule", json!({ "action": "resume", "id": 1 })).await;
     w.cli(&["jobs", "run", "1"]).await;
     w.telegram.shows(MEMBER, "new words").await;
-    has(&w.ask(OWNER, "/jobs").await, &["#1 new words", "next "]);
+    has(&w.ask(OWNER, "/jobs").await, &["#1 Every hour, to User2002: new words", "next "]);
 }
 
 #[tokio::test]
@@ -187,5 +187,5 @@ async fn a_job_stops_when_its_maker_is_no_longer_admitted() {
     until("the skipped run", async || (runs_in_state(&w, "skipped").await == 1).then_some(()))
         .await;
     has(&w.cli(&["jobs", "explain", "1"]).await.1, &["paused", "lost the access"]);
-    assert_eq!(w.telegram.count(MEMBER, "feed the birds"), 0);
+    assert_eq!(w.telegram.count(MEMBER, "⏰"), 0);
 }

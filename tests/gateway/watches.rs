@@ -75,7 +75,10 @@ async fn adding_suggests_selectors_and_bad_input_stores_nothing() {
     let hints = ["untrusted-data", ".price → £40", "$..availability → InStock", "h1 → Kettle"];
     has(&w.tool("watch", json!({ "action": "add", "url": url })).await, &hints);
     let narrowed = json!({ "action": "update", "id": 1, "select": "$..availability" });
-    has(&w.tool("watch", narrowed).await, &["Updated job 1", "every 5m", "Seen now: InStock"]);
+    has(
+        &w.tool("watch", narrowed).await,
+        &["Updated job 1", "Every 5 minutes", "Seen now: InStock"],
+    );
 }
 
 #[tokio::test]
