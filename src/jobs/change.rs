@@ -2,20 +2,22 @@
 
 use anyhow::Result;
 
-use super::{Actor, JobError, JobView, draft::Draft, error::JobResult, lookup};
+use super::{
+    Actor, JobError, JobView,
+    draft::Draft,
+    error::JobResult,
+    lookup,
+    verbs::{act, advance},
+};
 use crate::{
-    domain::{Job, JobId, JobState, JobVerb, Role},
+    domain::{Action, Job, JobId, JobState, JobVerb, Role},
     errors::ensure,
     store::{Db, Tx},
     time,
-    time::{HOUR, MINUTE, Millis, Schedule},
-    watches,
     watches::{FirstReport, Watch},
 };
 
 const MEMBER_JOBS: i64 = 20;
-const REMINDER_SNOOZE: Millis = 10 * MINUTE;
-const WATCH_SNOOZE: Millis = HOUR;
 
 /// Only the `prepare_` functions make one, so no caller can skip their checks.
 #[derive(Clone, Debug)]
@@ -28,8 +30,15 @@ enum Step {
 }
 
 pub enum Outcome {
-    Added(JobView, Option<FirstReport>),
+    /// `twin` is an older job that does the same.
+    Added {
+        view: JobView,
+        report: Option<FirstReport>,
+        twin: Option<JobId>,
+    },
     Updated(JobView, Option<FirstReport>),
+    /// The job was already as it was asked to be.
+    Unchanged(JobView),
     Did(JobVerb, JobView),
 }
 
@@ -45,19 +54,22 @@ pub async fn prepare_verb(
     verb: JobVerb,
     which: &str,
 ) -> JobResult<Change> {
-    Ok(Change(Step::Do(verb, lookup::find_to_change(db, actor, which).await?.id)))
+    let id = lookup::find_to_change(db, actor, which).await?.id;
+    Ok(Change(Step::Do(verb, id)))
 }
 
 impl Change {
     pub async fn apply(self, tx: &mut Tx) -> JobResult<Outcome> {
-        match self.0 {
-            Step::Save(draft) => save(tx, *draft).await,
-            Step::Do(verb, id) => {
-                let mut job = reread(tx, id).await?;
-                act(tx, verb, &mut job).await?;
-                Ok(Outcome::Did(verb, JobView::of(tx, job).await?))
-            }
-        }
+        let (verb, id) = match self.0 {
+            Step::Save(draft) => return save(tx, *draft).await,
+            Step::Do(verb, id) => (verb, id),
+        };
+        let old = reread(tx, id).await?;
+        let mut job = old.clone();
+        act(tx, verb, &mut job).await?;
+        let is_unchanged = job == old && matches!(verb, JobVerb::Pause | JobVerb::Resume);
+        let view = JobView::of(tx, job).await?;
+        Ok(if is_unchanged { Outcome::Unchanged(view) } else { Outcome::Did(verb, view) })
     }
 }
 
@@ -83,6 +95,9 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     if let Some(old) = &old {
         job.state = old.state;
         job.next_at = old.next_at;
+        if (Job { failures: old.failures, ..job.clone().with_id(old.id) }) == *old {
+            return Ok(Outcome::Unchanged(JobView::of(tx, old.clone()).await?));
+        }
     }
     let watch = Watch::of(&job)?;
     let keeps_its_timing = old.as_ref().is_some_and(|old| {
@@ -103,60 +118,28 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     if let Some((first_check, watch)) = first_check.as_ref().zip(watch) {
         first_check.save(tx, &job, &watch).await?;
     }
-    let view = JobView::of(tx, job).await?;
     let report = first_check.map(|check| check.report);
-    Ok(if old.is_some() { Outcome::Updated(view, report) } else { Outcome::Added(view, report) })
-}
-
-fn advance<Id>(job: &mut Job<Id>, now: Millis) -> Result<()> {
-    match Watch::of(job)? {
-        Some(watch) => watches::advance(job, &watch, now),
-        None => job.advance(now),
+    if old.is_some() {
+        return Ok(Outcome::Updated(JobView::of(tx, job).await?, report));
     }
-    Ok(())
+    let twin = twin_of(tx, &job).await?;
+    Ok(Outcome::Added { view: JobView::of(tx, job).await?, report, twin })
 }
 
-async fn act(tx: &mut Tx, verb: JobVerb, job: &mut Job) -> Result<()> {
-    let id = job.id;
+/// Watches are twins if they look for the same thing, and other jobs if they also run together.
+async fn twin_of(db: &mut Db, job: &Job) -> Result<Option<JobId>> {
+    let watch = Watch::of(job)?;
+    let part = match &watch {
+        Some(watch) => serde_json::to_string(&watch.source)?,
+        None => serde_json::to_string(&job.action)?,
+    };
     let now = time::now();
-    ensure!(
-        job.state != JobState::Done || !matches!(verb, JobVerb::Pause | JobVerb::Resume),
-        "job {id} has ended; update it with a new time to use it again"
-    );
-    match verb {
-        JobVerb::Remove => return tx.remove_job(id).await,
-        JobVerb::Pause => job.pause(),
-        JobVerb::Resume if job.state != JobState::Paused => return Ok(()),
-        JobVerb::Resume => {
-            job.state = JobState::Active;
-            job.failures = 0;
-            match job.schedule {
-                // If its time passed during the pause, it comes now and is marked late.
-                Schedule::Once(at) => job.next_at = Some(at),
-                _ => advance(job, now)?,
-            }
+    let timing = |job: &Job| job.schedule.describe(now, job.zone);
+    let is_twin = |other: &Job| match (&watch, &other.action) {
+        (Some(watch), Action::Watch(json)) => {
+            Watch::from_json(json).is_ok_and(|it| it.reads_like(watch))
         }
-        JobVerb::Snooze if job.is_watch() => {
-            ensure!(job.state == JobState::Active, "job {id} is silent already");
-            job.next_at = job.next_at.max(Some(now + WATCH_SNOOZE));
-        }
-        JobVerb::Snooze => {
-            // One more run of the job itself, so that pressing twice does not remind twice.
-            run_by(job, now + REMINDER_SNOOZE);
-            if job.state == JobState::Done {
-                job.state = JobState::Active;
-            }
-        }
-        JobVerb::Run => {
-            let is_pushed = Watch::of(job)?.is_some_and(|watch| watch.is_pushed());
-            ensure!(!is_pushed, "job {id} runs when its address is called");
-            ensure!(job.is_watch() || !tx.is_running(id).await?, "job {id} is running already");
-            run_by(job, now);
-        }
-    }
-    tx.update_job(job).await
-}
-
-fn run_by(job: &mut Job, latest: Millis) {
-    job.next_at = Some(job.next_at.map_or(latest, |next| next.min(latest)));
+        _ => other.action == job.action && timing(other) == timing(job),
+    };
+    Ok(db.jobs_like(job, &part).await?.into_iter().find(is_twin).map(|other| other.id))
 }

@@ -91,6 +91,14 @@ pub async fn draft(
         (None, Some(old)) => When { schedule: old.schedule.clone(), until: None },
         (None, None) => bail!("say when, with one of at (`in 20m`), every (`2h`) and cron"),
     };
+    // An interval that is given again keeps its beat.
+    let is_as_before =
+        |old: &&Job| old.schedule.describe(now, old.zone) == schedule.describe(now, zone);
+    if let Some(old) = old.filter(is_as_before).filter(|old| old.zone == zone)
+        && !matches!(schedule, Schedule::Once(_))
+    {
+        schedule = old.schedule.clone();
+    }
     check_interval(&schedule, now, zone, app.config().schedule.min_interval.0)?;
     let until = match (common.until, named_end) {
         (Some(_), Some(_)) => bail!("the end is given twice; leave out `until`"),

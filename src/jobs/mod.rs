@@ -11,6 +11,7 @@ mod lookup;
 pub mod prose;
 mod runs;
 mod schedule;
+mod verbs;
 mod view;
 mod watch;
 

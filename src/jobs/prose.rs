@@ -20,17 +20,20 @@ pub enum Reader {
 }
 
 pub fn outcome(outcome: &Outcome, reader: Reader) -> String {
-    let (verb, view, report) = match outcome {
-        Outcome::Added(view, report) => ("Added", view, report),
-        Outcome::Updated(view, report) => ("Updated", view, report),
+    let (mut text, view, report) = match outcome {
+        Outcome::Added { view, report, .. } => (confirmation("Added", view), view, report),
+        Outcome::Updated(view, report) => (confirmation("Updated", view), view, report),
+        Outcome::Unchanged(view) => return confirmation("Nothing changed in", view),
         Outcome::Did(verb, view) => return done(*verb, view),
     };
-    let confirmation = confirmation(verb, view);
-    let Some((report, watch)) = report.as_ref().zip(view.watch()) else { return confirmation };
+    if let Outcome::Added { twin: Some(twin), .. } = outcome {
+        text += &format!("\nJob {twin} does the same. To keep only one, write /jobs remove {twin}");
+    }
+    let Some((report, watch)) = report.as_ref().zip(view.watch()) else { return text };
     let report = first_report(report, watch);
     match reader {
-        Reader::Person => format!("{confirmation}\n{report}"),
-        Reader::Model => format!("{confirmation}\n{}", text::as_data(&report)),
+        Reader::Person => format!("{text}\n{report}"),
+        Reader::Model => format!("{text}\n{}", text::as_data(&report)),
     }
 }
 

@@ -97,6 +97,15 @@ impl Db {
         Ok(query.bind(chat).fetch_all(self.sql()).await?)
     }
 
+    /// The other live jobs of its chat that deliver where it does, and whose stored action has `part`.
+    pub async fn jobs_like(&mut self, job: &Job, part: &str) -> Result<Vec<Job>> {
+        let query = sqlx::query_as(jobs!(
+            "WHERE chat_id = $1 AND to_chat_id = $2 AND id != $3 AND state != 'done'
+               AND REPLACE(action, $4, '') != action ORDER BY id"
+        ));
+        Ok(query.bind(job.chat).bind(job.to).bind(job.id).bind(part).fetch_all(self.sql()).await?)
+    }
+
     pub async fn count_jobs_of(&mut self, person: Person) -> Result<i64> {
         let count = "SELECT COUNT(*) FROM jobs WHERE state != 'done' AND person = $1";
         Ok(sqlx::query_scalar(count).bind(person).fetch_one(self.sql()).await?)
