@@ -41,6 +41,12 @@ async fn ask_the_model(call: &Invocation<'_>) -> Result<Answer> {
     Ok(Answer::new(tx, ""))
 }
 
+/// Splits `3 until Friday` or `3 for 2h` into the job and the end of its pause.
+fn with_end(text: &str) -> Option<(&str, &str)> {
+    let marks = [" until ", " till ", " for "].into_iter();
+    marks.filter_map(|mark| text.split_once(mark)).min_by_key(|(which, _)| which.len())
+}
+
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/jobs explain ID, or pause, resume, snooze, run or remove";
     let actor = Actor::InChat(&call.origin);
@@ -49,7 +55,17 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     let rest = rest.trim();
     if let Ok(verb) = word.parse::<JobVerb>() {
         ensure!(!rest.is_empty(), "say which job, as in /jobs {word} 3");
-        let change = jobs::prepare_verb(&mut db, actor, verb, rest).await?;
+        // A job's own name may have one of those words in it.
+        let change = match (jobs::prepare_verb(&mut db, actor, verb, rest).await, with_end(rest)) {
+            (Err(JobError::NotFound(_)), Some((which, end))) => {
+                ensure!(
+                    verb == JobVerb::Pause,
+                    "only a pause has an end; write /jobs pause {rest}"
+                );
+                jobs::prepare_pause(&mut db, actor, which, end).await?
+            }
+            (change, _) => change?,
+        };
         drop(db);
         return apply(call, change).await;
     }

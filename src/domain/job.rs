@@ -26,6 +26,8 @@ pub struct Job<Id = JobId> {
     pub state: JobState,
     /// The time of its next run. A paused job has one only when someone asked to run it now.
     pub next_at: Option<Millis>,
+    /// When its pause ends by itself.
+    pub resume_at: Option<Millis>,
     /// Failed runs in a row.
     pub failures: i64,
 }
@@ -87,9 +89,24 @@ impl<Id> Job<Id> {
             until,
             state,
             next_at,
+            resume_at,
             failures,
         } = self;
-        Job { id, chat, to, person, name, action, schedule, zone, until, state, next_at, failures }
+        Job {
+            id,
+            chat,
+            to,
+            person,
+            name,
+            action,
+            schedule,
+            zone,
+            until,
+            state,
+            next_at,
+            resume_at,
+            failures,
+        }
     }
 
     /// The usual time between two runs around `now`.

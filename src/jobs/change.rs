@@ -1,6 +1,6 @@
 //! Changes to jobs that have been checked, and applying them.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{
     Actor, JobError, JobView,
@@ -14,6 +14,7 @@ use crate::{
     errors::ensure,
     store::{Db, Tx},
     time,
+    time::Millis,
     watches::{FirstReport, Watch},
 };
 
@@ -27,6 +28,8 @@ pub struct Change(Step);
 enum Step {
     Save(Box<Draft>),
     Do(JobVerb, JobId),
+    /// With the time at which it ends by itself.
+    Pause(JobId, Option<Millis>),
 }
 
 pub enum Outcome {
@@ -55,17 +58,33 @@ pub async fn prepare_verb(
     which: &str,
 ) -> JobResult<Change> {
     let id = lookup::find_to_change(db, actor, which).await?.id;
-    Ok(Change(Step::Do(verb, id)))
+    Ok(Change(if verb == JobVerb::Pause { Step::Pause(id, None) } else { Step::Do(verb, id) }))
+}
+
+/// A pause that ends by itself. `until` is a time or a length.
+pub async fn prepare_pause(
+    db: &mut Db,
+    actor: Actor<'_>,
+    which: &str,
+    until: &str,
+) -> JobResult<Change> {
+    let job = lookup::find_to_change(db, actor, which).await?;
+    let end = time::parse_moment(until, time::now(), job.zone).context("until")?;
+    Ok(Change(Step::Pause(job.id, Some(end))))
 }
 
 impl Change {
     pub async fn apply(self, tx: &mut Tx) -> JobResult<Outcome> {
-        let (verb, id) = match self.0 {
+        let (verb, id, resume_at) = match self.0 {
             Step::Save(draft) => return save(tx, *draft).await,
-            Step::Do(verb, id) => (verb, id),
+            Step::Do(verb, id) => (verb, id, None),
+            Step::Pause(id, until) => (JobVerb::Pause, id, until),
         };
         let old = reread(tx, id).await?;
         let mut job = old.clone();
+        if verb == JobVerb::Pause {
+            job.resume_at = resume_at;
+        }
         act(tx, verb, &mut job).await?;
         let is_unchanged = job == old && matches!(verb, JobVerb::Pause | JobVerb::Resume);
         let view = JobView::of(tx, job).await?;
@@ -95,6 +114,7 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     if let Some(old) = &old {
         job.state = old.state;
         job.next_at = old.next_at;
+        job.resume_at = old.resume_at;
         if (Job { failures: old.failures, ..job.clone().with_id(old.id) }) == *old {
             return Ok(Outcome::Unchanged(JobView::of(tx, old.clone()).await?));
         }

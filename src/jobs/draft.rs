@@ -123,6 +123,7 @@ pub async fn draft(
         until,
         state: JobState::Active,
         next_at: None,
+        resume_at: None,
         failures: 0,
     };
     let keeps_its_timing =

@@ -15,10 +15,11 @@ mod verbs;
 mod view;
 mod watch;
 
-pub use change::{Change, Outcome, prepare_verb};
+pub use change::{Change, Outcome, prepare_pause, prepare_verb};
 pub use error::JobError;
 pub use lookup::Actor;
 pub use runs::{TaskResult, finish_task_run};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};
+pub use verbs::end_pause;
 pub use view::{Explanation, JobView, explain, list};
 pub use watch::prepare_watch;

@@ -41,7 +41,7 @@ fn done(verb: JobVerb, view: &JobView) -> String {
     let Job { id, next_at, zone, .. } = view.job;
     match verb {
         JobVerb::Remove => format!("Removed job {id} ({}).", view.job.name),
-        JobVerb::Pause => format!("Paused job {id} ({}).", view.job.name),
+        JobVerb::Pause => format!("Paused job {id} ({}){}.", view.job.name, pause_end(&view.job)),
         JobVerb::Resume => confirmation("Resumed", view),
         JobVerb::Run => format!("Job {id} will run now."),
         JobVerb::Snooze => match next_at.filter(|_| !view.job.is_watch()) {
@@ -55,6 +55,10 @@ fn done(verb: JobVerb, view: &JobView) -> String {
     }
 }
 
+fn pause_end(job: &Job) -> String {
+    job.resume_at.map(|at| format!(" until {}", time::in_words(at, job.zone))).unwrap_or_default()
+}
+
 /// The id, the terms, and the next three runs.
 fn confirmation(verb: &str, view: &JobView) -> String {
     let job = &view.job;
@@ -65,7 +69,7 @@ fn confirmation(verb: &str, view: &JobView) -> String {
     let next = match job.state {
         JobState::Active if view.is_pushed() => "It waits to be called".to_owned(),
         JobState::Active => format!("Next: {} ({})", runs.join(", "), job.zone),
-        JobState::Paused => "It is paused".to_owned(),
+        JobState::Paused => format!("It is paused{}", pause_end(job)),
         JobState::Done => "It has no more runs".to_owned(),
     };
     let name = own_name(view).map(|name| format!(" ({name})")).unwrap_or_default();
@@ -177,7 +181,7 @@ fn line(view: &JobView) -> String {
         (JobState::Active, Some(next)) => {
             format!("next {} {}", time::show(next, job.zone), job.zone)
         }
-        (JobState::Paused, _) => "paused".to_owned(),
+        (JobState::Paused, _) => format!("paused{}", pause_end(job)),
         (JobState::Active, None) | (JobState::Done, _) => "ended".to_owned(),
     };
     let name = own_name(view).map(|name| format!("{name}. ")).unwrap_or_default();

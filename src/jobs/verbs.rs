@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    domain::{Job, JobState, JobVerb},
+    domain::{Job, JobId, JobState, JobVerb},
     errors::ensure,
     store::Tx,
     time,
@@ -15,7 +15,16 @@ use crate::{
 const REMINDER_SNOOZE: Millis = 10 * MINUTE;
 const WATCH_SNOOZE: Millis = HOUR;
 
+/// Resumes a job whose pause was to last until `now` at most.
+pub async fn end_pause(tx: &mut Tx, id: JobId, now: Millis) -> Result<()> {
+    let job = tx.job(id).await?.filter(|job| job.resume_at.is_some_and(|at| at <= now));
+    let Some(mut job) = job else { return Ok(()) };
+    resume(&mut job, now)?;
+    tx.update_job(&job).await
+}
+
 fn resume(job: &mut Job, now: Millis) -> Result<()> {
+    job.resume_at = None;
     if job.state != JobState::Paused {
         return Ok(());
     }

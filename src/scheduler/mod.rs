@@ -12,7 +12,7 @@ use anyhow::Result;
 use tokio::sync::Notify;
 use tokio_cron_scheduler::{Job, JobScheduler};
 
-use crate::{access, app::App, memory, store, store::Topic, time, time::Millis};
+use crate::{access, app::App, jobs, memory, store, store::Topic, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
@@ -59,6 +59,7 @@ pub async fn serve(app: Arc<App>) -> Result<()> {
 /// Returns when to look again, if any job is waiting.
 async fn start_due(app: &App) -> Result<Option<Millis>> {
     let now = time::now();
+    resume_paused(app, now).await?;
     let next = app.store.read().await?.upcoming(1).await?.pop().map(|(_, at)| at);
     if next.is_none_or(|at| at > now) {
         return Ok(next);
@@ -80,6 +81,23 @@ async fn start_due(app: &App) -> Result<Option<Millis>> {
     };
     app.until_stored(start).await?;
     Ok(Some(now))
+}
+
+async fn resume_paused(app: &App, now: Millis) -> Result<()> {
+    let due = app.store.read().await?.jobs_to_resume(now).await?;
+    for id in due {
+        let mut tx = app.store.write().await?;
+        match jobs::end_pause(&mut tx, id, now).await {
+            Err(error) if !store::is_outage(&error) => {
+                tx.pause_job(id).await?;
+                let text = format!("Job {id} could not be resumed and stays paused: {error:#}");
+                access::notify_owner(app, &mut tx, &text, &text, None).await?;
+            }
+            ended => ended?,
+        }
+        tx.commit().await?;
+    }
+    Ok(())
 }
 
 /// Runs apart from the scheduler's loop, since after an upgrade there may be years of history to

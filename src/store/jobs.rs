@@ -60,7 +60,7 @@ macro_rules! jobs {
     ($rest:literal) => {
         concat!(
             "SELECT id, chat_id, to_chat_id, person, name, action, schedule, zone, until_at, state,
-               next_at, failures FROM jobs ",
+               next_at, resume_at, failures FROM jobs ",
             $rest
         )
     };
@@ -104,6 +104,12 @@ impl Db {
                AND REPLACE(action, $4, '') != action ORDER BY id"
         ));
         Ok(query.bind(job.chat).bind(job.to).bind(job.id).bind(part).fetch_all(self.sql()).await?)
+    }
+
+    /// The jobs whose pause is over.
+    pub async fn jobs_to_resume(&mut self, now: Millis) -> Result<Vec<JobId>> {
+        let query = sqlx::query_scalar("SELECT id FROM jobs WHERE resume_at <= $1");
+        Ok(query.bind(now).fetch_all(self.sql()).await?)
     }
 
     pub async fn count_jobs_of(&mut self, person: Person) -> Result<i64> {
@@ -150,8 +156,8 @@ impl Tx {
 
     pub async fn insert_job(&mut self, job: Job<()>) -> Result<Job> {
         let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule, zone,
-            until_at, state, next_at, failures, standing, created_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id";
+            until_at, state, next_at, failures, standing, resume_at, created_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id";
         let row =
             self.with_columns_of(&job, insert).bind(time::now()).fetch_one(self.sql()).await?;
         Ok(job.with_id(row.try_get("id")?))
@@ -161,12 +167,12 @@ impl Tx {
     pub async fn update_job(&mut self, job: &Job) -> Result<()> {
         let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
             action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
-            failures = $11, standing = $12 WHERE id = $13";
+            failures = $11, standing = $12, resume_at = $13 WHERE id = $14";
         self.with_columns_of(job, update).bind(job.id).execute(self.sql()).await?;
         Ok(())
     }
 
-    /// Binds `$1` to `$12`, and has the commit wake the scheduler.
+    /// Binds `$1` to `$13`, and has the commit wake the scheduler.
     fn with_columns_of<Id>(
         &mut self,
         job: &Job<Id>,
@@ -186,6 +192,7 @@ impl Tx {
             .bind(job.next_at)
             .bind(job.failures)
             .bind(job.is_watch().then_some(RecheckClass::Fixed))
+            .bind(job.resume_at)
     }
 
     /// Sets the secret by which a push watch is found.
@@ -197,7 +204,8 @@ impl Tx {
 
     /// Pauses a job without reading it.
     pub async fn pause_job(&mut self, id: JobId) -> Result<()> {
-        let shelve = "UPDATE jobs SET state = 'paused', next_at = NULL WHERE id = $1";
+        let shelve =
+            "UPDATE jobs SET state = 'paused', next_at = NULL, resume_at = NULL WHERE id = $1";
         sqlx::query(shelve).bind(id).execute(self.sql()).await?;
         Ok(())
     }

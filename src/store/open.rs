@@ -31,9 +31,12 @@ const SQLITE: Migrations = &[
     ("models", include_str!("../../migrations/sqlite/0005_models.sql")),
     ("failures", include_str!("../../migrations/sqlite/0006_failures.sql")),
     ("operations", include_str!("../../migrations/sqlite/0007_operations.sql")),
+    ("pauses", include_str!("../../migrations/sqlite/0008_pauses.sql")),
 ];
-const POSTGRES: Migrations =
-    &[("everything", include_str!("../../migrations/postgres/0001_everything.sql"))];
+const POSTGRES: Migrations = &[
+    ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
+    ("pauses", include_str!("../../migrations/postgres/0002_pauses.sql")),
+];
 
 const SQLITE_SETTINGS: &str =
     "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -1000";

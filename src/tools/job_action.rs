@@ -54,7 +54,12 @@ pub enum Step<'a> {
 
 impl JobAction {
     /// Carries out the actions that are the same for every kind of job.
-    pub async fn begin<'a>(self, id: Option<&'a str>, cx: &Context) -> ToolResult<Step<'a>> {
+    pub async fn begin<'a>(
+        self,
+        id: Option<&'a str>,
+        until: Option<&str>,
+        cx: &Context,
+    ) -> ToolResult<Step<'a>> {
         let actor = Actor::InChat(&cx.origin);
         let mut db = cx.app.store.read().await?;
         let needed_id = || id.context("give the job's id; action list shows them");
@@ -73,7 +78,10 @@ impl JobAction {
             Self::Resume => JobVerb::Resume,
             Self::Run => JobVerb::Run,
         };
-        let change = jobs::prepare_verb(&mut db, actor, verb, needed_id()?).await?;
+        let change = match until.filter(|_| verb == JobVerb::Pause) {
+            Some(until) => jobs::prepare_pause(&mut db, actor, needed_id()?, until).await?,
+            None => jobs::prepare_verb(&mut db, actor, verb, needed_id()?).await?,
+        };
         Ok(Step::Done(Output::Change(StoreChange::Job(change))))
     }
 }

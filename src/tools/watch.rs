@@ -40,7 +40,8 @@ impl BuiltInTool for WatchTool {
     }
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {
-        let id = match args.action.begin(args.id.as_deref(), cx).await? {
+        let id = match args.action.begin(args.id.as_deref(), args.spec.until.as_deref(), cx).await?
+        {
             Step::Done(output) => return Ok(output),
             Step::Save(id) => id,
         };

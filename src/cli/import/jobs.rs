@@ -81,6 +81,7 @@ impl Imported {
             until: None,
             state,
             next_at: None,
+            resume_at: None,
             failures: 0,
         };
         job.advance(time::now());
