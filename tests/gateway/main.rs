@@ -38,4 +38,5 @@ mod subagents;
 mod telegram;
 mod toolbox;
 mod tools;
+mod understood;
 mod watches;
