@@ -89,7 +89,8 @@ pub fn clock(cursor: &mut Cursor) -> Option<Clock> {
         ("end of day|end of the day|the end of the day|eod", 17),
     ]);
     if let Some(hour) = named {
-        return Some(Clock { time: NaiveTime::from_hms_opt(hour, 0, 0)?, form: Form::Certain });
+        let form = if hour == 0 { Form::Midnight } else { Form::Certain };
+        return Some(Clock { time: NaiveTime::from_hms_opt(hour, 0, 0)?, form });
     }
     cursor.attempt(relative_to_the_hour).or_else(|| {
         cursor.attempt(|cursor| {
@@ -111,7 +112,7 @@ fn relative_to_the_hour(cursor: &mut Cursor) -> Option<Clock> {
     let hour = clock(cursor).filter(|hour| hour.time.minute() == 0)?;
     let time = hour.time + TimeDelta::minutes(sign * i64::from(minutes));
     // A quarter to one is at 12:45.
-    let is_uncertain = hour.form != Form::Certain;
+    let is_uncertain = !hour.form.is_certain();
     let time = if is_uncertain && time.hour() == 0 { time + TimeDelta::hours(12) } else { time };
     Some(Clock { time, form: if is_uncertain { Form::Spoken } else { Form::Certain } })
 }

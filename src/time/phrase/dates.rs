@@ -80,7 +80,9 @@ pub fn named_day(cursor: &mut Cursor) -> Option<Vec<Part>> {
 pub fn days_of_the_week(cursor: &mut Cursor) -> Option<Vec<Part>> {
     cursor.take("on|at|by|over");
     let is_next = cursor.take("next|this coming|the coming|coming|upcoming|this upcoming");
-    cursor.take("this|the");
+    if !cursor.sees("the sun|the sat") {
+        cursor.take("this|the");
+    }
     if cursor.take("weekend") {
         let week = is_next.then_some(Part::Period(Period::Week(1)));
         return Some([Part::Weekdays(Weekdays::Weekend)].into_iter().chain(week).collect());

@@ -1,5 +1,7 @@
 //! Words of time that are left in a reminder's text. They show that its time was not read whole.
 
+use chrono::NaiveTime;
+
 use super::{
     clocks,
     cursor::{Cursor, tokens},
@@ -26,6 +28,9 @@ impl Split<'_> {
 const UNFINISHED: &str = "for|about|of|the|a|an|my|and|or|to|at|than|is";
 /// After one of these, a time is what the reminder is about, as in `buy tickets for Friday`.
 const TOPICS: &str = "for|about|of";
+/// After the text, a time that began before it goes on only with one of these, or with a clock.
+const CONTINUATIONS: &str =
+    "at|on|until|till|for|every|each|starting|from|next|this|today|tonight|tomorrow";
 /// Next to the time, these would change it.
 const QUALIFIERS: &str = "before|after|except|until|till|since|from|between|by|or|but|unless|next|\
     last|this|other|every|each|half|past|quarter|ago|early|late|later|earlier|am|pm|o'clock|twice|\
@@ -59,7 +64,15 @@ pub fn is_cut_off(split: &Split) -> bool {
     let has_loose_sun = borders.iter().flatten().any(|word| word.eq_ignore_ascii_case("sun"))
         && split.phrase().contains(|c: char| c.is_ascii_digit())
         && !split.phrase().to_lowercase().contains("on sun");
-    has_loose_sun || (!split.tail.is_empty() && is_one_of(last, UNFINISHED))
+    has_loose_sun || (!split.tail.is_empty() && (is_one_of(last, UNFINISHED) || !continues(split)))
+}
+
+/// Whether the tail goes on from the head, as that of `in 1h watch 60 Minutes` does not.
+fn continues(Split { head, tail, .. }: &Split) -> bool {
+    let first = tail.split_whitespace().next().unwrap_or_default();
+    let has_clock = || first.contains(':') || ["am", "pm"].iter().any(|it| first.ends_with(it));
+    // A capital marks a name, as in `USA Today`.
+    head.is_empty() || CONTINUATIONS.split('|').any(|word| word == first) || has_clock()
 }
 
 /// The first words of the text that look like part of the time.
@@ -69,7 +82,10 @@ pub fn find(split: &Split, repeats: bool, zone: Zone) -> Option<String> {
         let skipped = words.iter().take_while(|word| is_one_of(word, "and|at|on|in")).count();
         let word = words.get(skipped)?;
         let is_closed = skipped == 0 && is_complete(border);
-        (qualifies(word) || is_stray_number(&words, skipped, is_closed)).then_some(skipped)
+        let names_a_zone =
+            word.starts_with(char::is_uppercase) && words.get(skipped + 1) == Some(&"time");
+        (qualifies(word) || names_a_zone || is_stray_number(&words, skipped, is_closed))
+            .then_some(skipped)
     });
     let before_tail = split.tail.split_whitespace().next().and_then(|border| {
         let at = words.len().checked_sub(1)?;
@@ -87,6 +103,13 @@ fn phrase_at(words: &[&str], at: usize, repeats: bool, zone: Zone) -> Option<Str
     let word = words.get(at)?;
     if is_one_of(word, FOREIGN) || FOREIGN_WITHIN.iter().any(|it| word.contains(it)) {
         return Some((*word).to_owned());
+    }
+    let follows = |pattern| at > 0 && is_one_of(words[at - 1], pattern);
+    if is_a_slip(word) && (at + 1 == words.len() || follows("on|every|next|this")) {
+        return Some((*word).to_owned());
+    }
+    if repeats && words.get(at + 1).is_some_and(|next| is_one_of(next, "times")) {
+        return Some(format!("{word} times"));
     }
     let is_topic = |before: usize| {
         at > before && words.get(at - before).is_some_and(|word| is_one_of(word, TOPICS))
@@ -133,15 +156,24 @@ fn is_a_unit(mut cursor: Cursor) -> bool {
 /// Whether this word, next to a time, would be part of it.
 fn qualifies(word: &str) -> bool {
     let word = word.trim_matches(PUNCTUATION).to_lowercase();
-    let is_a_slip = UNMISTAKABLE
-        .split('|')
-        .any(|known| known.len() > 5 && strsim::damerau_levenshtein(known, &word) == 1);
+
     let tokens = tokens(&word);
     let mut cursor = Cursor::new(&tokens);
     let is_known =
         is_a_unit(cursor) || cursor.sees(QUALIFIERS) || dates::weekday(&mut cursor).is_some();
-    // A lone letter is a unit only after a number, and `Friday's` is no slip.
-    (is_known && tokens.len() == 1 && word.len() > 1) || (is_a_slip && !word.contains(['\'', '’']))
+    // A lone letter is a unit only after a number.
+    (is_known && tokens.len() == 1 && word.len() > 1) || is_a_slip(&word)
+}
+
+/// Whether it is a mistyped word of time. `Friday's` is none.
+fn is_a_slip(word: &str) -> bool {
+    let word = word.trim_matches(PUNCTUATION).to_lowercase();
+    let is_near = |known: &str| strsim::damerau_levenshtein(known, &word) == 1;
+    // These are a letter away from other words, such as `dairy`, so only a swap counts.
+    let is_swapped = |known: &str| is_near(known) && strsim::levenshtein(known, &word) == 2;
+    let is_mistyped = UNMISTAKABLE.split('|').any(|known| known.len() > 5 && is_near(known))
+        || ["daily", "weekly", "monthly", "every", "today"].into_iter().any(is_swapped);
+    is_mistyped && !word.contains(['\'', '’']) && !is_one_of(&word, UNMISTAKABLE)
 }
 
 /// Whether no number could go on from this word, as none can from `9:30` or `20m`.
@@ -154,13 +186,19 @@ fn is_complete(word: &str) -> bool {
 /// Whether the word is a number that could be a day, an hour or a minute. If the time beside it
 /// `is_closed`, a plain number is the text's own.
 fn is_stray_number(words: &[&str], at: usize, is_closed: bool) -> bool {
-    let tokens = tokens(words.get(at).unwrap_or(&"").trim_matches(PUNCTUATION));
+    let word = words.get(at).unwrap_or(&"").trim_matches(PUNCTUATION);
+    let has_other_digits = word.starts_with(|c: char| c.is_numeric() && !c.is_ascii());
+    let is_military = word.len() == 4 && NaiveTime::parse_from_str(word, "%H%M").is_ok();
+    if !is_closed && (has_other_digits || is_military) {
+        return true;
+    }
+    let tokens = tokens(word);
     let mut cursor = Cursor::new(&tokens);
     if numbers::number(&mut cursor).is_none_or(|number| number >= 60) {
         return false;
     }
     let counts_time = words.get(at + 1).is_some_and(|next| qualifies(next));
-    let looks_like_time = cursor.sees(":|am|pm|h") || (cursor.sees("/|.") && tokens.len() > 3);
+    let looks_like_time = cursor.sees(":|;|am|pm|h") || (cursor.sees("/|.") && tokens.len() > 3);
     looks_like_time
         || counts_time
         || (!is_closed && (cursor.is_at_end() || cursor.sees("/|.|st|nd|rd|th")))

@@ -6,7 +6,7 @@ use super::{
     moment::{Present, misfit},
     parts::{Phrase, PhraseError},
 };
-use crate::time::{Millis, Schedule, Zone, show};
+use crate::time::{Millis, Schedule, Zone, local, show};
 
 /// When a job runs, and when it stops.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,7 @@ fn resolve(
         now,
         zone: region.unwrap_or(zone),
         minutes_east: phrase.zone.and_then(|zone| zone.minutes_east),
+        own_day: local(now, zone).date_naive(),
     };
     if phrase.repeats() {
         if phrase.zone.is_some() && region.is_none() {

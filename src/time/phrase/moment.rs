@@ -18,6 +18,8 @@ pub struct Present {
     pub zone: Zone,
     /// In place of the zone's own offset.
     pub minutes_east: Option<i32>,
+    /// The writer's own date, which `today` and `tomorrow` count from.
+    pub own_day: NaiveDate,
 }
 
 impl Present {
@@ -58,7 +60,7 @@ impl Moment {
         self.clocks.is_some() || self.day_part.is_some()
     }
 
-    fn has_day(&self) -> bool {
+    pub fn has_day(&self) -> bool {
         self.day.is_some() || self.weekdays.is_some() || self.period.is_some()
     }
 
@@ -73,6 +75,13 @@ impl Moment {
         }
     }
 
+    /// Midnight and the small hours of a night come at the end of the day that is named.
+    pub fn is_after_its_day(&self, time: NaiveTime) -> bool {
+        let is_midnight = |clock: &Clock| clock.form == Form::Midnight && clock.time == time;
+        (self.day_part == Some(DayPart::Night) && time.hour() < 12)
+            || self.clocks.iter().flatten().any(is_midnight)
+    }
+
     /// The next moment that fits, or the first if all are past. `usual` is for a day with no time.
     pub fn resolve(&self, present: Present, usual: NaiveTime) -> Result<Millis, PhraseError> {
         if let Some(length) = self.from_now.filter(|_| !self.has_time() && !self.has_day()) {
@@ -84,12 +93,12 @@ impl Moment {
             [time] => time,
             _ => return Err(several("times")),
         };
-        let days = self.days(present.today())?;
-        let times = self.alternatives(time, &days, present.today());
-        // The small hours of a night, and today's midnight, come at the end of that day.
-        let is_next_day =
-            (self.day_part == Some(DayPart::Night) && self.has_day() && time.hour() < 12)
-                || (self.day == Some(Day::Ahead(0)) && time == NaiveTime::MIN);
+        let today =
+            if matches!(self.day, Some(Day::Ahead(_))) { present.own_day } else { present.today() };
+        let days = self.days(today)?;
+        let times = self.alternatives(time, &days, today);
+        let is_next_day = (self.has_day() && self.is_after_its_day(time))
+            || (self.day == Some(Day::Ahead(0)) && time == NaiveTime::MIN);
         let late = TimeDelta::days(is_next_day.into());
         let walls = days.iter().flat_map(|day| times.iter().map(|time| day.and_time(*time) + late));
         let moments: Vec<Millis> = walls.filter_map(|wall| present.moment_at(wall)).collect();

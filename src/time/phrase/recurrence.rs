@@ -41,7 +41,13 @@ impl Phrase {
     ) -> Result<Option<Millis>, PhraseError> {
         match (&self.end, self.lasting) {
             (None, None) => Ok(None),
-            (Some(end), None) => end.resolve(present, END_OF_DAY).map(Some),
+            (Some(moment), None) => {
+                let end = moment.resolve(present, END_OF_DAY)?;
+                // In `every day 8:00 keep the gate shut until noon`, the end is that of the errand.
+                let second = schedule.runs_after(present.now, present.zone).nth(1);
+                let is_too_soon = !moment.has_day() && second.is_some_and(|run| run > end);
+                if is_too_soon { Err(misfit()) } else { Ok(Some(end)) }
+            }
             (None, Some(length)) => {
                 let mut runs = schedule.runs_after(present.now, present.zone);
                 let (first, second) = runs.next().zip(runs.next()).ok_or_else(misfit)?;
@@ -78,6 +84,10 @@ impl Phrase {
         let (interval, days) = self.days(anchor)?;
         let names_days = self.main.day.is_some() || self.main.weekdays.is_some();
         let mut times = self.times()?;
+        if names_days && times.iter().any(|time| self.main.is_after_its_day(*time)) {
+            let why = "that time of night is on the next day; name that day, as in `every Saturday at 00:00`";
+            return Err(PhraseError::Refused(why.to_owned()));
+        }
         let names_times = !times.is_empty();
         if !names_times {
             let is_from_now = self.start.as_ref().is_none_or(|start| start.from_now.is_some());

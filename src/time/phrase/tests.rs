@@ -56,6 +56,10 @@ fn single_moments() {
         ("today at 11 p", "03-26 23:00"),
         ("tomorrow late afternoon", "03-27 17:00"),
         ("tomorrow at 0530 hours", "03-27 05:30"),
+        ("tomorrow 24:00", "03-28 00:00"),
+        ("monday at midnight", "03-30 00:00"),
+        ("tomorrow 9:00 Pacific/Pago_Pago", "03-27 21:00"),
+        ("tomorrow 23:00 Pacific/Kiritimati", "03-27 10:00"),
         ("tonight at 1", "03-27 01:00"),
         ("friday 11:00", "04-02 11:00"),
         ("next friday at 13:00", "04-02 13:00"),
@@ -142,6 +146,7 @@ fn the_text_keeps_its_own_words() {
         ("me in 5m: to look at 3 flats", "03-26 12:05", "look at 3 flats"),
         ("in 5m “the 9am train on Monday”", "03-26 12:05", "the 9am train on Monday"),
         ("every monday at 6pm bins\nout", "03-29 18:00", "bins\nout"),
+        ("every day 9am check the sun", "03-27 09:00", "check the sun"),
         ("every 5m 喝水", "03-26 12:05", "喝水"),
     ] {
         let (when, found) =
@@ -162,6 +167,15 @@ fn what_is_not_read_whole_is_named() {
         ("in 5m call Ann tomorrow about the car", "`tomorrow`"),
         ("every day 8:00 pills for 10 days with food", "`for 10 days`"),
         ("2 days before 5 May post it", "`5 May`"),
+        ("in 1h watch 60 Minutes", "`60 Minutes`"),
+        ("at 9am read USA Today", "`Today`"),
+        ("every day 8am keep the gate shut until noon", "noon"),
+        ("at 5pm call mum on firday", "`firday`"),
+        ("at 9am water plants dialy", "`dialy`"),
+        ("tomorrow 1730 fetch the kids", "`1730`"),
+        ("tomorrow at 9;30 dentist", "9;30"),
+        ("tomorrow 9am Lodnon time call", "`Lodnon`"),
+        ("every day 8am pills 10 times", "`10 times`"),
         ("9:00 morgen Zahnarzt", "`morgen`"),
         ("Zahnarzt um 9:00", "`um`"),
     ] {
@@ -182,6 +196,7 @@ fn a_time_that_is_past_impossible_or_one_of_two_is_refused() {
         ("5/6 tea", "5 June 2027 at 09:00` or `on Thursday 6 May"),
         ("every second monday tea", "could be"),
         ("tomorrow 3:30 tea", "`03:30` or `3:30pm`"),
+        ("every friday at midnight tea", "on the next day"),
         ("in 5m", "say what"),
     ] {
         match parse_reminder(typed, NOW, Zone::UTC) {

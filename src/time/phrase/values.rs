@@ -46,12 +46,20 @@ pub struct Clock {
 pub enum Form {
     /// `9pm`, `09:00`, `21:00`.
     Certain,
+    /// `midnight` or `24:00`, which is at the end of a day that is named.
+    Midnight,
     /// `9:00`, which is on the 24-hour clock unless a part of the day says otherwise.
     Digital,
     /// `at 9`, `half past nine`.
     Spoken,
     /// `9`, which is a time only beside a part of the day.
     Bare,
+}
+
+impl Form {
+    pub fn is_certain(self) -> bool {
+        matches!(self, Self::Certain | Self::Midnight)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,7 +91,7 @@ impl DayPart {
             (Self::Evening, hour) => hour >= 16,
             (Self::Night, hour) => !(5..17).contains(&hour),
         };
-        let other_half = (clock.form != Form::Certain).then(|| clock.time + TimeDelta::hours(12));
+        let other_half = (!clock.form.is_certain()).then(|| clock.time + TimeDelta::hours(12));
         [clock.time].into_iter().chain(other_half).find(fits)
     }
 }
