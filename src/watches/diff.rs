@@ -117,13 +117,23 @@ pub fn items(known: &mut Vec<KnownItem>, now: &[Item], wanted: impl Fn(&Item) ->
     let versions: HashSet<_> = known.iter().map(|KnownItem(id, words, _)| (*id, *words)).collect();
     let posts: HashSet<_> =
         known.iter().filter_map(|KnownItem(_, words, link)| Some(((*link)?, *words))).collect();
+    let mut dates: HashMap<(&str, u64), HashSet<&str>> = HashMap::new();
+    let mut sharing: HashMap<u64, usize> = HashMap::new();
+    for item in now.iter().filter(|item| ids.contains(&item.id)) {
+        dates.entry((&item.link, item.digest)).or_default().insert(&item.date);
+        *sharing.entry(item.id).or_default() += 1;
+    }
     let is_fresh = |item: &&Item| {
         let KnownItem(id, words, link) = (*item).into();
-        !versions.contains(&(id, words)) && link.is_none_or(|link| !posts.contains(&(link, words)))
+        // Beside the older post and with another date, it tells of the same thing happening again.
+        let recurs = dates.get(&(&*item.link, words)).is_some_and(|it| !it.contains(&*item.date));
+        let is_renumbered = !recurs && link.is_some_and(|link| posts.contains(&(link, words)));
+        !versions.contains(&(id, words)) && !is_renumbered
     };
     let told: Vec<&Item> = now.iter().filter(is_fresh).filter(|item| wanted(item)).collect();
     let describe = |item: &Item, chars: usize| {
-        let label = if ids.contains(&item.id) { "Edited" } else { "New" };
+        // Some feeds give all their items one id.
+        let label = if sharing.get(&item.id) == Some(&1) { "Edited" } else { "New" };
         let about = if item.text == item.title { "" } else { &item.text };
         let title = format!("{label}: {}", text::clip(&item.title, chars));
         let parts = [title, text::clip(about, chars), item.link.clone()];

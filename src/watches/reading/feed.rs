@@ -33,6 +33,8 @@ pub struct Item {
     pub former_ids: Vec<u64>,
     pub title: String,
     pub link: String,
+    /// As the feed wrote it.
+    pub date: String,
     pub text: String,
 }
 
@@ -42,6 +44,7 @@ struct Entry {
     id: String,
     title: String,
     body: String,
+    date: String,
     /// The item's own comes first.
     links: Vec<String>,
 }
@@ -59,6 +62,7 @@ pub fn in_json(json: &Value) -> Option<Vec<Item>> {
             id: item["id"].as_number().map_or_else(|| field(&["id"]), ToString::to_string),
             title: field(&["title"]),
             body: html.unwrap_or_else(|| field(&["content_text", "summary"])),
+            date: field(&["date_published"]),
             links: vec![field(&["url", "external_url"])],
         }
         .into_item(None)
@@ -125,6 +129,7 @@ fn entry(item: &NodeRef) -> Entry {
     Entry {
         title: first(&["title"], title),
         body: first(&["encoded", "content", "description", "summary"], body),
+        date: first(&["pubdate", "published", "date", "updated"], as_written),
         links,
         id,
     }
@@ -177,12 +182,22 @@ fn base(item: &NodeRef, url: Option<&Url>) -> Option<Url> {
     })
 }
 
+/// Some feeds renew these parameters on every request.
+fn untracked(mut url: Url) -> Url {
+    if let Some(query) = url.query().filter(|query| query.contains("utm_")) {
+        let kept: Vec<&str> = query.split('&').filter(|pair| !pair.starts_with("utm_")).collect();
+        let kept = kept.join("&");
+        url.set_query(Some(&*kept).filter(|kept| !kept.is_empty()));
+    }
+    url
+}
+
 impl Entry {
     fn into_item(self, base: Option<&Url>) -> Item {
         let title = text::one_line(&self.title, usize::MAX);
         let body = text::one_line(&self.body, usize::MAX);
         let absolute = |link: &String| match Url::options().base_url(base).parse(link) {
-            Ok(url) if !link.is_empty() => url.into(),
+            Ok(url) if !link.is_empty() => untracked(url).into(),
             _ => link.clone(),
         };
         let links: Vec<String> = self.links.iter().map(absolute).collect();
@@ -197,6 +212,7 @@ impl Entry {
             former_ids: former_ids.collect(),
             title: if title.is_empty() { text::clip(&body, 200) } else { title },
             text: body,
+            date: self.date,
             link,
         }
     }

@@ -37,3 +37,19 @@ async fn new_ids_are_no_news_and_the_last_of_many_items_is() {
     let notice = w.telegram.shows(OWNER, "New: Post2100").await.text;
     assert_eq!(notice.matches("New: ").count(), 1);
 }
+
+#[tokio::test]
+async fn a_post_that_recurs_is_new_and_one_with_new_tracking_is_not() {
+    let w = without_a_model().await;
+    let outage = |day: u32| {
+        item(&day.to_string(), "Outage")
+            .replace("<title>", &format!("<pubDate>{day} May 2027</pubDate><title>"))
+    };
+    let tracked =
+        |mark: &str| format!("<item><title>Ash</title><link>/ash?utm_id={mark}</link></item>");
+    watch(&w, &publish(&w, &[outage(1), tracked("a")])).await;
+    publish(&w, &[outage(2), outage(1), tracked("b")]);
+    w.telegram.shows(OWNER, "New: Outage").await;
+    let notices = notices_after_more_checks(&w, "/feed").await;
+    assert_eq!(notices.concat().matches("New: ").count(), 1, "{notices:?}");
+}
