@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 const LABEL_BYTES: usize = 60;
 const CURRENCY: &str = r"\p{Sc}|円|元|원|تومان|ریال";
 const CURRENCY_CODES: &str = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|RMB|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|\
-    BGN|RUB|UAH|BYN|KZT|TRY|BRL|MXN|ARS|CLP|COP|ZAR|AED|SAR|SGD|HKD|MYR|THB|IDR|VND|KRW|PHP|ILS|TL|Ft|\
+    BGN|RUB|UAH|BYN|KZT|TRY|BRL|MXN|ARS|CLP|COP|ZAR|AED|SAR|SGD|HKD|MYR|THB|IDR|VND|KRW|PHP|ILS|KWD|BHD|OMR|JOD|TND|TL|Ft|\
     Rp|RM|Rs|đ|(?i:kr|zł|kč|lei|euros?|dollars?|руб|рублей|р|грн|лв|тг)";
 /// Currencies of countries that write 1.299 for what others write as 1,299.
 const DOT_GROUPS: [&str; 16] =
     ["€", "EUR", "kr", "Kr", "zł", "R$", "Kč", "₺", "TL", "Rp", "₫", "đ", "Ft", "lei", "Lei", ",-"];
+
+/// Currencies with a thousand cents.
+const THREE_DECIMALS: [&str; 5] = ["KWD", "BHD", "OMR", "JOD", "TND"];
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
@@ -28,7 +31,9 @@ static MARK_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     regex(&format!(r"(?:[A-Z]{{0,2}}(?:{CURRENCY})|(?:^|\PL)(?:{CURRENCY_CODES})\.?)[\s:]{{0,2}}$"))
 });
 static MARK_AFTER: LazyLock<Regex> = LazyLock::new(|| {
-    regex(&format!(r"^(?:[,.][-–]+)?\p{{Zs}}?(?:{CURRENCY}|(?:{CURRENCY_CODES})(?:\PL|$))|^,[-–]"))
+    regex(&format!(
+        r"^(?:[,.][-–]+)?\p{{Zs}}?(?:{CURRENCY}|(?:{CURRENCY_CODES})(?:\PL|$))|^[,:][-–]"
+    ))
 });
 /// Cents that stand apart, as in `119. 95` and `35€ 99`.
 static SPACED_CENTS: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,7 +41,7 @@ static SPACED_CENTS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FORMER: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?i)\b(?:was|rrp|srp|msrp|list price|regular price|reg|compare at|originally|original price|old price|previous price|instead of|uvp|statt|vorher|ehem|au lieu de|prix conseillé|avant|antes|pvp|invece di|adviesprijs)\b[^\pL\pN]*$",
+        r"(?i)\b(?:was|rrp|srp|msrp|list price|regular price|reg|compare at|originally|original price|old price|previous price|instead of|m\.?r\.?p|30 (?:days|tagen?|jours|giorni|días|dni)|uvp|statt|vorher|ehem|au lieu de|prix conseillé|avant|antes|pvp|invece di|adviesprijs)\b[^\pL\pN]*$",
     )
 });
 static ASIDE_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
@@ -63,6 +68,7 @@ static RATE: LazyLock<Regex> = LazyLock::new(|| {
 static RANGE_END: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"^(?:\p{Zs}?[-–]\p{Zs}?|\p{Zs}(?:to|bis|à|a|tot)\p{Zs})([0-9](?:[0-9.,]*[0-9])?)")
 });
+static PENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*([0-9]{2})p\b"));
 static FREE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)^\W*(?:free|gratis|kostenlos|gratuit[eo]?)\W*$"));
 /// Digits that are a date.
@@ -117,7 +123,7 @@ pub fn read_price(text: &str) -> Option<Amount> {
         return Some(Amount { value: 0.0, unit: Unit::Money, role: Role::Own, digits: 0..0 });
     }
     let text = DATE.replace_all(text, " ");
-    let text = with_cents_joined(&text);
+    let text = with_cents_joined(&PENCE.replace(&text, "£0.$1"));
     let found = amounts(&text, Writer::Shop).take(200).filter(|it| it.role != Role::Aside);
     // A zero beside a real amount is a placeholder.
     let all: Vec<Amount> = found.collect();
@@ -150,7 +156,17 @@ pub fn parse_number(text: &str) -> Option<Amount> {
         .then(|| only.clone())
 }
 
-pub fn with_cents_joined(text: &str) -> String {
+/// The signs of the currencies that a text names, of the three that people mix up.
+pub fn currencies(text: &str) -> Vec<char> {
+    let text = text.to_lowercase();
+    let names = [('€', &["eur"][..]), ('$', &["usd", "dollar"]), ('£', &["gbp"])];
+    let is_named = |(sign, names): &(char, &[&str])| {
+        text.contains(*sign) || names.iter().any(|name| text.contains(name))
+    };
+    names.into_iter().filter(is_named).map(|(sign, _)| sign).collect()
+}
+
+fn with_cents_joined(text: &str) -> String {
     let join = |found: &regex::Captures| match found.get(5) {
         Some(cents) => format!("{},{} €", &found[1], cents.as_str()),
         None => format!("{}{}{}{}", &found[1], &found[2], &found[3], &found[4]),
@@ -182,9 +198,11 @@ pub fn amounts(text: &str, writer: Writer) -> impl Iterator<Item = Amount> {
             None => Unit::Plain,
         };
         let marks = [mark_before, mark_after].into_iter().flatten();
-        let dot_groups =
-            marks.into_iter().any(|mark| DOT_GROUPS.iter().any(|it| mark.as_str().contains(it)))
-                || (writer == Writer::Shop && !is_percent && written.ends_with("00"));
+        let is_in = |currencies: &[&str]| {
+            marks.clone().any(|mark| currencies.iter().any(|it| mark.as_str().contains(it)))
+        };
+        let looks_round = writer == Writer::Shop && !is_percent && written.ends_with("00");
+        let dot_groups = is_in(&DOT_GROUPS) || (looks_round && !is_in(&THREE_DECIMALS));
         let size = magnitude(written, dot_groups)?;
         let label = before.get(..mark_before.map_or(before.len(), |mark| label_end(mark)))?;
         let tail = after.get(

@@ -182,6 +182,13 @@ impl Extract {
             }
             None if is_structured => self.read_json(&json?, None, &keeps),
             None if !self.is_html => Ok(Reading::Text(Text::new(document, &keeps)).into()),
+            Some(Selector::Css(css)) if is_structured && !document.contains('<') => {
+                Err(Miss(format!(
+                    "it is JSON, so select with a JSONPath such as `$.{}`",
+                    css.trim_start_matches(['.', '#'])
+                ))
+                .into())
+            }
             Some(Selector::Css(css)) if !self.is_html => match in_xml(document, css, &keeps)? {
                 Some(text) => Ok(Reading::Text(text).into()),
                 // As HTML, names match in any case and with their prefix, as in `dc\:date`.
@@ -276,7 +283,7 @@ mod tests {
             ignore: ignore.map(str::to_owned),
             ..Options::default()
         };
-        let is_html = document.starts_with("<body");
+        let is_html = document.starts_with("<body") || document.starts_with("<meta");
         let job = Extract {
             options,
             is_html,
@@ -333,6 +340,8 @@ mod tests {
             ("<body>Just a moment...", Some(".price"), "bot challenge"),
             ("<body><div></div><script></script>", None, "needs JavaScript"),
             ("<body> ", None, "empty"),
+            ("<meta http-equiv=Refresh content='0; url=/new'>Moved", Some("p"), "forwards to /new"),
+            (r#"{"stock": 7}"#, Some("stock"), "such as `$.stock`"),
             ("plain words", Some("$.a"), "not JSON"),
         ] {
             let error = extract(document, select, None).unwrap_err().to_string();

@@ -20,6 +20,9 @@ const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 /// A page with a password field and less text than this is there only to log in.
 const LOGIN_PAGE_BYTES: usize = 1500;
 
+/// A page that refreshes to another address, with less text than this, has no content of its own.
+const FORWARDING_PAGE_BYTES: usize = 100;
+
 const CHALLENGES: [&str; 12] = [
     "just a moment",
     "one moment, please",
@@ -44,6 +47,9 @@ impl Extract {
     ) -> Result<Extracted> {
         let page = Document::from(html);
         self.check_login(&page)?;
+        if self.wanted != Wanted::Words {
+            price::apply_strikes(&page);
+        }
         let found = match selector {
             None => return self.read_whole(&page, keeps),
             Some(Selector::JsonPath(path)) => {
@@ -86,10 +92,14 @@ impl Extract {
     fn read_whole(&self, page: &Document, keeps: Keeps) -> Result<Extracted> {
         if self.wanted != Wanted::Words {
             let shop = Shop::new(page, keeps);
-            if let Some(price) = shop.price() {
+            if let Some(mut price) = shop.price() {
                 // The only number on a bot challenge is not the page's.
                 if price.unit != text::number::Unit::Money {
                     visible_text(page, "")?;
+                }
+                // A shop may send a product that it has dropped to another one.
+                if let Some(url) = self.url.as_ref().filter(|_| self.was_redirected) {
+                    price.shown += &format!(" (redirected to {})", url.path());
                 }
                 return Ok(Reading::Number(price).into());
             }
@@ -155,12 +165,22 @@ impl Extract {
 fn visible_text(page: &Document, hints: &str) -> Result<String> {
     let title = page.select("title").text();
     let has_scripts = page.select("script").exists();
+    let refresh =
+        page.select("head > meta[http-equiv=refresh i]").attr("content").unwrap_or_default();
     page.select(HIDDEN).remove();
     let visible = page.formatted_text().trim().to_owned();
     let all = format!("{title} {visible}").to_lowercase();
     let is_short = all.len() < 600;
     if is_short && CHALLENGES.iter().any(|sign| all.contains(sign)) {
         bail!("the site answered with a bot challenge instead of the page");
+    }
+    if let Some((_, target)) =
+        refresh.split_once('=').filter(|_| visible.len() < FORWARDING_PAGE_BYTES)
+    {
+        bail!(
+            "the page only forwards to {}; watch that address instead",
+            text::one_line(target, 200)
+        );
     }
     let is_shell = ["", "loading"].contains(&visible.to_lowercase().trim_end_matches(['.', '…']));
     if has_scripts && (is_shell || (is_short && all.contains("javascript"))) {

@@ -20,6 +20,9 @@ async fn with_no_selector_the_products_price_is_watched_and_good_news_is_green()
     w.telegram.shows(OWNER, "🟢 Hoe is below 40\n£35").await;
     shop("45");
     w.telegram.shows(OWNER, "🔔 Hoe is no longer below 40").await;
+    w.site.html("/twine", "<h1>Twine</h1><p class=price>£2</p>");
+    w.site.put("/hoe", site::Page::redirect("/twine"));
+    w.telegram.shows(OWNER, "£2 (redirected to /twine)").await;
 }
 
 #[tokio::test]

@@ -106,6 +106,23 @@ pub fn candidates<'a>(shown: &Shown<'a>, title: Option<&NodeRef>) -> Vec<Candida
     all
 }
 
+/// A struck price is often repeated for screen readers, in words that are not struck.
+pub fn strike_echoes(all: &mut [Candidate]) {
+    let near = |look| all.iter().filter(move |it| it.distance.is_some() && it.look == look);
+    let struck: Vec<f64> = near(Look::Struck).map(|it| it.value).collect();
+    let is_lower = |it: &Candidate, than: f64| {
+        it.is_eligible && it.is_labelled && it.value < than && !struck.contains(&it.value)
+    };
+    let undercut: Vec<f64> = struck
+        .iter()
+        .copied()
+        .filter(|old| near(Look::Plain).any(|it| is_lower(it, *old)))
+        .collect();
+    for echo in all.iter_mut().filter(|it| undercut.contains(&it.value)) {
+        echo.look = echo.look.max(Look::Struck);
+    }
+}
+
 /// The names and classes of the elements around a text, which the rows of a list have in common.
 fn markup(text: &NodeRef) -> String {
     let describe = |it: NodeRef| {

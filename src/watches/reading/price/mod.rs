@@ -15,6 +15,7 @@ use std::collections::HashSet;
 pub use candidates::Candidate;
 use dom_query::{Document, NodeRef};
 
+pub use self::shown::apply_strikes;
 use self::shown::{Look, Shown};
 use super::{Figure, Keeps};
 use crate::text::number::{self, Unit, Writer};
@@ -24,15 +25,38 @@ pub fn in_selection(elements: &[NodeRef], keeps: Keeps) -> Option<Figure> {
     // Whoever selects nothing but a former price means that one.
     [Look::Plain, Look::Former, Look::Hidden].into_iter().find_map(|worst| {
         let text = kept(&Shown::of(elements, worst).text, keeps);
-        let amount = number::read_price(&text)?;
+        let rest =
+            if worst == Look::Plain { without_echoes(elements, &text) } else { text.clone() };
+        let current = number::read_price(&rest).filter(|it| it.unit == Unit::Money);
+        let amount = current.or_else(|| number::read_price(&text))?;
+        let is_a_rival = |it: number::Amount| {
+            it.unit == Unit::Money && it.role == number::Role::Own && it.value != amount.value
+        };
+        let has_rivals = number::amounts(&rest, Writer::Shop).any(is_a_rival);
+        let origin = if has_rivals {
+            "the selected text, which has other prices too"
+        } else {
+            "the selected text"
+        };
         let may_be_a_discount = amount.value < 0.0 && worst != Look::Hidden;
         (!may_be_a_discount).then(|| Figure {
             value: amount.value,
             unit: amount.unit,
             shown: text,
-            origin: "the selected text".to_owned(),
+            origin: origin.to_owned(),
         })
     })
+}
+
+/// Leaves out the amounts that repeat a struck price, as text for screen readers does.
+fn without_echoes(elements: &[NodeRef], text: &str) -> String {
+    let struck = Shown::of(elements, Look::Struck).struck_amounts();
+    let echoes = number::amounts(text, Writer::Shop).filter(|it| struck.contains(&it.value));
+    let mut rest = text.to_owned();
+    for echo in echoes.collect::<Vec<_>>().into_iter().rev() {
+        rest.replace_range(echo.digits, "…");
+    }
+    rest
 }
 
 /// Whether the elements show any text, as `<meta>` and `<script>` do not.
@@ -59,6 +83,7 @@ impl<'a> Shop<'a> {
         let title = title(page);
         let mut candidates = candidates::candidates(&shown, title.as_ref());
         candidates.retain(|it| keeps(&it.line));
+        candidates::strike_echoes(&mut candidates);
         candidates.sort_by_key(|it| (!it.is_eligible, it.distance.is_none(), it.look));
         Self { page, title, text: kept(&shown.text, keeps), candidates }
     }
@@ -89,12 +114,13 @@ impl<'a> Shop<'a> {
             alike.into_iter().all(|it| it.value == first.value).then_some(first)
         });
         let current = stated.iter().find(|it| !is_former(it.value));
-        // Data that the page shows nowhere gives way to a price that it shows clearly.
-        let is_contradicted = |value: f64| {
-            standing_out.is_some_and(|it| it.is_labelled) && shown_as(value).next().is_none()
-        };
-        if let Some(stated) = current.filter(|it| !is_contradicted(it.value)) {
-            return Some(from_data(stated.value, stated.format));
+        if let Some(stated) = current {
+            // Data that the page shows nowhere gives way to a price that it shows clearly.
+            match standing_out.filter(|_| shown_as(stated.value).next().is_none()) {
+                None => return Some(from_data(stated.value, stated.format)),
+                Some(rival) if !rival.is_labelled => return None,
+                Some(_) => {}
+            }
         }
         if let Some(candidate) = standing_out {
             return Some(candidate.price("the price shown nearest to the title".to_owned()));

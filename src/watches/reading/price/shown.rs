@@ -3,11 +3,13 @@
 
 use std::sync::LazyLock;
 
-use dom_query::{NodeId, NodeRef};
+use dom_query::{Document, Matcher, NodeId, NodeRef};
 use regex::Regex;
 
-const INLINE: [&str; 17] = [
-    "span", "b", "strong", "i", "em", "sup", "sub", "small", "big", "font", "a", "bdi", "ins", "u",
+use crate::text::number::{self, Writer};
+
+const INLINE: [&str; 16] = [
+    "span", "b", "strong", "i", "em", "sup", "sub", "small", "big", "font", "a", "bdi", "u",
     "data", "abbr", "mark",
 ];
 const UNSEEN: [&str; 8] =
@@ -21,6 +23,9 @@ static FORMER: LazyLock<Regex> = LazyLock::new(|| {
 static STRUCK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"strike|struck|crossed|barred|line ?through").expect("a valid pattern")
 });
+
+static STRIKING_RULE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"([^{};]+)\{[^{}]*line-through").expect("a valid pattern"));
 
 /// How a piece of text is presented. A later one outweighs an earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,6 +66,16 @@ pub fn labels(element: &NodeRef) -> String {
     words
 }
 
+/// Marks the elements that the page's own style sheets strike through.
+pub fn apply_strikes(page: &Document) {
+    for rule in STRIKING_RULE.captures_iter(&page.select("style").text()) {
+        // A rule for a state such as `:hover` has no matcher.
+        if let Ok(matcher) = Matcher::new(rule[1].trim()) {
+            page.select_matcher(&matcher).set_attr("data-strike", "true");
+        }
+    }
+}
+
 fn look_of(element: &NodeRef) -> Look {
     let style = element.attr_or("style", "").replace(' ', "");
     let labels = labels(element);
@@ -98,6 +113,12 @@ impl<'a> Shown<'a> {
 
     pub fn piece_at(&self, offset: usize) -> Option<&Piece<'a>> {
         self.pieces.get(self.pieces.partition_point(|piece| piece.start <= offset).checked_sub(1)?)
+    }
+
+    pub fn struck_amounts(&self) -> Vec<f64> {
+        let is_struck = |at| self.piece_at(at).is_some_and(|piece| piece.look == Look::Struck);
+        let amounts = number::amounts(&self.text, Writer::Shop);
+        amounts.filter(|it| is_struck(it.digits.start)).map(|it| it.value).collect()
     }
 
     /// Where the text of this element starts.

@@ -14,6 +14,9 @@ fn a_selection_gives_the_price_to_pay() {
         ("-20% <del>50,00 €</del> <ins>40,00 €</ins>", 40.0),
         ("<span class='price-old'>$50</span> <span>$45</span>", 45.0),
         ("<span style='text-decoration: line-through'>£9</span> £7", 7.0),
+        ("<del>90 zł</del><span>Było: 90 zł.</span><ins>70 zł</ins>", 70.0),
+        ("<style>.a { text-decoration: line-through }</style><i class=a>$9</i> $7", 7.0),
+        ("<s>£9</s> £9", 9.0),
         ("<s>£9</s>", 9.0),
         ("$19<sup>95</sup>", 19.95),
         ("1.299<sup>50</sup> €", 1299.5),
@@ -23,6 +26,7 @@ fn a_selection_gives_the_price_to_pay() {
         ("<script>n = 3</script><style>p { top: 1px }</style>£8", 8.0),
     ] {
         let page = Document::from(format!("<p>{markup}</p>"));
+        apply_strikes(&page);
         let found = in_selection(page.select("p").nodes(), &|_| true);
         assert_eq!(found.map(|it| it.value), Some(price), "{markup}");
     }
@@ -43,6 +47,10 @@ fn the_shops_data_is_checked_against_what_is_shown() {
         (format!("{}<h1>Hoe</h1>", data("1.299,00")), 1299.0),
         (format!("{}<h1>Hoe</h1><s>£30</s> <b class=price>£22</b>", data("30")), 22.0),
         (format!("{}<h1>Hoe</h1><b class=price>£24</b>", data("20")), 24.0),
+        (
+            "<h1>Hoe</h1><p class=price><del>90 zł</del> Było: 90 zł <ins>70 zł</ins>".to_owned(),
+            70.0,
+        ),
         (format!("{others}<h1>Hoe</h1>"), 21.0),
         (linked("{'name': 'Hoe\n', \"offers\": {\"price\": 18.5,},};") + "<h1>Hoe</h1>", 18.5),
         ("<meta property='product:price:amount' content='12.5'><h1>Hoe</h1>".to_owned(), 12.5),
@@ -65,6 +73,7 @@ fn no_price_stands_out_of_a_list_or_among_other_amounts() {
         format!("<h1>Garden tools</h1><ul>{list}</ul>"),
         "<h1>Hoe</h1><p>Sold out, 4 reviews</p><div class=related><b class=price>£9</b></div>"
             .to_owned(),
+        linked(r#"{"name": "Hoe", "offers": {"price": 30}}"#) + "<h1>Hoe</h1><p>£24</p>",
         "<h1>Fees</h1><p>Adults £12</p><p>Children £6</p>".to_owned(),
         "<p>Basket: £0.00</p><h1>Contact</h1><p>Open 9 to 5</p>".to_owned(),
     ] {
