@@ -229,8 +229,7 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
     if let (Work::Message { .. }, Via::Message(id)) = (&work, &message.via) {
         return parts::queue(tx, chat, message, *id, work).await;
     }
-    let mut typed =
-        commands_in(&message.text).into_iter().map(|it| Work::from_text(&message.name, &it));
+    let mut typed = Work::commands_in(&message.text).into_iter();
     let first = typed.next().filter(|_| typed.len() > 0).unwrap_or(work);
     let turn = tx
         .enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &first) })
@@ -263,22 +262,6 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
         .await?;
     }
     Ok(())
-}
-
-/// Each line that starts with a command starts a new one.
-fn commands_in(text: &str) -> Vec<String> {
-    let mut all: Vec<String> = Vec::new();
-    for line in text.lines() {
-        // Telegram's menu adds the bot's name, as in `/jobs@bot`.
-        let first = line.split_whitespace().next().unwrap_or_default();
-        let command = first.split('@').next().unwrap_or(first);
-        match (all.last_mut(), Work::from_text("", command)) {
-            (_, Work::Command { .. }) => all.push(line.replacen(first, command, 1)),
-            (Some(last), _) => *last += &format!("\n{line}"),
-            (None, _) => {}
-        }
-    }
-    all
 }
 
 fn overheard(message: &Incoming, work: Work) -> Overheard {

@@ -87,8 +87,13 @@ impl Terminal {
     pub async fn submit(app: &App, line: &str) -> Result<(Chat, TurnId)> {
         let mut tx = app.store.write().await?;
         let chat = tx.upsert_chat(&Place::at(Address::Terminal)).await?;
-        let work = Work::from_text("owner", line);
-        let turn = tx.enqueue_work(NewWork::new(&chat, Person::Terminal, &work)).await?;
+        let mut commands = Work::commands_in(line).into_iter();
+        let first = commands.next().unwrap_or_else(|| Work::from_text("owner", line));
+        let turn = tx.enqueue_work(NewWork::new(&chat, Person::Terminal, &first)).await?;
+        for command in commands {
+            let work = NewWork::new(&chat, Person::Terminal, &command);
+            tx.enqueue_work(NewWork { parent: turn, ..work }).await?;
+        }
         tx.commit().await?;
         Ok((chat, turn.context("the message was not queued")?))
     }

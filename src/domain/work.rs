@@ -78,6 +78,22 @@ impl Work {
         }
     }
 
+    /// Each line that starts with a command starts a new one. There are none unless the first does.
+    pub fn commands_in(text: &str) -> Vec<Self> {
+        let mut all: Vec<String> = Vec::new();
+        for line in text.trim().lines() {
+            // Telegram's menu adds the bot's name, as in `/jobs@bot`.
+            let first = line.split_whitespace().next().unwrap_or_default();
+            let command = first.split('@').next().unwrap_or(first);
+            match (all.last_mut(), Self::from_text("", command)) {
+                (_, Self::Command { .. }) => all.push(line.replacen(first, command, 1)),
+                (Some(last), _) => *last += &format!("\n{line}"),
+                (None, _) => break,
+            }
+        }
+        all.iter().map(|command| Self::from_text("", command)).collect()
+    }
+
     /// `None` unless it is a person's message.
     pub fn part(&self) -> Option<&Part> {
         match self {
