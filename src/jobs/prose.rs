@@ -146,10 +146,13 @@ fn purpose(watch: &Watch) -> String {
     let source = text::one_line(&watch.source.to_string(), 200);
     let part = watch.options.select.as_ref().map(|it| format!("{it} in ")).unwrap_or_default();
     let rule = watch.rule.as_awaited();
+    let ignoring =
+        watch.options.ignore.as_ref().map(|it| format!(", ignoring lines that match {it}"));
+    let ignoring = ignoring.unwrap_or_default();
     match (watch.is_pushed(), watch.rule.is_about_outages()) {
         (true, true) => "tell when it goes down, by missing one or reporting a failure".to_owned(),
-        (true, false) => format!("tell when {part}its body {rule}"),
-        (false, _) => format!("check {part}{source}, and tell when it {rule}"),
+        (true, false) => format!("tell when {part}its body {rule}{ignoring}"),
+        (false, _) => format!("check {part}{source}, and tell when it {rule}{ignoring}"),
     }
 }
 
@@ -277,7 +280,9 @@ fn record(watch: &Watch, runs: &[Run]) -> String {
     let checks: Vec<&Run> = runs.iter().filter(|run| run.result.is_some()).collect();
     let is_outage = watch.rule.is_about_outages();
     let is_bad = |run: &&&Run| {
-        run.state == RunState::Failed || (is_outage && run.result == Some(CheckResult::Amiss))
+        // A slow check is amiss too, and has a value.
+        run.state == RunState::Failed
+            || (run.result == Some(CheckResult::Amiss) && (is_outage || run.value.is_none()))
     };
     let (good, bad) =
         if is_outage { ("found it up", "found it down") } else { ("worked", "failed") };

@@ -83,6 +83,7 @@ async fn a_long_retry_after_is_told_at_once_and_kept() {
     has(&w.telegram.shows(OWNER, "is broken for now").await.text, &["429", "a wait of 1h"]);
     let wait = w.sql("SELECT CAST((next_at - created_at) / 60000 AS TEXT) FROM jobs").await;
     assert_eq!(wait, ["60"]);
+    has(&w.ask(OWNER, "/jobs explain 1").await, &["1 of the last "]);
     w.site.html("/p", "open");
     w.skip(TimeDelta::minutes(61));
     w.telegram.shows(OWNER, "works again").await;
