@@ -64,6 +64,17 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
                 );
                 jobs::prepare_pause(&mut db, actor, which, end).await?
             }
+            (Err(JobError::NotFound(_)), None)
+                if let Some((id, stray)) = rest.split_once(' ')
+                    && id.parse::<i64>().is_ok() =>
+            {
+                let end = if verb == JobVerb::Pause {
+                    ", with `for 2h` or `until monday` to end it"
+                } else {
+                    ""
+                };
+                bail!("`{stray}` has no effect; write /jobs {word} {id}{end}")
+            }
             (change, _) => change?,
         };
         drop(db);

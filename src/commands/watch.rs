@@ -1,12 +1,16 @@
 //! `/watch` and `/quiet`.
 
+use std::str::FromStr;
+
 use anyhow::{Result, bail, ensure};
 
 use super::{Answer, Invocation};
 use crate::{
-    jobs, time,
-    time::Hours,
-    watches::{Options, WatchSpec},
+    jobs,
+    text::number,
+    time,
+    time::{Hours, Zone},
+    watches::{Options, RuleName, WatchSpec},
 };
 
 const USAGE: &str = "Write, for example:\n/watch example.org/news\n\
@@ -50,6 +54,11 @@ fn parse(text: &str) -> Result<WatchSpec> {
     );
     for (keyword, text) in &clauses {
         ensure!(!text.is_empty(), "`{keyword}` needs something after it. {USAGE}");
+        if let Some((typed, meant)) = hidden_clause(keyword, text, &clauses) {
+            bail!(
+                "`{typed}` would be part of `{keyword}`; write `{meant}`, or put the whole value in double quotes"
+            );
+        }
     }
     let clause = |name| {
         clauses.iter().find(|(keyword, _)| keyword == name).map(|it| unquoted(&it.1).to_owned())
@@ -72,6 +81,39 @@ fn parse(text: &str) -> Result<WatchSpec> {
     })
 }
 
+/// Two words within a value that were meant as a clause, as typed and as they should be.
+fn hidden_clause(
+    keyword: &str,
+    value: &str,
+    clauses: &[(String, String)],
+) -> Option<(String, String)> {
+    let is_unused = |keyword: &str| clauses.iter().all(|(known, _)| known != keyword);
+    let is_a_rule = |word: &str| RuleName::from_str(word).is_ok();
+    let fits = |keyword: &str, next: &str| match keyword {
+        "every" => time::parse_duration(next).is_ok(),
+        "until" => time::parse_end(next, time::now(), Zone::UTC).is_ok(),
+        "when" => is_a_rule(next),
+        "select" => next.starts_with(['.', '#', '$']),
+        _ => false,
+    };
+    let unquoted = value.split(['"', '“']).next().unwrap_or_default();
+    let words: Vec<&str> = unquoted.split_whitespace().skip(1).collect();
+    words.array_windows().find_map(|[word, next]| {
+        let is_meant = |known: &&str| {
+            strsim::damerau_levenshtein(known, &word.to_lowercase()) == 1
+                && is_unused(known)
+                && fits(known, next)
+        };
+        let lacks_its_when = keyword == "name"
+            && is_unused("when")
+            && is_a_rule(word)
+            && number::parse_number(next).is_some();
+        let meant = KEYWORDS.into_iter().find(is_meant).map(|known| format!("{known} {next}"));
+        let meant = meant.or_else(|| lacks_its_when.then(|| format!("when {word} {next}")))?;
+        Some((format!("{word} {next}"), meant))
+    })
+}
+
 /// Whether it looks like `confirm=3`.
 fn is_a_key(word: &str) -> bool {
     let key = word.split_once('=').map(|(key, _)| key);
@@ -80,7 +122,11 @@ fn is_a_key(word: &str) -> bool {
 
 fn unquoted(text: &str) -> &str {
     let text = text.trim();
-    text.strip_prefix(['"', '“']).and_then(|text| text.strip_suffix(['"', '”'])).unwrap_or(text)
+    let within = |(open, close)| text.strip_prefix::<&[char]>(open)?.strip_suffix::<&[char]>(close);
+    [(&['"', '“'][..], &['"', '”'][..]), (&['\'', '‘'], &['\'', '’'])]
+        .into_iter()
+        .find_map(within)
+        .unwrap_or(text)
 }
 
 pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {
@@ -124,6 +170,9 @@ mod tests {
         assert_eq!(spec.value.as_deref(), Some("closed until May"));
         assert_eq!(spec.until, None);
         assert_eq!(spec.name.as_deref(), Some("Say my name"));
+        let spec = parse("a.org when lacks 'sold out' name Best ever game").unwrap();
+        assert_eq!(spec.value.as_deref(), Some("sold out"));
+        assert_eq!(spec.name.as_deref(), Some("Best ever game"));
     }
 
     #[test]
@@ -133,6 +182,10 @@ mod tests {
             ("a.org often", "`often`"),
             ("a.org every", "`every` needs"),
             ("a.org when contains sale confirm=3", "`confirm=3`"),
+            ("a.org ignore ^Updated wen down", "write `when down`"),
+            ("a.org when lacks sold out untill friday", "write `until friday`"),
+            ("a.org name Kettle evry 10m", "write `every 10m`"),
+            ("a.org name Kettle below 40", "write `when below 40`"),
             ("a.org name 27\" screen every 1h", "not closed"),
         ] {
             let error = parse(text).unwrap_err().to_string();

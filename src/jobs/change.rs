@@ -1,6 +1,6 @@
 //! Changes to jobs that have been checked, and applying them.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{
     Actor, JobError, JobView,
@@ -69,7 +69,7 @@ pub async fn prepare_pause(
     until: &str,
 ) -> JobResult<Change> {
     let job = lookup::find_to_change(db, actor, which).await?;
-    let end = time::parse_moment(until, time::now(), job.zone).context("until")?;
+    let end = time::parse_moment(until, time::now(), job.zone)?;
     Ok(Change(Step::Pause(job.id, Some(end))))
 }
 

@@ -13,7 +13,6 @@ use crate::{
     access::{Permission, Requester},
     app::App,
     domain::Job,
-    errors::bail,
     time,
     time::{MINUTE, Millis, Schedule, When},
     watches,
@@ -61,13 +60,9 @@ pub async fn prepare_watch(
         let reporting = if stays_here { Reporting::SameChat } else { Reporting::OtherChat };
         let check = watches::first_check(app, by.origin, &watch, reporting).await?;
         if let FirstReport::Seen { number: Some(number), shown, .. } = &check.report
-            && spec.is_in_per_cent()
-            && !number.may_be_in_per_cent()
+            && let Some(limit) = &spec.value
         {
-            bail!(
-                "`{}` is a percentage, and what is watched is not: {shown}; give the amount itself",
-                spec.value.as_deref().unwrap_or_default()
-            );
+            number.check_limit(limit, shown)?;
         }
         draft.first_check = Some(check);
     }

@@ -130,9 +130,7 @@ impl Rule {
         let number = || {
             let value = value.with_context(|| needs("40 or 1.299,00"))?;
             let read = number::parse_number(value).map(|it| it.value);
-            read.with_context(|| {
-                format!("`{value}` is not one finite number; write when {name} 40")
-            })
+            read.with_context(|| format!("`{value}` is not one plain number; write when {name} 40"))
         };
         Ok(match name {
             RuleName::Changes | RuleName::Down if let Some(value) = value => {

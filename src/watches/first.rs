@@ -17,8 +17,9 @@ use super::{
 use crate::{
     app::App,
     domain::{Job, Origin},
+    errors::ensure,
     store::Tx,
-    text::number::Unit,
+    text::number::{self, Unit},
     time::Millis,
 };
 
@@ -53,9 +54,31 @@ pub struct FirstNumber {
 }
 
 impl FirstNumber {
-    /// A program's bare number may be a percentage, while a page would show the sign.
-    pub fn may_be_in_per_cent(&self) -> bool {
-        self.unit == Unit::Percent || (self.unit == Unit::Plain && self.origin.is_none())
+    /// Refuses a limit, as it was typed, that is not of this number's kind. `shown` is the text that
+    /// the number was read from.
+    pub fn check_limit(&self, limit: &str, shown: &str) -> Result<()> {
+        // A program's bare number may be a percentage, while a page would show the sign.
+        let may_be_in_per_cent =
+            self.unit == Unit::Percent || (self.unit == Unit::Plain && self.origin.is_none());
+        ensure!(
+            may_be_in_per_cent || !limit.contains('%'),
+            "`{limit}` is a percentage, and what is watched is not: {shown}; give the amount itself"
+        );
+        let priced_in = number::currencies(shown);
+        ensure!(
+            self.unit != Unit::Money
+                || priced_in.is_empty()
+                || number::currencies(limit).iter().all(|it| priced_in.contains(it)),
+            "`{limit}` is in another currency than the price, {shown}; give the amount in that one"
+        );
+        let may_be_grouped = limit.split_once('.').is_some_and(|(_, last)| last.len() == 3);
+        let is_small = number::parse_number(limit).is_some_and(|it| it.value * 100.0 < self.value);
+        ensure!(
+            !(self.unit == Unit::Money && may_be_grouped && is_small && !limit.starts_with('0')),
+            "`{limit}` has a decimal point, and the price is {shown}; for thousands write {}",
+            limit.replace('.', "")
+        );
+        Ok(())
     }
 }
 

@@ -30,7 +30,7 @@ mod timing;
 pub use alerts::{release_alerts, with_buttons};
 pub use call::{Call, Received, receive};
 pub use check::check;
-pub use conditions::{Input, Tone};
+pub use conditions::{Input, RuleName, Tone};
 pub use first::{FirstCheck, FirstReport, Reporting, first_check};
 pub use options::Options;
 pub use reading::Extract;

@@ -116,11 +116,6 @@ impl WatchSpec {
         ];
         cases.into_iter().find(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))
     }
-
-    /// Whether the rule's value is given as a percentage.
-    pub fn is_in_per_cent(&self) -> bool {
-        self.value.as_ref().is_some_and(|value| value.contains('%'))
-    }
 }
 
 impl Watch {
@@ -246,7 +241,7 @@ mod tests {
             (json!({ "url": "a.org", "value": "4" }), "`4` has no effect"),
             (json!({ "url": "a.org", "when": "down", "value": "ok" }), "`ok` has no effect"),
             (json!({ "url": "a.org", "when": "belwo", "value": "4" }), "did you mean below"),
-            (json!({ "url": "a.org", "when": "below", "value": "1e999" }), "not one finite number"),
+            (json!({ "url": "a.org", "when": "below", "value": "1e999" }), "not one plain number"),
             (json!({ "url": "a.org", "when": "below", "value": "4 or 5" }), "`4 or 5`"),
             (json!({ "url": "a.org", "when": "down", "ignore": "x" }), "`ignore` has no effect"),
             (json!({ "url": "tcp://a.org:22", "select": "p" }), "`select` has no effect"),

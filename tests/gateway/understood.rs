@@ -61,11 +61,16 @@ async fn each_command_of_a_message_is_carried_out_and_stray_words_are_named() {
     w.telegram.say(OWNER, "/remind in 1h soak\nthe beans\n/remind in 2h boil them");
     w.telegram.shows(OWNER, "Added job 2").await;
     has(&w.ask(OWNER, "/jobs").await, &[": soak the beans", ": boil them"]);
+    has(&w.cli(&["chat", "-m", "/timezone\n/quiet"]).await.1, &["UTC", "no quiet hours"]);
     let price = w.site.html("/p", "<p class=price>12,50 €</p>");
+    let dear = w.site.html("/d", "<h1>Piano</h1><p class=price>1.450,00 €</p>");
     for (typed, named) in [
         (format!("/watch {price} when down status 401"), "`status 401` has no effect"),
         (format!("/watch {price} select .price when below 10%"), "`10%` is a percentage"),
-        (format!("/watch {price} select .price when below 1k"), "`1k` is not one finite number"),
+        (format!("/watch {price} select .price when below 1k"), "`1k` is not one plain number"),
+        (format!("/watch {price} select .price when below $10"), "`$10` is in another currency"),
+        (format!("/watch {dear} when below 1.200"), "for thousands write 1200"),
+        ("/jobs pause 1 untill monday".to_owned(), "`untill monday` has no effect"),
         ("/jobs puase 1".to_owned(), "did you mean /jobs pause 1?"),
         ("/jobs remove 1 until friday".to_owned(), "only a pause has an end"),
         ("/new topic".to_owned(), "`topic` has no effect"),
@@ -141,6 +146,7 @@ async fn lists_show_what_is_down_or_holding_and_the_first_check_is_a_run() {
     w.ask(OWNER, &format!("/watch {gone} when down name Wiki")).await;
     w.ask(OWNER, &format!("/watch {up} select .price when below 40 name Hoe")).await;
     has(&w.ask(OWNER, "/jobs").await, &["– down since ", "– below 40 since "]);
+    has(&w.ask(OWNER, &format!("/watch {up} ignore ^Ad")).await, &["lines that match ^Ad"]);
     let status = w.ask(OWNER, "/status").await;
     has(&status, &["#2 Wiki: down since ", "#3 Hoe: below 40 since "]);
     lacks(&status, &["Shop"]);
