@@ -42,7 +42,9 @@ pub async fn finish_turn(
         Work::Task { run, late, .. } => {
             finish_task(&mut tx, row, outcome, *run, late.as_deref()).await?
         }
-        Work::Then { run, fallback, .. } => pass_on(&mut tx, outcome, *run, fallback).await?,
+        Work::Then { run, fallback, .. } => {
+            pass_on(&mut tx, conversation, outcome, *run, fallback).await?
+        }
         _ => {
             answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens)).await?
         }
@@ -189,14 +191,21 @@ async fn finish_task(
 /// What the model made of a watch's news, or the plain notice if it made nothing of it.
 async fn pass_on(
     tx: &mut Tx,
+    conversation: ConversationId,
     outcome: &TurnOutcome,
     run: RunId,
     fallback: &str,
 ) -> Result<FinalState> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(FinalState::Stopped) };
+    let (_, fold) = tx.prefix_and_fold(conversation).await?;
+    let was_cut = fold.capped.is_some();
+    let caveat = if was_cut { "\n\nThe model could not read all of this change." } else { "" };
     let (state, body) = match outcome {
         TurnOutcome::Answered(reply) if !text::is_silence(&reply.text) => {
-            (FinalState::Done, MessageBody::markdown(words(reply)))
+            (FinalState::Done, MessageBody::markdown(format!("{}{caveat}", words(reply))))
+        }
+        TurnOutcome::Answered(_) if was_cut => {
+            (FinalState::Done, MessageBody::plain(format!("{fallback}{caveat}")))
         }
         TurnOutcome::Empty(_) | TurnOutcome::Failed(_) => {
             (FinalState::Failed, MessageBody::plain(fallback))

@@ -72,6 +72,23 @@ async fn then_is_given_the_whole_change_with_its_links() {
 }
 
 #[tokio::test]
+async fn a_model_that_cannot_read_a_whole_change_cannot_silence_it() {
+    let w = World::started_with("model.context_tokens = 8000").await;
+    let url = w.site.html("/p", "<p>No flats</p>");
+    let add = json!({ "action": "add", "url": url, "every": "150ms", "then": "judge the flats" });
+    w.tool("watch", add).await;
+    w.model.on("− No flats", [says("NO_REPLY")]);
+    w.site.html(
+        "/p",
+        &(0..4000).map(|n| format!("<p>Flat {n} has two rooms</p>")).collect::<String>(),
+    );
+    has(
+        &w.telegram.shows(OWNER, "could not read all of this change").await.text,
+        &["+ Flat 0 has"],
+    );
+}
+
+#[tokio::test]
 async fn a_stored_watch_takes_the_new_reading_as_its_baseline_in_silence() {
     let mut w = without_a_model().await;
     let site = w.site.clone();
