@@ -328,7 +328,6 @@ impl State {
             self.recent = vec![digest];
             return None;
         };
-        let changes = diff::lines(old, new);
         let Count { confirmed, flipped } = self.count(watch, digest != *last);
         // A text that keeps taking new values is news each time. It counts as flapping only if it
         // returns to an earlier value, or if it differs at every one of ten frequent checks, as a
@@ -339,7 +338,12 @@ impl State {
             self.recent.push(digest);
             self.recent.drain(..self.recent.len().saturating_sub(10));
         }
-        let told = match self.track_flapping(flipped, may_be_unstable) {
+        let flapping = self.track_flapping(flipped, may_be_unstable);
+        if flapping.is_none() && !confirmed {
+            return None;
+        }
+        let changes = diff::lines(old, new);
+        let told = match flapping {
             Some(NewsKind::Settled) if changes.short.is_empty() => {
                 news(NewsKind::Settled, "has settled as it was", "")
             }
@@ -352,7 +356,7 @@ impl State {
                     format!("{advice}\n{}", changes.short),
                 ));
             }
-            None if !confirmed || changes.short.is_empty() => return None,
+            None if changes.short.is_empty() => return None,
             // The baseline stays, so that the settled text is compared with the last one told.
             None if self.unstable => return Some(changed("changed", changes)),
             None => changed("changed", changes),
