@@ -217,14 +217,7 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
             "A member can send {MEMBER_MESSAGES} messages a minute, so I have not read the last. \
              Please wait a minute and send it again."
         );
-        let key = Some(format!("flood:{}:{}", message.person, now / MINUTE));
-        return tx
-            .enqueue_message(Outgoing {
-                key,
-                proactive: false,
-                ..Outgoing::notice(chat.id, MessageBody::plain(text))
-            })
-            .await;
+        return tell_limit(tx, chat, &format!("{}:{}", message.person, now / MINUTE), text).await;
     }
     if let (Work::Message { .. }, Via::Message(id)) = (&work, &message.via) {
         return parts::queue(tx, chat, message, *id, work).await;
@@ -239,13 +232,7 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
             let text = format!(
                 "A member can send {MEMBER_MESSAGES} commands at once, so I have not read the rest."
             );
-            let notice = Outgoing::notice(chat.id, MessageBody::plain(text));
-            tx.enqueue_message(Outgoing {
-                key: Some(format!("flood:{key}")),
-                proactive: false,
-                ..notice
-            })
-            .await?;
+            tell_limit(tx, chat, &key, text).await?;
             break;
         }
         let key = format!("{key}:{number}");
@@ -262,6 +249,13 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
         .await?;
     }
     Ok(())
+}
+
+/// Tells a member of a limit, once for each `key`.
+async fn tell_limit(tx: &mut Tx, chat: &Chat, key: &str, text: String) -> Result<()> {
+    let notice = Outgoing::notice(chat.id, MessageBody::plain(text));
+    tx.enqueue_message(Outgoing { key: Some(format!("flood:{key}")), proactive: false, ..notice })
+        .await
 }
 
 fn overheard(message: &Incoming, work: Work) -> Overheard {

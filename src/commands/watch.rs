@@ -122,11 +122,8 @@ fn is_a_key(word: &str) -> bool {
 
 fn unquoted(text: &str) -> &str {
     let text = text.trim();
-    let within = |(open, close)| text.strip_prefix::<&[char]>(open)?.strip_suffix::<&[char]>(close);
-    [(&['"', '“'][..], &['"', '”'][..]), (&['\'', '‘'], &['\'', '’'])]
-        .into_iter()
-        .find_map(within)
-        .unwrap_or(text)
+    let within = |open: [char; 2], close: [char; 2]| text.strip_prefix(open)?.strip_suffix(close);
+    within(['"', '“'], ['"', '”']).or_else(|| within(['\'', '‘'], ['\'', '’'])).unwrap_or(text)
 }
 
 pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {

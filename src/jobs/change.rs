@@ -28,8 +28,7 @@ pub struct Change(Step);
 enum Step {
     Save(Box<Draft>),
     Do(JobVerb, JobId),
-    /// With the time at which it ends by itself.
-    Pause(JobId, Option<Millis>),
+    PauseUntil(JobId, Millis),
 }
 
 pub enum Outcome {
@@ -57,8 +56,7 @@ pub async fn prepare_verb(
     verb: JobVerb,
     which: &str,
 ) -> JobResult<Change> {
-    let id = lookup::find_to_change(db, actor, which).await?.id;
-    Ok(Change(if verb == JobVerb::Pause { Step::Pause(id, None) } else { Step::Do(verb, id) }))
+    Ok(Change(Step::Do(verb, lookup::find_to_change(db, actor, which).await?.id)))
 }
 
 /// A pause that ends by itself. `until` is a time or a length.
@@ -70,7 +68,7 @@ pub async fn prepare_pause(
 ) -> JobResult<Change> {
     let job = lookup::find_to_change(db, actor, which).await?;
     let end = time::parse_moment(until, time::now(), job.zone)?;
-    Ok(Change(Step::Pause(job.id, Some(end))))
+    Ok(Change(Step::PauseUntil(job.id, end)))
 }
 
 impl Change {
@@ -78,7 +76,7 @@ impl Change {
         let (verb, id, resume_at) = match self.0 {
             Step::Save(draft) => return save(tx, *draft).await,
             Step::Do(verb, id) => (verb, id, None),
-            Step::Pause(id, until) => (JobVerb::Pause, id, until),
+            Step::PauseUntil(id, end) => (JobVerb::Pause, id, Some(end)),
         };
         let old = reread(tx, id).await?;
         let mut job = old.clone();

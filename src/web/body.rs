@@ -2,11 +2,11 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use reqwest::{Response, header::CONTENT_ENCODING};
 
-use super::read_body;
+use super::{check_size, read_body};
 
 /// `deflate` is not offered, since servers disagree about what it means.
 pub const ENCODINGS: &str = "gzip, br";
@@ -22,16 +22,12 @@ pub async fn read(response: Response, limit: usize) -> Result<Vec<u8>> {
         Some(b"gzip" | b"x-gzip") => Box::new(MultiGzDecoder::new(&sent[..])),
         Some(b"deflate") => Box::new(ZlibDecoder::new(&sent[..])),
         Some(b"zstd" | b"compress") => {
-            anyhow::bail!("it is compressed in a way that was not asked for")
+            bail!("it is compressed in a way that was not asked for")
         }
         _ => return Ok(sent),
     };
     let mut body = Vec::new();
     decoder.take(limit as u64 + 1).read_to_end(&mut body).context("its compression is damaged")?;
-    ensure!(
-        body.len() <= limit,
-        "the response is larger than the limit of {} MB",
-        limit.div_ceil(1 << 20)
-    );
+    check_size(body.len(), limit)?;
     Ok(body)
 }

@@ -52,14 +52,19 @@ pub fn service_client(config: &Config, url: &Url) -> Result<ClientBuilder> {
 pub async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| anyhow!(cause(&error)))? {
-        ensure!(
-            body.len() + chunk.len() <= limit,
-            "the response is larger than the limit of {} MB",
-            limit.div_ceil(1 << 20)
-        );
+        check_size(body.len() + chunk.len(), limit)?;
         body.extend_from_slice(&chunk);
     }
     Ok(body)
+}
+
+fn check_size(size: usize, limit: usize) -> Result<()> {
+    ensure!(
+        size <= limit,
+        "the response is larger than the limit of {} MB",
+        limit.div_ceil(1 << 20)
+    );
+    Ok(())
 }
 
 /// Why a request failed, without its address, which may hold a token.

@@ -101,11 +101,7 @@ impl<'a> Shop<'a> {
         let plain = || near.iter().filter(|it| it.look == Look::Plain);
         for candidate in plain() {
             if let Some(agreeing) = stated.iter().find(|it| it.value == candidate.value) {
-                let origin = format!(
-                    "the price by the title, which the shop's {} confirms",
-                    agreeing.format
-                );
-                return Some(candidate.price(origin));
+                return Some(candidate.confirmed_by(agreeing.format));
             }
         }
         let standing_out = plain().find(|it| it.is_labelled).or_else(|| {
@@ -133,10 +129,7 @@ impl<'a> Shop<'a> {
         const FORMAT: &str = "embedded data";
         let prices = stated::in_scripts(self.page);
         if let Some(candidate) = near.iter().find(|it| prices.contains(&it.value)) {
-            return Some(
-                candidate
-                    .price(format!("the price by the title, which the shop's {FORMAT} confirms")),
-            );
+            return Some(candidate.confirmed_by(FORMAT));
         }
         // With no price on show, a whole number could be in cents.
         match prices[..] {
@@ -157,6 +150,10 @@ impl<'a> Shop<'a> {
 }
 
 impl Candidate<'_> {
+    fn confirmed_by(&self, format: &str) -> Figure {
+        self.price(format!("the price by the title, which the shop's {format} confirms"))
+    }
+
     fn price(&self, origin: String) -> Figure {
         Figure { value: self.value, unit: Unit::Money, shown: self.line.clone(), origin }
     }
@@ -170,11 +167,11 @@ fn from_data(value: f64, format: &str) -> Figure {
 /// The heading that is most like the page's own title.
 fn title(page: &Document) -> Option<NodeRef<'_>> {
     let own = page.select("meta[property='og:title']").attr("content").unwrap_or_default();
-    let own = format!("{own} {}", page.select_single("title").text());
+    let own = words(&format!("{own} {}", page.select_single("title").text()));
     ["h1", "h2, [itemprop=name]"].into_iter().find_map(|headings| {
         let found = page.select(headings);
         let named = found.nodes().iter().filter(|it| !it.text().trim().is_empty());
-        let shared = |it: &&NodeRef| words(&it.text()).intersection(&words(&own)).count();
+        let shared = |it: &&NodeRef| words(&it.text()).intersection(&own).count();
         named.rev().max_by_key(shared).copied()
     })
 }
