@@ -85,12 +85,14 @@ pub fn stretch(cursor: &mut Cursor) -> Option<Vec<Part>> {
 pub fn clock(cursor: &mut Cursor) -> Option<Clock> {
     let named = cursor.pick(&[
         ("noon|midday|12 noon|twelve noon|lunchtime|lunch time", 12),
-        ("midnight|12 midnight|24 : 00", 0),
+        ("midnight|12 midnight", 0),
         ("end of day|end of the day|the end of the day|eod", 17),
     ]);
     if let Some(hour) = named {
-        let form = if hour == 0 { Form::Midnight } else { Form::Certain };
-        return Some(Clock { time: NaiveTime::from_hms_opt(hour, 0, 0)?, form });
+        return Some(Clock { time: NaiveTime::from_hms_opt(hour, 0, 0)?, form: Form::Certain });
+    }
+    if cursor.take("24 : 00") {
+        return Some(Clock { time: NaiveTime::MIN, form: Form::EndOfDay });
     }
     cursor.attempt(relative_to_the_hour).or_else(|| {
         cursor.attempt(|cursor| {

@@ -75,11 +75,11 @@ impl Moment {
         }
     }
 
-    /// Midnight and the small hours of a night come at the end of the day that is named.
+    /// `24:00` and the small hours of a night come at the end of the day that is named.
     pub fn is_after_its_day(&self, time: NaiveTime) -> bool {
-        let is_midnight = |clock: &Clock| clock.form == Form::Midnight && clock.time == time;
+        let ends_the_day = |clock: &Clock| clock.form == Form::EndOfDay && clock.time == time;
         (self.day_part == Some(DayPart::Night) && time.hour() < 12)
-            || self.clocks.iter().flatten().any(is_midnight)
+            || self.clocks.iter().flatten().any(ends_the_day)
     }
 
     /// The next moment that fits, or the first if all are past. `usual` is for a day with no time.

@@ -57,7 +57,7 @@ fn single_moments() {
         ("tomorrow late afternoon", "03-27 17:00"),
         ("tomorrow at 0530 hours", "03-27 05:30"),
         ("tomorrow 24:00", "03-28 00:00"),
-        ("monday at midnight", "03-30 00:00"),
+        ("monday at midnight", "03-29 00:00"),
         ("tomorrow 9:00 Pacific/Pago_Pago", "03-27 21:00"),
         ("tomorrow 23:00 Pacific/Kiritimati", "03-27 10:00"),
         ("tonight at 1", "03-27 01:00"),
@@ -196,7 +196,7 @@ fn a_time_that_is_past_impossible_or_one_of_two_is_refused() {
         ("5/6 tea", "5 June 2027 at 09:00` or `on Thursday 6 May"),
         ("every second monday tea", "could be"),
         ("tomorrow 3:30 tea", "`03:30` or `3:30pm`"),
-        ("every friday at midnight tea", "on the next day"),
+        ("every friday at 24:00 tea", "on the next day"),
         ("in 5m", "say what"),
     ] {
         match parse_reminder(typed, NOW, Zone::UTC) {
@@ -218,6 +218,7 @@ fn an_interval_may_leave_out_its_every() {
         ("hourly", "every hour"),
         ("day 3:00", "every day at 03:00"),
         ("weekday 9:00", "every weekday at 09:00"),
+        ("weekday midnight", "every weekday at 00:00"),
         ("mon, thu 18:00", "every Monday and Thursday at 18:00"),
         ("every weekend", "every Saturday and Sunday at 09:00"),
         ("month on the 1st", "every month on the 1st at 09:00"),

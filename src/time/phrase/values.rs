@@ -46,8 +46,8 @@ pub struct Clock {
 pub enum Form {
     /// `9pm`, `09:00`, `21:00`.
     Certain,
-    /// `midnight` or `24:00`, which is at the end of a day that is named.
-    Midnight,
+    /// `24:00`, which is at the end of a day that is named.
+    EndOfDay,
     /// `9:00`, which is on the 24-hour clock unless a part of the day says otherwise.
     Digital,
     /// `at 9`, `half past nine`.
@@ -58,7 +58,7 @@ pub enum Form {
 
 impl Form {
     pub fn is_certain(self) -> bool {
-        matches!(self, Self::Certain | Self::Midnight)
+        matches!(self, Self::Certain | Self::EndOfDay)
     }
 }
 
