@@ -48,10 +48,13 @@ pub fn readings(text: &str, zone: Zone) -> Vec<Phrase> {
         extend(Cursor::new(&tokens), &Phrase::default(), rules, &mut found);
         found
     };
-    match with_rules(&RULES) {
-        found if zone.name().starts_with("Europe/") && !found.is_empty() => found,
-        _ => with_rules(&[&RULES[..], &[dates::digits_month_first]].concat()),
+    if zone.name().starts_with("Europe/") {
+        let day_first = with_rules(&RULES);
+        if !day_first.is_empty() {
+            return day_first;
+        }
     }
+    with_rules(&[&RULES[..], &[dates::digits_month_first]].concat())
 }
 
 fn extend(cursor: Cursor, phrase: &Phrase, rules: &[Rule], found: &mut Vec<Phrase>) {
