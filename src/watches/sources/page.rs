@@ -84,11 +84,12 @@ impl Kind for Page {
         }
         let began = Instant::now();
         let page = request.app.web.fetch(&config, fetch).await?;
+        let retry_after = retry_after(&page);
         Ok(Answer {
             took: began.elapsed(),
             certified_until: page.certified_until,
-            retry_after: retry_after(&page),
-            content: content(&self.0, &page, request),
+            retry_after,
+            content: content(&self.0, &page, retry_after, request),
         })
     }
 }
@@ -108,7 +109,12 @@ fn is_login(url: &Url) -> bool {
     LOGIN.is_match(&format!("{}{}", url.host_str().unwrap_or_default(), url.path()))
 }
 
-fn content(asked: &Url, page: &web::Page, request: &Request<'_>) -> Result<Content> {
+fn content(
+    asked: &Url,
+    page: &web::Page,
+    retry_after: Option<Millis>,
+    request: &Request<'_>,
+) -> Result<Content> {
     if page.status == StatusCode::NOT_MODIFIED {
         return Ok(request.nothing_new());
     }
@@ -117,8 +123,7 @@ fn content(asked: &Url, page: &web::Page, request: &Request<'_>) -> Result<Conte
     let needs_content = request.input.is_content() || request.options.select.is_some();
     let needs_login = needs_content && is_login(&page.url) && !is_login(asked);
     ensure!(!needs_login, "{}", login_needed(&page.url));
-    let wait =
-        retry_after(page).map(|it| format!("; it asks for a wait of {}", time::show_duration(it)));
+    let wait = retry_after.map(|it| format!("; it asks for a wait of {}", time::show_duration(it)));
     ensure!(page.status.is_success(), "HTTP {}{}", page.status, wait.unwrap_or_default());
     if !needs_content {
         return Ok(request.nothing_new());
