@@ -7,6 +7,7 @@ use super::{
     calendar::{Calendar, Days, MonthDay, WORKDAYS},
     local,
 };
+use crate::text;
 
 /// From this many evenly spaced times a day, only the first, the last and the gap are named.
 const MANY_TIMES: usize = 5;
@@ -50,9 +51,7 @@ pub fn pace(length: Millis) -> String {
     if let [(1, unit)] = counts[..] {
         return format!("every {unit}");
     }
-    let term = |(count, unit): &(Millis, &str)| {
-        format!("{count} {unit}{}", if *count == 1 { "" } else { "s" })
-    };
+    let term = |(count, unit): &(Millis, &str)| text::counted(*count as usize, unit);
     format!("every {}", counts.iter().map(term).collect::<Vec<_>>().join(" "))
 }
 

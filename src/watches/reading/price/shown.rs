@@ -6,7 +6,10 @@ use std::sync::LazyLock;
 use dom_query::{Document, Matcher, NodeId, NodeRef};
 use regex::Regex;
 
-use crate::text::number::{self, Writer};
+use crate::{
+    text,
+    text::number::{self, Writer},
+};
 
 const INLINE: [&str; 16] = [
     "span", "b", "strong", "i", "em", "sup", "sub", "small", "big", "font", "a", "bdi", "u",
@@ -152,7 +155,7 @@ impl<'a> Shown<'a> {
 
     fn add_text(&mut self, node: NodeRef<'a>, look: Look) {
         let whole = node.text();
-        let words = whole.split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = text::one_line(&whole, usize::MAX);
         if whole.starts_with(char::is_whitespace) && !self.text.ends_with(char::is_whitespace) {
             self.text.push(' ');
         }
