@@ -38,6 +38,7 @@ mod web;
 
 mod store;
 
+mod capacity;
 mod config;
 mod crash;
 mod domain;

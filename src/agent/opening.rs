@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::heading::heading;
 use crate::{
+    capacity::Lease,
     config::redact,
     domain::{Attachment, Entry, Image, Media, Work},
     model,
@@ -72,7 +73,7 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
 /// Returns what to tell the model about the file, and the picture if it is one.
 async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, Option<Image>)> {
     let config = cx.app.config();
-    let content = download(cx, file).await?;
+    let (content, _lease) = download(cx, file).await?;
     if let Media::Voice | Media::QuotedVoice = file.kind {
         let heard = model::transcribe(&config, &safe_name(&file.name), content).await?;
         ensure!(!heard.trim().is_empty(), "I heard no words in it");
@@ -83,7 +84,7 @@ async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, 
         return Ok((told, None));
     }
     let image = match file.kind {
-        Media::Picture => sandbox::isolated(&Picture, &content).await.ok(),
+        Media::Picture => sandbox::isolated(&Picture, &content, cx.workload()).await.ok(),
         _ => None,
     };
     let told = format!("[attached, saved as {path} ({} bytes)]", content.len());
@@ -91,7 +92,7 @@ async fn take(cx: &Context, file: &Attachment, path: String) -> Result<(String, 
     Ok((told, image))
 }
 
-async fn download(cx: &Context, file: &Attachment) -> Result<Vec<u8>> {
+async fn download(cx: &Context, file: &Attachment) -> Result<(Vec<u8>, Lease)> {
     let platform = cx.origin.chat.place.address.platform();
     let source = cx.downloaders.get(&platform);
     let source = source.with_context(|| format!("{platform} is not connected"))?;
@@ -101,11 +102,13 @@ async fn download(cx: &Context, file: &Attachment) -> Result<Vec<u8>> {
         "it is too large; a bot can fetch {} MB, so send a smaller file or a link",
         most >> 20
     );
+    let mut lease = Lease::new(cx.workload());
+    lease.grow(file.bytes.try_into()?).await?;
     let mut failures = 0;
     loop {
         match source.download(&file.reference).await {
             Err(_) if failures + 1 < DOWNLOAD_TRIES => failures += 1,
-            done => return done,
+            done => return Ok((done?, lease)),
         }
         tokio::time::sleep(time::backoff(failures)).await;
     }

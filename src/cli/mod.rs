@@ -32,6 +32,7 @@ use tracing::Level;
 use self::run::Frontend;
 use crate::{
     app::App,
+    capacity::descriptors,
     config::{Home, redact},
     gateway,
     tools::{Registered, Toolbox},
@@ -172,7 +173,12 @@ fn with_runtime(verb: Verb, frontend: Frontend, added: Vec<Registered>) -> Resul
     if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
         runtime.worker_threads(1);
     }
-    let runtime = runtime.enable_all().build()?;
+    if let Err(error) = descriptors::raise_limit() {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    // A name lookup holds a thread, and hanging ones must leave some for everything else.
+    let threads = 512 + descriptors::for_checks() + descriptors::for_slow_checks();
+    let runtime = runtime.max_blocking_threads(threads).enable_all().build()?;
     let done = runtime.block_on(async {
         let home = Home::open()?;
         let tools = Arc::new(Toolbox::new(added)?);

@@ -100,7 +100,8 @@ impl Context {
             fetch.body = body.map(str::to_owned);
         };
         let error = match self.call.fetch(&url, shape).await {
-            Ok(page) => return Ok(Response(page)),
+            // A tool may keep one response while it asks for the next, which must not wait for it.
+            Ok(page) => return Ok(Response(web::Page { lease: None, ..page })),
             Err(ToolError::Failed(error)) => error,
             Err(ToolError::Revoked) => anyhow!("the caller has lost their access"),
             Err(ToolError::NeedsApproval(question)) => {

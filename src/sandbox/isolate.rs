@@ -4,21 +4,30 @@
 use std::{
     io::{self, BufRead, Read, Write},
     process::Stdio,
+    sync::LazyLock,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    sync::Semaphore,
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::{
+    capacity,
+    capacity::{Class, Room, Workload},
 };
 
 const MEMORY: u64 = 2 << 30;
 const MOST_OUTPUT: u64 = 64 << 20;
 
-static AT_ONCE: Semaphore = Semaphore::const_new(4);
+static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
+    Class::ALL.map(|class| match class {
+        Class::Person => Room::new(8, 2),
+        Class::Check => Room::new(4, 2),
+        Class::Background | Class::SlowCheck => Room::new(2, 1),
+    })
+});
 
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
@@ -41,24 +50,28 @@ pub trait Isolated: Serialize + DeserializeOwned {
     fn run(self, document: Vec<u8>) -> Result<Self::Output>;
 }
 
-pub async fn isolated<J: Isolated>(job: &J, document: &[u8]) -> Result<J::Output, ParseError> {
+pub async fn isolated<J: Isolated>(
+    job: &J,
+    document: &[u8],
+    workload: Workload,
+) -> Result<J::Output, ParseError> {
+    let _place = PARSERS[workload.class as usize].enter(workload.tenant).await;
     let start = async {
-        let turn = AT_ONCE.acquire().await?;
         let mut command = super::helper("parse")?;
         command.arg(J::NAME).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.kill_on_drop(true).spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
-        anyhow::Ok((turn, child, pipes, format!("{}\n", serde_json::to_string(job)?)))
+        anyhow::Ok((child, pipes, format!("{}\n", serde_json::to_string(job)?)))
     };
-    let (_turn, _child, (mut input, output), request) =
-        start.await.map_err(ParseError::NotStarted)?;
+    let (_child, (mut input, output), request) = start.await.map_err(ParseError::NotStarted)?;
     let exchange = async move {
         input.write_all(request.as_bytes()).await?;
         input.write_all(document).await?;
         drop(input);
         let mut answer = Vec::new();
         output.take(MOST_OUTPUT).read_to_end(&mut answer).await?;
-        anyhow::Ok(serde_json::from_slice::<Result<J::Output, String>>(&answer)?)
+        let read = || serde_json::from_slice::<Result<J::Output, String>>(&answer);
+        anyhow::Ok(capacity::off_thread_if_large(answer.len(), read)?)
     };
     match tokio::time::timeout(Duration::from_secs(job.seconds()), exchange).await {
         Ok(Ok(answer)) => answer,

@@ -1,4 +1,5 @@
-//! Starting the checks that are due. They run outside any transaction, many at a time.
+//! Starting the checks that are due. Each then waits its turn in a queue of its own kind, so those
+//! that have to wait keep no other from starting.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -16,12 +17,13 @@ use crate::{
     watches,
 };
 
-/// The most checks under way at once. Most of them only wait for their host, so the number is high
-/// enough that one slow host does not hold up the others.
-const MOST_RUNNING: usize = 1000;
+/// How many more checks each reading of the table may start.
+const BATCH: i64 = 256;
 const POLL: Duration = Duration::from_secs(1);
 /// However busy it gets, the table is read no more often than this.
 const LEAST_PAUSE: Duration = Duration::from_millis(25);
+/// The checks under way are among the rows that are read, so the pause grows with their number.
+const PAUSE_FOR_EACH: Duration = Duration::from_micros(50);
 
 pub async fn serve(app: Arc<App>) {
     let mut checks = JoinSet::new();
@@ -37,11 +39,11 @@ pub async fn serve(app: Arc<App>) {
             <_>::default()
         });
         let busy: std::collections::HashSet<JobId> = under_way.values().copied().collect();
-        for id in due.into_iter().filter(|id| !busy.contains(id)).take(MOST_RUNNING - busy.len()) {
+        for id in due.into_iter().filter(|id| !busy.contains(id)) {
             under_way.insert(checks.spawn(check(app.clone(), id)).id(), id);
         }
         let wait = next.map_or(POLL, |at| time::to_std(at - time::now()).min(POLL));
-        let rested = Instant::now() + LEAST_PAUSE;
+        let rested = Instant::now() + LEAST_PAUSE + PAUSE_FOR_EACH * under_way.len() as u32;
         tokio::select! {
             Some(ended) = checks.join_next_with_id() => {
                 under_way.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
@@ -57,14 +59,14 @@ pub async fn serve(app: Arc<App>) {
 async fn find_due(app: &App, under_way: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
     watches::release_alerts(app).await?;
     let taken = app.store.claimed_elsewhere(Claim::Watch).await?;
-    let limit = i64::try_from(under_way + taken.len())? + 64;
+    let limit = i64::try_from(under_way + taken.len())? + BATCH;
     let upcoming = app.store.read().await?.upcoming_checks(limit).await?;
     let now = time::now();
     let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
     let is_ours = |(id, at): &&(JobId, Millis)| {
         !taken.contains(&id.0) && (app.store.is_assigned(id.0) || now - at > time::SECOND)
     };
-    let has_more = due.len() as i64 == limit && under_way < MOST_RUNNING;
+    let has_more = due.len() as i64 == limit;
     Ok((
         due.iter().filter(is_ours).map(|(id, _)| *id).collect(),
         later.first().map(|(_, at)| *at).or(has_more.then_some(now)),

@@ -42,14 +42,14 @@ pub use outbox::{Attempt, Delivery, DeliveryState, Outgoing, PiecePosition};
 pub use overview::{ConversationSummary, Counts, Node};
 pub use search::{Passage, chat_source};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AnyConnection, AnyPool, Row, any::AnyRow, pool::PoolConnection};
+use sqlx::{AnyConnection, AnyPool, Row, any::AnyRow};
 use tokio::sync::Notify;
 pub use usage::{Account, Spent};
 pub use watches::HeldAlert;
 
 use self::{
     cluster::Cluster,
-    readers::{Reader, Readers},
+    readers::{Purpose, Reader, Readers},
     writer::{Durability, Loan, RolledBack, Writer},
 };
 
@@ -84,10 +84,21 @@ impl Topic {
 
 impl Store {
     pub async fn read(&self) -> Result<Db> {
-        let connection = match self.cluster {
-            Some(_) => Connection::Pooled(self.readers.acquire().await?),
-            None => Connection::Kept(self.kept.lend(&self.readers).await?),
-        };
+        self.read_for(Purpose::Prompt).await
+    }
+
+    /// Thousands of checks can fall due together.
+    pub async fn read_for_a_check(&self) -> Result<Db> {
+        self.read_for(Purpose::Checks).await
+    }
+
+    /// For a scan, or many queries in a row. There is only one such reader.
+    pub async fn read_at_length(&self) -> Result<Db> {
+        self.read_for(Purpose::Lengthy).await
+    }
+
+    async fn read_for(&self, purpose: Purpose) -> Result<Db> {
+        let connection = Connection::Read(self.kept.lend(purpose).await?);
         Ok(Db { connection, cluster: self.cluster.clone() })
     }
 
@@ -132,8 +143,7 @@ pub struct Db {
 }
 
 enum Connection {
-    Kept(Reader),
-    Pooled(PoolConnection<Any>),
+    Read(Reader),
     Write(Loan),
 }
 
@@ -145,8 +155,7 @@ impl Db {
 
     fn sql(&mut self) -> &mut AnyConnection {
         match &mut self.connection {
-            Connection::Kept(reader) => reader.connection(),
-            Connection::Pooled(connection) => connection,
+            Connection::Read(reader) => reader.connection(),
             Connection::Write(loan) => loan.connection(),
         }
     }

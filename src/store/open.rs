@@ -52,19 +52,24 @@ impl Store {
         let path = home.database();
         let server = server.map(with_system_authorities);
         let server = server.as_ref();
-        let (url, settings, most) = match server {
-            Some(server) => (server.0.to_string(), POSTGRES_SETTINGS, 4),
+        let (url, settings) = match server {
+            Some(server) => (server.0.to_string(), POSTGRES_SETTINGS),
             None => {
                 let file = url::Url::from_file_path(&path)
                     .map_err(|()| anyhow!("the home's path is relative"))?;
-                (format!("sqlite://{}?mode=rwc", file.path()), SQLITE_SETTINGS, readers::KEPT + 1)
+                (format!("sqlite://{}?mode=rwc", file.path()), SQLITE_SETTINGS)
             }
         };
         let cluster = server.map(|server| Arc::new(Cluster::new(server)));
         let writing = pool(&url, 1, settings)?;
+        let readers = pool(&url, readers::CONNECTIONS, settings)?;
+        let kept = match server {
+            Some(_) => Readers::of_server(readers.clone()),
+            None => Readers::of_file(readers.clone()),
+        };
         let store = Self {
-            readers: pool(&url, most, settings)?,
-            kept: Readers::new(),
+            readers,
+            kept: Arc::new(kept),
             writer: Writer::start(writing.clone(), cluster.clone()),
             writing,
             topics: <_>::default(),

@@ -1,8 +1,9 @@
-//! SQLite's reading connections. sqlx's pool tests each connection that is returned to it, which
-//! costs as much as a query. A file cannot disconnect, so these connections are reused without
-//! going back to the pool.
+//! The reading connections, and who may use how many.
+//!
+//! sqlx's pool tests each connection that is returned to it, which costs as much as a query. A file
+//! cannot disconnect, so SQLite's connections are reused without going back to the pool.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use sqlx::{Any, AnyConnection, AnyPool, pool::PoolConnection};
@@ -10,49 +11,67 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::sync::lock;
 
-pub const KEPT: u32 = 2;
+/// Each has connections of its own, so that none waits for another.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Turns, commands and deliveries.
+    Prompt,
+    Checks,
+    /// Scans, and whole pages of the dashboard.
+    Lengthy,
+}
+
+const FOR_EACH_PURPOSE: [u32; 3] = [2, 2, 1];
+/// One more than the purposes have, for the statements that go straight to the pool.
+pub const CONNECTIONS: u32 = 6;
 
 pub struct Readers {
-    idle: Mutex<Vec<PoolConnection<Any>>>,
-    turns: Arc<Semaphore>,
+    pool: AnyPool,
+    /// `None` on PostgreSQL.
+    idle: Option<Mutex<Vec<PoolConnection<Any>>>>,
+    turns: [Arc<Semaphore>; 3],
 }
 
 pub struct Reader {
     /// Holds exactly one connection, which `drop` moves out.
     connection: Vec<PoolConnection<Any>>,
     home: Arc<Readers>,
-    _turn: OwnedSemaphorePermit,
+    turn: OwnedSemaphorePermit,
 }
 
 impl Readers {
-    pub fn new() -> Arc<Self> {
-        Arc::new(Self { idle: Mutex::default(), turns: Arc::new(Semaphore::new(KEPT as usize)) })
+    pub fn of_file(pool: AnyPool) -> Self {
+        Self { idle: Some(Mutex::default()), ..Self::of_server(pool) }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<PoolConnection<Any>>> {
-        lock(&self.idle)
+    pub fn of_server(pool: AnyPool) -> Self {
+        let turns = FOR_EACH_PURPOSE.map(|count| Arc::new(Semaphore::new(count as usize)));
+        Self { pool, idle: None, turns }
     }
 
-    pub async fn lend(self: &Arc<Self>, pool: &AnyPool) -> Result<Reader> {
-        let turn = tokio::time::timeout(
-            pool.options().get_acquire_timeout(),
-            self.turns.clone().acquire_owned(),
-        );
-        let turn = turn
-            .await
-            .map_err(|_| sqlx::Error::PoolTimedOut)?
-            .map_err(|_| sqlx::Error::PoolClosed)?;
-        let idle = self.idle().pop();
-        let connection = match idle {
-            Some(connection) => connection,
-            None => pool.acquire().await?,
+    pub async fn lend(self: &Arc<Self>, purpose: Purpose) -> Result<Reader> {
+        let lend = async {
+            let turn = self.turns[purpose as usize].clone().acquire_owned().await;
+            let turn = turn.map_err(|_| sqlx::Error::PoolClosed)?;
+            let connection = vec![self.connection().await?];
+            Ok(Reader { connection, home: self.clone(), turn })
         };
-        Ok(Reader { connection: vec![connection], home: self.clone(), _turn: turn })
+        let lent = tokio::time::timeout(self.pool.options().get_acquire_timeout(), lend).await;
+        lent.map_err(|_| sqlx::Error::PoolTimedOut)?
+    }
+
+    async fn connection(&self) -> sqlx::Result<PoolConnection<Any>> {
+        match self.idle.as_ref().and_then(|idle| lock(idle).pop()) {
+            Some(connection) => Ok(connection),
+            None => self.pool.acquire().await,
+        }
     }
 
     pub fn close(&self) {
-        self.turns.close();
-        self.idle().clear();
+        self.turns.iter().for_each(|turns| turns.close());
+        if let Some(idle) = &self.idle {
+            lock(idle).clear();
+        }
     }
 }
 
@@ -64,8 +83,10 @@ impl Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        if !self.home.turns.is_closed() {
-            self.home.idle().append(&mut self.connection);
+        if let Some(idle) = &self.home.idle
+            && !self.turn.semaphore().is_closed()
+        {
+            lock(idle).append(&mut self.connection);
         }
     }
 }

@@ -25,10 +25,10 @@ impl Db {
         Ok(sqlx::query_as(next).bind(limit).fetch_all(self.sql()).await?)
     }
 
-    pub async fn baseline<T: DeserializeOwned>(&mut self, job: JobId) -> Result<Option<T>> {
-        let query = sqlx::query("SELECT body FROM baselines WHERE job_id = $1");
-        let row = query.bind(job).fetch_optional(self.sql()).await?;
-        Ok(row.map(|row| json(&row, "body")).transpose()?)
+    /// As JSON, which can be too large to parse while a connection is held.
+    pub async fn baseline(&mut self, job: JobId) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT body FROM baselines WHERE job_id = $1");
+        Ok(query.bind(job).fetch_optional(self.sql()).await?)
     }
 
     /// What the last check left of each watch, in one chat or in all.
@@ -76,12 +76,12 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn set_baseline(&mut self, job: JobId, baseline: &impl Serialize) -> Result<()> {
+    pub async fn set_baseline(&mut self, job: JobId, json: &str) -> Result<()> {
         let query = sqlx::query(
             "INSERT INTO baselines (job_id, body) VALUES ($1, $2)
              ON CONFLICT (job_id) DO UPDATE SET body = excluded.body",
         );
-        query.bind(job).bind(to_json(baseline)?).execute(self.sql()).await?;
+        query.bind(job).bind(json).execute(self.sql()).await?;
         Ok(())
     }
 

@@ -23,7 +23,7 @@ impl Context {
             Reach::default()
         };
         let config = self.app.config();
-        let mut fetch = Fetch::get(&config, url, &reach);
+        let mut fetch = Fetch::get(&config, url, &reach, self.workload());
         shape(&mut fetch);
         match self.app.web.fetch(&config, fetch).await {
             Err(refusal @ FetchError::Refused(_)) if may_ask => {

@@ -83,7 +83,8 @@ impl BuiltInTool for HttpRequest {
             let path =
                 wanted.unwrap_or_else(|| format!("downloads/response-{:x}", fastrand::u32(..)));
             result += &format!("\nSaved {} bytes to {path}", page.body.len());
-            cx.with_files(move |files| files.write(&path, &page.body)).await?;
+            let body = page.body;
+            cx.with_files(move |files| files.write(&path, &body)).await?;
         }
         Ok(result.into())
     }

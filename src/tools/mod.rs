@@ -45,6 +45,7 @@ use crate::{
     access::{Consent, Requester},
     app::App,
     bus::{Downloaders, Progress},
+    capacity::{Class, Workload},
     config::Config,
     crash,
     domain::{ConversationId, Image, JobId, Origin, Place, TurnId, Usage},
@@ -151,6 +152,11 @@ pub struct Shared {
 impl Context {
     pub fn requester(&self) -> Requester<'_> {
         Requester { origin: &self.origin, consent: self.consent }
+    }
+
+    pub fn workload(&self) -> Workload {
+        let class = if self.scope == Scope::Chat { Class::Person } else { Class::Background };
+        Workload::new(class, self.origin.chat.id)
     }
 
     pub fn workspace(&self) -> Result<Workspace> {

@@ -138,7 +138,8 @@ async fn convert(cx: &Context, path: &str) -> Result<Vec<Section>> {
     let job = Convert { name: path.to_owned(), seconds: 120 };
     let name = path.to_owned();
     let content = cx.with_files(move |files| files.read(&name, LARGEST)).await?;
-    sandbox::isolated(&job, &content).await.with_context(|| format!("cannot read {path}"))
+    let sections = sandbox::isolated(&job, &content, cx.workload()).await;
+    sections.with_context(|| format!("cannot read {path}"))
 }
 
 impl File {

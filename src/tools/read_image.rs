@@ -31,14 +31,14 @@ impl BuiltInTool for ReadImage {
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         let path = args.path.clone();
-        let file = if path.contains("://") {
+        let (file, _lease) = if path.contains("://") {
             let page = cx.fetch(&web::parse_url(&path)?, |_| ()).await?;
             ensure!(page.status.is_success(), "{path} answered HTTP {}", page.status);
-            page.body
+            (page.body, page.lease)
         } else {
-            cx.with_files(move |files| files.read(&path, LARGEST)).await?
+            (cx.with_files(move |files| files.read(&path, LARGEST)).await?, None)
         };
-        let image = sandbox::isolated(&Picture, &file)
+        let image = sandbox::isolated(&Picture, &file, cx.workload())
             .await
             .with_context(|| format!("cannot show {}", args.path))?;
         Ok(Output::Pictures(format!("The picture {}:", args.path), vec![image]))

@@ -78,9 +78,8 @@ async fn read(url: &url::Url, cx: &Context) -> ToolResult<Read> {
     let asked_for = url.clone();
     let url = page.url.to_string();
     if page.body.starts_with(b"%PDF-") {
-        let pages =
-            sandbox::isolated(&Convert { name: "page.pdf".to_owned(), seconds: 9 }, &page.body)
-                .await?;
+        let job = Convert { name: "page.pdf".to_owned(), seconds: 9 };
+        let pages = sandbox::isolated(&job, &page.body, cx.workload()).await?;
         return Ok(Read { asked_for, url, text: documents::whole(&pages) });
     }
     ensure!(
@@ -92,8 +91,9 @@ async fn read(url: &url::Url, cx: &Context) -> ToolResult<Read> {
     if !page.is_html() || page.is_json() {
         return Ok(Read { asked_for, url, text: page.text() });
     }
+    let job = ArticleOf { url: url.clone() };
     let Article { title, markdown } =
-        sandbox::isolated(&ArticleOf { url: url.clone() }, page.text().as_bytes()).await?;
+        sandbox::isolated(&job, page.text().as_bytes(), cx.workload()).await?;
     ensure!(!markdown.is_empty(), "it shows no text; it probably needs JavaScript");
     let text = if title.is_empty() { markdown } else { format!("# {title}\n\n{markdown}") };
     Ok(Read { asked_for, url, text })

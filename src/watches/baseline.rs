@@ -22,6 +22,10 @@ pub enum Baseline {
 }
 
 impl Baseline {
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        serde_json::to_string(self)
+    }
+
     pub fn is_feed(&self) -> bool {
         matches!(self, Self::Items(_) | Self::Feed(_))
     }

@@ -4,10 +4,12 @@ use anyhow::Result;
 
 use super::{
     Watch,
-    check::{Trigger, commit, maker},
-    conditions::{Check, Seen},
+    check::maker,
+    commit::{Trigger, commit},
+    conditions::Seen,
+    probe::Probed,
+    queue,
     reading::{self, Document, Hints, ReadError},
-    sources::CacheValidators,
 };
 use crate::{app::App, config::redact, text};
 
@@ -28,7 +30,7 @@ pub enum Received {
 }
 
 pub async fn receive(app: &App, call: Call<'_>) -> Result<Received> {
-    let mut db = app.store.read().await?;
+    let mut db = app.store.read_for_a_check().await?;
     let Some(job) = db.job_of_hook(call.secret).await? else { return Ok(Received::Unknown) };
     let Some(watch) = Watch::of(&job)? else { return Ok(Received::Unknown) };
     if maker(&app.config(), &mut db, &job, &watch).await?.is_none() {
@@ -38,7 +40,10 @@ pub async fn receive(app: &App, call: Call<'_>) -> Result<Received> {
     let body = redact(call.body);
     let (seen, received) = if watch.rule.input().is_content() {
         let document = Document::plain(body);
-        match reading::read(document, &watch.options, watch.wanted(), Hints::NotWanted).await {
+        let workload = queue::workload(job.id, &watch.source, false);
+        let read =
+            reading::read(document, &watch.options, watch.wanted(), Hints::NotWanted, workload);
+        match read.await {
             Ok(extracted) => (Seen::Content(extracted.reading), Received::Stored),
             Err(ReadError::Miss(why)) => (Seen::Ignored(why.clone()), Received::Ignored(why)),
             Err(ReadError::Unread(why)) => {
@@ -52,7 +57,6 @@ pub async fn receive(app: &App, call: Call<'_>) -> Result<Received> {
     } else {
         (Seen::Same, Received::Stored)
     };
-    let check = Check::untimed(seen);
-    commit(app, &job, &watch, &check, &CacheValidators::default(), Trigger::Call).await?;
+    commit(app, &job, &watch, &Probed::of(seen), Trigger::Call).await?;
     Ok(received)
 }

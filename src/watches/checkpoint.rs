@@ -20,6 +20,8 @@ pub struct Checkpoint {
     pub pending_fix: Option<(RunId, News)>,
     /// The fix has been started, so it must not be started again.
     pub is_fixing: bool,
+    /// The last check was slow, so the next queues with other slow ones.
+    pub was_slow: bool,
 }
 
 impl Checkpoint {

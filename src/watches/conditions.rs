@@ -274,6 +274,15 @@ impl fmt::Display for Rule {
 }
 
 impl Check {
+    /// About how many bytes were read.
+    pub fn size(&self) -> usize {
+        match &self.seen {
+            Seen::Content(Reading::Text(text)) => text.plain.len(),
+            Seen::Content(Reading::Items(items)) => items.iter().map(|it| it.text.len()).sum(),
+            _ => 0,
+        }
+    }
+
     /// For a check that made no request of its own.
     pub fn untimed(seen: Seen) -> Self {
         Self { at: time::now(), took: 0, seen, certified_until: None, not_before: None }

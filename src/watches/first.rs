@@ -16,6 +16,8 @@ use super::{
 };
 use crate::{
     app::App,
+    capacity,
+    capacity::{Class, Workload},
     domain::{Job, Origin},
     errors::ensure,
     store::Tx,
@@ -26,7 +28,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct FirstCheck {
     checkpoint: Checkpoint,
-    baseline: Baseline,
+    /// As it is stored.
+    baseline: String,
     /// When it was made, and what it found. A push watch has none.
     run: Option<(Millis, State)>,
     pub report: FirstReport,
@@ -103,13 +106,15 @@ pub async fn first_check(
         let report = FirstReport::Address(base.join(&format!("hook/{secret}")).to_string());
         return Ok(FirstCheck {
             checkpoint: Checkpoint::default(),
-            baseline: Baseline::None,
+            baseline: Baseline::None.to_json()?,
             run: None,
             report,
         });
     }
-    let probed = probe(&watch.source, watch.request(app, origin), Hints::Wanted).await?;
-    let (state, baseline) = State::begin(watch, &probed.check)
+    let request = watch.request(app, origin, Workload::new(Class::Person, origin.chat.id));
+    let probed = probe(&watch.source, request, Hints::Wanted).await?;
+    let begin = || State::begin(watch, &probed.check);
+    let (state, baseline) = capacity::off_thread_if_large(probed.check.size(), begin)
         .map_err(|why| anyhow!("the first check failed, so nothing was stored: {why}"))?;
     let holds_already = state.since.is_some();
     let origin = match &probed.check.seen {
@@ -127,8 +132,12 @@ pub async fn first_check(
         holds_already,
         hints: probed.hints,
     };
-    let mut checkpoint =
-        Checkpoint { state, validators: probed.validators, ..Checkpoint::default() };
+    let mut checkpoint = Checkpoint {
+        state,
+        validators: probed.validators,
+        was_slow: probed.is_slow,
+        ..Checkpoint::default()
+    };
     let needs_action = watch.options.fix.is_some() || watch.options.then.is_some();
     if holds_already && (needs_action || reporting == Reporting::OtherChat) {
         // A fix or a `then` has to run, or another chat has to be told. So the condition is stored
@@ -136,6 +145,7 @@ pub async fn first_check(
         checkpoint.state.since = None;
         checkpoint.validators = CacheValidators::default();
     }
+    let baseline = capacity::off_thread_if_large(probed.check.size(), || baseline.to_json())?;
     Ok(FirstCheck { checkpoint, baseline, run, report })
 }
 

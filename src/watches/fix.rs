@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{Watch, alerts::Alert, checkpoint::Checkpoint, sources, timing, timing::NextCheck};
 use crate::{
     app::App,
+    capacity::Workload,
     domain::{Job, JobId, Origin},
     errors::ensure,
     sandbox::{Exit, Ran},
@@ -22,11 +23,13 @@ pub async fn run_pending(
     job: &Job,
     watch: &Watch,
     checkpoint: &Checkpoint,
+    workload: Workload,
 ) -> Result<()> {
     let outcome = match &watch.options.fix {
         Some(command) if !checkpoint.is_fixing => {
             mark_started(app, job.id).await?;
-            describe(sources::run_command(&watch.request(app, origin), command).await)
+            let request = watch.request(app, origin, workload);
+            describe(sources::run_command(&request, command).await)
         }
         _ => "A restart interrupted the fix, which may or may not have run.".to_owned(),
     };

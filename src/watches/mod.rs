@@ -5,13 +5,15 @@
 //!                                  └────────► history
 //! ```
 //!
-//! `probe` runs the source and the reading. `check` commits all that follows from them.
+//! `check` waits in its `queue`, has `probe` run the source and the reading, and has `commit` store
+//! all that follows from them.
 
 mod alerts;
 mod baseline;
 mod call;
 mod check;
 mod checkpoint;
+mod commit;
 mod conditions;
 mod diff;
 mod first;
@@ -20,6 +22,7 @@ mod history;
 mod news;
 mod options;
 mod probe;
+mod queue;
 mod reading;
 mod sources;
 mod spec;

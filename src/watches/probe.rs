@@ -1,40 +1,41 @@
-//! Fetches a watch's source and reads what it gave, with a limit on how many do so at once.
+//! Fetches a watch's source and reads what it gave.
 
 use std::time::Instant;
 
 use anyhow::Result;
-use tokio::sync::Semaphore;
 
 use super::{
     conditions::{Check, Seen},
     reading::{self, Extracted, Hints, ReadError},
     sources::{Answer, CacheValidators, NoAnswer, Request, Source},
 };
-use crate::{config::redact, sandbox::ParseError, sync::KeyedSemaphore, time, web::Target};
+use crate::{
+    capacity::Lease,
+    config::redact,
+    sandbox::ParseError,
+    time,
+    time::{Millis, SECOND},
+};
 
-const FOR_EACH_HOST: usize = 4;
-
-static AT_ONCE: Semaphore = Semaphore::const_new(64);
-static HOSTS: KeyedSemaphore<Option<Target>> = KeyedSemaphore::new(FOR_EACH_HOST);
+/// A check that takes longer than this, or reads more than that, is a slow one.
+const SLOW: Millis = 3 * SECOND;
+const LARGE: usize = 2 << 20;
 
 pub struct Probed {
     pub check: Check,
     /// For the next check.
     pub validators: CacheValidators,
     pub hints: String,
+    pub is_slow: bool,
+    /// Covers the reading.
+    lease: Option<Lease>,
 }
 
 /// Fails only if the watch may not make the check. The source's own failures are findings.
 pub async fn probe(source: &Source, request: Request<'_>, hints: Hints) -> Result<Probed> {
     let target = source.traits().target;
-    let _host_permit = HOSTS.of(target.clone()).acquire_owned().await?;
-    let _permit = AT_ONCE.acquire().await?;
     let began = Instant::now();
-    let mut probed = Probed {
-        check: Check::untimed(Seen::Same),
-        validators: request.known.clone(),
-        hints: String::new(),
-    };
+    let mut probed = Probed { validators: request.known.clone(), ..Probed::of(Seen::Same) };
     let outcome = match source.fetch(&request).await {
         Ok(answer) => probed.take_in(answer, &request, hints).await,
         Err(NoAnswer::NotAllowed(why)) => return Err(why),
@@ -50,10 +51,23 @@ pub async fn probe(source: &Source, request: Request<'_>, hints: Hints) -> Resul
         }
     };
     probed.check.seen = outcome.unwrap_or_else(|why| Seen::Failed(redact(&format!("{why:#}"))));
+    probed.is_slow = time::from_std(began.elapsed()) > SLOW
+        || probed.lease.as_ref().is_some_and(|lease| lease.size() > LARGE);
     Ok(probed)
 }
 
 impl Probed {
+    /// A finding that took no fetching.
+    pub fn of(seen: Seen) -> Self {
+        Self {
+            check: Check::untimed(seen),
+            validators: CacheValidators::default(),
+            hints: String::new(),
+            is_slow: false,
+            lease: None,
+        }
+    }
+
     async fn take_in(
         &mut self,
         answer: Answer,
@@ -63,11 +77,13 @@ impl Probed {
         self.check.took = time::from_std(answer.took);
         self.check.certified_until = answer.certified_until;
         self.check.not_before = answer.retry_after.map(|wait| time::now() + wait);
+        self.lease = answer.lease;
         let content = answer.content?;
         let mut seen = Seen::Same;
         if let Some(document) = content.document {
+            let Request { options, wanted, workload, .. } = *request;
             let Extracted { reading, hints } =
-                match reading::read(document, request.options, request.wanted, hints).await {
+                match reading::read(document, options, wanted, hints, workload).await {
                     Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
                         return Ok(Seen::Fault(fault.to_string()));
                     }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     app::App,
+    capacity::Workload,
     domain::{Action, Job, Origin, WatchJson},
     errors::{bail, ensure},
 };
@@ -177,7 +178,12 @@ impl Watch {
         }
     }
 
-    pub fn request<'a>(&'a self, app: &'a App, origin: &'a Origin) -> Request<'a> {
+    pub fn request<'a>(
+        &'a self,
+        app: &'a App,
+        origin: &'a Origin,
+        workload: Workload,
+    ) -> Request<'a> {
         Request {
             app,
             origin,
@@ -187,6 +193,7 @@ impl Watch {
             negotiates: self.version > 1,
             has_owner_reach: self.has_owner_reach,
             known: CacheValidators::default(),
+            workload,
         }
     }
 }

@@ -25,12 +25,17 @@ use reqwest::{
 use url::{Origin, Url};
 
 use super::{
-    Page, Trust,
+    FetchError, Page, Trust,
     address::{is_local, is_proxy_placeholder, is_public},
-    body, local_fault,
+    body,
+    body::Deadline,
+    idle,
+    idle::KeptSites,
+    local_fault,
     page::Redirect,
 };
 use crate::{
+    capacity::{Lease, Workload},
     config::{Config, Headers, HostRule},
     errors::{bail, ensure},
     sync::lock,
@@ -41,6 +46,8 @@ const MOST_REDIRECTS: usize = 20;
 const MOST_BYTES: usize = 10 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
 const CLIENTS_KEPT: usize = 32;
+/// How far an HTTP/2 server may send ahead of what has been read.
+const WINDOW: u32 = 512 << 10;
 
 /// What a request may do beyond reading the public internet. The default is nothing.
 #[derive(Default)]
@@ -50,19 +57,6 @@ pub struct Reach {
     pub pins: Vec<(Origin, String)>,
     /// It carries the tokens of `web.headers`.
     pub is_owners: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum FetchError {
-    /// The guard does not let this request reach the address.
-    #[error("{0}")]
-    Refused(String),
-    /// This machine lacks something that it needs to connect.
-    #[error("this machine cannot open a connection: {0}")]
-    Local(String),
-    /// The site or the network failed.
-    #[error(transparent)]
-    Failed(#[from] anyhow::Error),
 }
 
 pub struct Fetch<'a> {
@@ -79,6 +73,7 @@ pub struct Fetch<'a> {
     pub connection: Connection,
     pub most_bytes: usize,
     pub deadline: Duration,
+    workload: Workload,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,7 +83,7 @@ pub enum Connection {
 }
 
 impl<'a> Fetch<'a> {
-    pub fn get(config: &Config, url: &'a Url, reach: &'a Reach) -> Self {
+    pub fn get(config: &Config, url: &'a Url, reach: &'a Reach, workload: Workload) -> Self {
         let mut preferences = HeaderMap::from_iter([
             (ACCEPT, HeaderValue::from_static("text/html, */*;q=0.8")),
             (ACCEPT_ENCODING, HeaderValue::from_static(body::ENCODINGS)),
@@ -107,6 +102,7 @@ impl<'a> Fetch<'a> {
             connection: Connection::Kept,
             most_bytes: MOST_BYTES,
             deadline: DEADLINE,
+            workload,
         }
     }
 }
@@ -127,6 +123,7 @@ type ClientKey = (Route, Option<String>, Connection);
 #[derive(Default)]
 pub struct Web {
     clients: Mutex<HashMap<ClientKey, Client>>,
+    kept: KeptSites,
 }
 
 /// Reads an address as people give it, with or without `https://`.
@@ -139,10 +136,20 @@ pub fn parse_url(text: &str) -> Result<Url> {
 }
 
 impl Web {
-    pub async fn fetch(&self, config: &Config, fetch: Fetch<'_>) -> Result<Page, FetchError> {
-        let deadline = fetch.deadline;
-        let late = |_| anyhow!("no complete answer within {} s", deadline.as_secs());
-        tokio::time::timeout(deadline, self.follow(config, fetch)).await.map_err(late)?
+    pub async fn fetch(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page, FetchError> {
+        let deadline = Deadline::after(fetch.deadline);
+        let (url, redirects, response) =
+            deadline.bound(Duration::ZERO, self.follow(config, &mut fetch)).await??;
+        let status = response.status();
+        let headers = response.headers().clone();
+        let certified_until = expiry(&response);
+        let mut lease = Lease::new(fetch.workload);
+        let body = if fetch.reads_body {
+            body::read(response, fetch.most_bytes, deadline, &mut lease).await?
+        } else {
+            Vec::new()
+        };
+        Ok(Page { url, redirects, status, headers, body, lease: Some(lease), certified_until })
     }
 
     /// The fingerprint of the certificate at `url`, if it has one that no authority vouches for.
@@ -186,7 +193,12 @@ impl Web {
         tokio::time::timeout(Duration::from_secs(10), connect).await.context("no answer in 10 s")?
     }
 
-    async fn follow(&self, config: &Config, mut fetch: Fetch<'_>) -> Result<Page, FetchError> {
+    /// Returns the last address, the way there, and the head of its response.
+    async fn follow(
+        &self,
+        config: &Config,
+        fetch: &mut Fetch<'_>,
+    ) -> Result<(Url, Vec<Redirect>, Response), FetchError> {
         let mut url = fetch.url.clone();
         let mut redirects = Vec::new();
         let mut cookies = CookieStore::default();
@@ -196,8 +208,9 @@ impl Web {
             let may_sign = fetch.reach.is_owners
                 && (url.scheme() == "https" || matches!(route, Route::Pinned(_)));
             let pin = fetch.reach.pins.iter().find(|(origin, _)| *origin == url.origin());
-            let client =
-                self.client(config, route, pin.map(|(_, pin)| pin.clone()), fetch.connection)?;
+            let is_kept = fetch.connection == Connection::Kept && self.kept.admits(&url);
+            let connection = if is_kept { Connection::Kept } else { Connection::Fresh };
+            let client = self.client(config, route, pin.map(|(_, pin)| pin.clone()), connection)?;
             let mut request = client.request(fetch.method.clone(), url.clone());
             request = request.headers(fetch.preferences.clone());
             if url.origin() == fetch.url.origin() {
@@ -226,15 +239,9 @@ impl Web {
                 blame(&error, anyhow!(why))
             })?;
             let status = response.status();
-            let headers = response.headers().clone();
+            let headers = response.headers();
             let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
-                let certified_until = expiry(&response);
-                let body = if fetch.reads_body {
-                    body::read(response, fetch.most_bytes).await?
-                } else {
-                    Vec::new()
-                };
-                return Ok(Page { url, redirects, status, headers, body, certified_until });
+                return Ok((url, redirects, response));
             };
             for cookie in headers.get_all(SET_COOKIE) {
                 // Browsers pass over a cookie that is malformed, expired or for another site.
@@ -268,13 +275,14 @@ impl Web {
         }
         let mut tls = key.1.clone().map_or(Trust::Authorities, Trust::Pinned).client_config()?;
         tls.alpn_protocols.insert(0, b"h2".to_vec());
-        let mut builder = (key.0.builder(config)?.use_preconfigured_tls(tls).no_gzip())
+        let idle = if connection == Connection::Kept { idle::FOR_EACH_SITE } else { 0 };
+        let builder = (key.0.builder(config)?.use_preconfigured_tls(tls).no_gzip())
             .http1_allow_obsolete_multiline_headers_in_responses(true)
             .http1_allow_spaces_after_header_name_in_responses(true)
-            .http1_ignore_invalid_headers_in_responses(true);
-        if connection == Connection::Fresh {
-            builder = builder.pool_max_idle_per_host(0);
-        }
+            .http1_ignore_invalid_headers_in_responses(true)
+            .http2_initial_stream_window_size(WINDOW)
+            .pool_max_idle_per_host(idle)
+            .pool_idle_timeout(idle::KEPT_FOR);
         if clients.len() >= CLIENTS_KEPT {
             clients.clear();
         }
@@ -293,7 +301,9 @@ impl Route {
 
 /// `why` is what to say if the fault is not this machine's.
 fn blame(error: &(dyn Error + 'static), why: anyhow::Error) -> FetchError {
-    local_fault::behind(error).map_or(FetchError::Failed(why), FetchError::Local)
+    local_fault::behind(error).map_or(FetchError::Failed(why), |shortage| {
+        FetchError::Local(format!("this machine cannot open a connection: {shortage}"))
+    })
 }
 
 /// As in browsers, a 301 or 302 changes only a POST, so a DELETE stays a DELETE.

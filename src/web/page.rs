@@ -6,7 +6,7 @@ use reqwest::{
 };
 use url::Url;
 
-use crate::{text, time::Millis};
+use crate::{capacity, capacity::Lease, text, time::Millis};
 
 pub struct Page {
     /// After redirects.
@@ -15,6 +15,8 @@ pub struct Page {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
+    /// Covers the body, and whatever is made of it while this is held.
+    pub lease: Option<Lease>,
     /// When the server's certificate runs out.
     pub certified_until: Option<Millis>,
 }
@@ -36,7 +38,8 @@ impl Page {
     }
 
     pub fn text(&self) -> String {
-        text::decode_page(&self.body, self.content_type())
+        let decode = || text::decode_page(&self.body, self.content_type());
+        capacity::off_thread_if_large(self.body.len(), decode)
     }
 
     pub fn is_html(&self) -> bool {
@@ -52,8 +55,9 @@ impl Page {
     }
 
     pub fn is_json(&self) -> bool {
+        let parses = || serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok();
         matches!(self.body.trim_ascii_start().first(), Some(b'{' | b'['))
-            && serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok()
+            && capacity::off_thread_if_large(self.body.len(), parses)
     }
 
     /// Markup with a stray NUL is still text.

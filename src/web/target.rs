@@ -8,7 +8,7 @@ use super::{
 };
 use crate::config::Config;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub host: Host,
     pub port: u16,

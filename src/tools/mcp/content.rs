@@ -70,7 +70,7 @@ impl<'a> Content<'a> {
         }
         if kind.starts_with("image/")
             && self.images.len() < MOST_PICTURES
-            && let Ok(image) = sandbox::isolated(&Picture, &bytes).await
+            && let Ok(image) = sandbox::isolated(&Picture, &bytes, self.cx.workload()).await
         {
             self.images.push(image);
             return Ok(());

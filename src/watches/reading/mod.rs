@@ -26,6 +26,7 @@ use url::Url;
 use self::select::{Miss, Selector, in_json, matcher, text_of};
 use super::Options;
 use crate::{
+    capacity::Workload,
     errors::ensure,
     sandbox,
     sandbox::{Isolated, ParseError},
@@ -119,10 +120,11 @@ pub async fn read(
     options: &Options,
     wanted: Wanted,
     hints: Hints,
+    workload: Workload,
 ) -> Result<Extracted, ReadError> {
     let Document { text, is_html, url, was_redirected } = document;
     let job = Extract { options: options.clone(), is_html, url, was_redirected, wanted, hints };
-    sandbox::isolated(&job, text.as_bytes()).await?.map_err(ReadError::Miss)
+    sandbox::isolated(&job, text.as_bytes(), workload).await?.map_err(ReadError::Miss)
 }
 
 /// Refuses a selector or regex that could never work.

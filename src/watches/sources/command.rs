@@ -57,12 +57,7 @@ impl Kind for Command {
                 "the command cannot be run (exit code {code})\n{why}"
             )));
         }
-        Ok(Answer {
-            took: began.elapsed(),
-            certified_until: None,
-            retry_after: None,
-            content: content(ran, request),
-        })
+        Ok(Answer::new(began.elapsed(), content(ran, request)))
     }
 }
 

@@ -20,6 +20,7 @@ use super::{
 use crate::{
     access,
     app::App,
+    capacity::{Lease, Workload},
     domain::Origin,
     errors::{bail, ensure},
     time::Millis,
@@ -144,6 +145,7 @@ pub struct Request<'a> {
     pub negotiates: bool,
     pub has_owner_reach: bool,
     pub known: CacheValidators,
+    pub workload: Workload,
 }
 
 impl Request<'_> {
@@ -176,6 +178,14 @@ pub struct Answer {
     pub retry_after: Option<Millis>,
     /// An error if the source answered with a failure, such as HTTP 503.
     pub content: Result<Content>,
+    /// Covers the content, if it is a download.
+    pub lease: Option<Lease>,
+}
+
+impl Answer {
+    fn new(took: Duration, content: Result<Content>) -> Self {
+        Self { took, certified_until: None, retry_after: None, content, lease: None }
+    }
 }
 
 pub struct Content {

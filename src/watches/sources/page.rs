@@ -14,6 +14,8 @@ use url::Url;
 
 use super::{Answer, CacheValidators, Content, Cost, Kind, NoAnswer, Request, Traits};
 use crate::{
+    capacity,
+    capacity::Lease,
     errors::ensure,
     text, time,
     time::{DAY, Millis, SECOND},
@@ -65,7 +67,7 @@ impl Kind for Page {
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let reach = request.reach().await?;
         let config = request.app.config();
-        let mut fetch = Fetch::get(&config, &self.0, &reach);
+        let mut fetch = Fetch::get(&config, &self.0, &reach, request.workload);
         let known = &request.known;
         for (name, value) in [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.modified)] {
             fetch
@@ -84,12 +86,14 @@ impl Kind for Page {
         }
         let began = Instant::now();
         let page = request.app.web.fetch(&config, fetch).await?;
+        let paused = page.lease.as_ref().map(Lease::waited).unwrap_or_default();
         let retry_after = retry_after(&page);
         Ok(Answer {
-            took: began.elapsed(),
+            took: began.elapsed().saturating_sub(paused),
             certified_until: page.certified_until,
             retry_after,
             content: content(&self.0, &page, retry_after, request),
+            lease: page.lease,
         })
     }
 }
@@ -129,7 +133,7 @@ fn content(
         return Ok(request.nothing_new());
     }
     ensure!(!page.body.trim_ascii().is_empty(), "the page is empty");
-    let digest = text::digest(&page.body);
+    let digest = capacity::off_thread_if_large(page.body.len(), || text::digest(&page.body));
     let header = |name| page.header(name).map(|value| text::clip(value, 300));
     Ok(Content {
         document: (request.known.digest != Some(digest)).then(|| document(asked, page, digest)),

@@ -67,11 +67,6 @@ impl Kind for Port {
         let reach = request.reach().await?;
         let began = Instant::now();
         request.app.web.tcp_connect(&self.host, self.port, &reach).await?;
-        Ok(Answer {
-            took: began.elapsed(),
-            certified_until: None,
-            retry_after: None,
-            content: Ok(request.nothing_new()),
-        })
+        Ok(Answer::new(began.elapsed(), Ok(request.nothing_new())))
     }
 }
