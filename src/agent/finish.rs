@@ -1,7 +1,7 @@
 //! Where a turn's answer goes. It is committed with the turn's end, so that no crash falls between
 //! "handled" and "reply queued".
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::{journal::commit_with_usage, outcome::TurnOutcome};
 use crate::{
@@ -13,7 +13,6 @@ use crate::{
     text, time,
     tools::Context,
     watches,
-    watches::Watch,
 };
 
 const REPORT_CHARS: usize = 16_000;
@@ -196,7 +195,6 @@ async fn pass_on(
     run: RunId,
     fallback: &str,
 ) -> Result<FinalState> {
-    let Some(job) = tx.job_of_run(run).await? else { return Ok(FinalState::Stopped) };
     let (_, fold) = tx.prefix_and_fold(conversation).await?;
     let was_cut = fold.capped.is_some();
     let caveat = if was_cut { "\n\nThe model could not read all of this change." } else { "" };
@@ -215,9 +213,6 @@ async fn pass_on(
             return tx.finish_run(run, RunState::Quiet, &why).await.map(|()| FinalState::Quiet);
         }
     };
-    tx.finish_run(run, RunState::Notified, &text::clip(fallback, 1500)).await?;
-    let watch = Watch::of(&job)?.context("it is not a watch")?;
-    tx.enqueue_message(Outgoing::notice(job.to, watches::with_buttons(body, job.id, &watch)))
-        .await?;
+    watches::pass_on(tx, run, body, fallback).await?;
     Ok(state)
 }

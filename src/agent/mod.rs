@@ -26,6 +26,7 @@ use crate::{
     access,
     access::Consent,
     app::App,
+    bus,
     bus::{Downloaders, Lanes},
     crash,
     domain::{
@@ -36,6 +37,7 @@ use crate::{
     model::FaultKind,
     store,
     store::{Claim, FinalState, NewWork, Queued, Topic},
+    sync::lock,
     time,
     tools::{Context, Scope, Toolbox},
 };
@@ -55,13 +57,12 @@ impl Agent {
 
     /// Works the inbox until shutdown, for all chats or `only` one.
     pub async fn serve(self: Arc<Self>, only: Option<ChatId>) {
-        let list = || async { self.app.store.read().await?.turn_lanes(only).await };
+        let list = || bus::turn_lanes(&self.app, only);
         let work = |id| {
             let agent = self.clone();
             async move {
-                let turn = Box::pin(agent.take_turn(id));
-                let turn = crash::blaming(id, turn);
-                agent.app.turns.run(id, turn).await.unwrap_or(Ok(()))
+                let turn = || crash::blaming(id, Box::pin(agent.take_turn(id)));
+                bus::or_set_aside(&agent.app, id, turn).await
             }
         };
         Lanes::of(Topic::Turns, Claim::Turn).run(&self.app, list, work).await;
@@ -119,9 +120,11 @@ impl Agent {
                 None => Ok(TurnOutcome::Revoked),
             }
         };
-        let outcome = match crash::caught(turn).await.unwrap_or_else(|bug| Err(bug.into())) {
+        let turn = self.app.turns.run(id, crash::caught(turn)).await;
+        let turn = turn.unwrap_or(Ok(Err(TurnError::Stale)));
+        let outcome = match turn.unwrap_or_else(|bug| Err(bug.into())) {
             Ok(outcome) => outcome,
-            Err(TurnError::Stale) => return Ok(()),
+            Err(TurnError::Stale) => return self.charge(cx.as_ref()).await,
             Err(TurnError::Revoked) => TurnOutcome::Revoked,
             Err(TurnError::Model(fault)) if fault.kind == FaultKind::Empty => {
                 TurnOutcome::Empty(fault.sentence)
@@ -136,7 +139,16 @@ impl Agent {
             .until_stored(|| {
                 finish::finish_turn(&self.app, cx.as_ref(), &row, conversation, &outcome)
             })
-            .await
+            .await?;
+        self.charge(cx.as_ref()).await
+    }
+
+    /// Records the model calls of a turn that was stopped before it could.
+    async fn charge(&self, cx: Option<&Context>) -> Result<()> {
+        let Some(cx) = cx.filter(|cx| !lock(&cx.shared.unbilled).is_empty()) else { return Ok(()) };
+        let record =
+            || async { journal::commit_with_usage(cx, self.app.store.write().await?).await };
+        self.app.until_stored(record).await
     }
 
     async fn take_note(

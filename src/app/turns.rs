@@ -24,6 +24,10 @@ impl RunningTurns {
         token.run_until_cancelled(work).await
     }
 
+    pub fn oldest(&self) -> Option<TurnId> {
+        lock(&self.0).keys().min().copied()
+    }
+
     pub fn cancel(&self, turn: TurnId) {
         if let Some(token) = lock(&self.0).get(&turn) {
             token.cancel();

@@ -1,7 +1,7 @@
 //! Works many queues at once, each strictly in order.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -10,20 +10,54 @@ use tokio::task::{Id, JoinSet};
 
 use crate::{
     app::App,
-    store::{Claim, Lane, Store, Topic},
+    crash,
+    domain::ChatId,
+    store,
+    store::{Claim, Store, Topic},
 };
 
 const AFTER_AN_ERROR: Duration = Duration::from_secs(2);
+const TRIES: u32 = 3;
+const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 
 const LEFT_TO_ITS_NODE: Duration = Duration::from_millis(900);
 const RUSH: usize = 8;
 const AFTER_A_RACE: Duration = Duration::from_millis(20);
+
+/// How many lanes of slow or background work run at once, and how many of those for one [`Share`].
+const SHARED_AT_ONCE: usize = 64;
+const FOR_EACH_SHARE: usize = 8;
+
+/// A queue that is worked one row at a time.
+#[derive(Clone, Copy)]
+pub struct Lane<Row> {
+    /// What its rows have in common: the id of their conversation, chat or job.
+    pub key: i64,
+    /// The row whose turn it is.
+    pub head: Row,
+    /// Slow and background work has one, and takes no place from the rest.
+    pub share: Option<Share>,
+}
+
+/// One kind of one chat's slow or background work.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Share {
+    pub chat: ChatId,
+    pub kind: usize,
+}
+
+impl<Row> Lane<Row> {
+    pub fn new(key: i64, head: Row) -> Self {
+        Self { key, head, share: None }
+    }
+}
 
 pub struct Lanes {
     pub topic: Topic,
     pub claim: Claim,
     /// How soon rows that another process inserted are noticed.
     pub poll: Duration,
+    /// Of the lanes that have no share.
     pub at_once: usize,
     /// How long rows that are being worked get to finish at shutdown.
     pub grace: Duration,
@@ -35,7 +69,7 @@ impl Lanes {
             topic,
             claim,
             poll: Duration::from_secs(1),
-            at_once: 128,
+            at_once: 256,
             grace: Duration::from_secs(2),
         }
     }
@@ -48,7 +82,7 @@ impl Lanes {
         W: Future<Output = Result<()>> + Send + 'static,
     {
         let mut workers = JoinSet::new();
-        let mut busy: HashMap<Id, i64> = HashMap::new();
+        let mut busy: HashMap<Id, Lane<Row>> = HashMap::new();
         let mut left_since: HashMap<i64, Instant> = HashMap::new();
         while !app.shutdown.is_cancelled() {
             let free = async {
@@ -59,7 +93,7 @@ impl Lanes {
                 }
                 anyhow::Ok(lanes)
             };
-            let lanes = app
+            let mut lanes = app
                 .shutdown
                 .run_until_cancelled(free)
                 .await
@@ -70,24 +104,17 @@ impl Lanes {
                 });
             let now = Instant::now();
             let earlier = std::mem::take(&mut left_since);
-            for lane in lanes {
-                let row = lane.head.into();
-                if self.claim == Claim::Turn && !app.store.is_assigned(lane.key) {
-                    let since =
-                        *left_since.entry(row).or_insert(earlier.get(&row).copied().unwrap_or(now));
-                    if now - since < LEFT_TO_ITS_NODE {
-                        continue;
-                    }
-                }
-                if busy.len() < self.at_once && !busy.values().any(|taken| *taken == lane.key) {
-                    let worker = workers.spawn(with_claim(
-                        app.store.clone(),
-                        self.claim,
-                        lane,
-                        work(lane.head),
-                    ));
-                    busy.insert(worker.id(), lane.key);
-                }
+            if self.claim == Claim::Turn {
+                lanes.retain(|lane| {
+                    let row = lane.head.into();
+                    let since = earlier.get(&row).copied().unwrap_or(now);
+                    app.store.is_assigned(lane.key)
+                        || now - *left_since.entry(row).or_insert(since) >= LEFT_TO_ITS_NODE
+                });
+            }
+            for lane in self.admitted(lanes, &busy) {
+                let worker = with_claim(app.store.clone(), self.claim, lane, work(lane.head));
+                busy.insert(workers.spawn(worker).id(), lane);
             }
             let mut ended = tokio::select! {
                 Some(ended) = workers.join_next_with_id() => Some(ended),
@@ -108,6 +135,33 @@ impl Lanes {
         let _ = tokio::time::timeout(self.grace, finish).await;
         workers.shutdown().await;
     }
+
+    /// Those of `lanes` that there is room for. The share that has least under way comes first.
+    fn admitted<Row, K>(
+        &self,
+        mut lanes: Vec<Lane<Row>>,
+        busy: &HashMap<K, Lane<Row>>,
+    ) -> Vec<Lane<Row>> {
+        let taken: HashSet<i64> = busy.values().map(|lane| lane.key).collect();
+        lanes.retain(|lane| !taken.contains(&lane.key));
+        let mut counts: HashMap<Share, usize> = HashMap::new();
+        let mut count = |share: Share| *counts.entry(share).and_modify(|it| *it += 1).or_insert(1);
+        let shared = busy.values().filter_map(|lane| lane.share).map(&mut count).count();
+        let mut admitted = Vec::new();
+        let mut ranked = Vec::new();
+        for lane in lanes {
+            match lane.share.map(&mut count) {
+                None => admitted.push(lane),
+                Some(rank @ ..=FOR_EACH_SHARE) => ranked.push((rank, lane)),
+                Some(_) => {}
+            }
+        }
+        admitted.truncate(self.at_once.saturating_sub(busy.len() - shared));
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.truncate(SHARED_AT_ONCE.saturating_sub(shared));
+        admitted.extend(ranked.into_iter().map(|(_, lane)| lane));
+        admitted
+    }
 }
 
 /// Does `work` if this node gets the lane. After an error it holds the lane a while longer.
@@ -119,7 +173,7 @@ pub async fn with_claim(
 ) {
     let row = lane.head.into();
     let done = match store.claim(kind, lane.key, row).await {
-        Ok(true) => crate::crash::caught(work).await.flatten(),
+        Ok(true) => crash::caught(work).await.flatten(),
         Ok(false) => return tokio::time::sleep(AFTER_A_RACE).await,
         Err(error) => Err(error),
     };
@@ -128,4 +182,43 @@ pub async fn with_claim(
         tokio::time::sleep(AFTER_AN_ERROR).await;
     }
     store.release(kind, lane.key).await;
+}
+
+/// Tries `work` a few times. Returns why it fails, if the cause lies in its own row. A failure of
+/// the whole store is an error, after which the row is tried again.
+pub async fn persist<F: Future<Output = Result<()>>>(
+    work: impl Fn() -> F,
+) -> Result<Option<String>> {
+    let mut tries = 0;
+    loop {
+        let Err(error) = crash::caught(work()).await.flatten() else { return Ok(None) };
+        tries += 1;
+        if store::is_outage(&error) || store::is_damage(&error) {
+            return Err(error);
+        }
+        if tries == TRIES {
+            tracing::error!("a row is set aside: {error:#}");
+            return Ok(Some(store::explain(&error)));
+        }
+        tokio::time::sleep(BETWEEN_TRIES).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn background_work_is_shared_among_chats_and_takes_no_place_from_people() {
+        let of_chat = |key: i64| Lane {
+            share: Some(Share { chat: ChatId(key / 100), kind: 0 }),
+            ..Lane::new(key, key)
+        };
+        let lanes = (0..2000).map(of_chat).chain([Lane::new(-1, -1)]).collect();
+        let busy = (0..8).map(|key| (key, of_chat(key))).collect();
+        let admitted = Lanes::of(Topic::Turns, Claim::Turn).admitted(lanes, &busy);
+        let count = |chat| admitted.iter().filter(|lane| lane.key.div_euclid(100) == chat).count();
+        assert_eq!(admitted.len(), 1 + SHARED_AT_ONCE - 8);
+        assert_eq!([count(-1), count(0), count(1), count(19)], [1, 0, 3, 2]);
+    }
 }

@@ -5,17 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::{
-    app::App,
-    domain::{Live, TurnId},
-    store::Signal,
-};
-
-/// Interrupts a turn that the store has ended, wherever it runs.
-pub async fn cancel_turn(app: &App, turn: TurnId) {
-    app.turns.cancel(turn);
-    app.store.broadcast(Signal::Stop(turn)).await;
-}
+use crate::{app::App, domain::Live, store::Signal};
 
 pub async fn relay_signals(app: Arc<App>) {
     let outward = async {
@@ -31,7 +21,6 @@ pub async fn relay_signals(app: Arc<App>) {
         }
     };
     let inward = app.store.listen(|signal| match signal {
-        Signal::Stop(turn) => app.turns.cancel(turn),
         Signal::Live(turn, chat, preview) => {
             drop(app.live.send(Live { turn, chat, preview, is_relayed: true }))
         }

@@ -15,7 +15,7 @@ use crate::{
     access,
     app::App,
     bus,
-    bus::Lanes,
+    bus::{Lane, Lanes},
     domain::{Address, Chat, DeliveryId, Platform, Preview},
     status,
     store::{Attempt, Claim, Delivery, DeliveryState, PiecePosition, Topic},
@@ -68,7 +68,8 @@ impl Courier {
         let list = || async {
             let platforms: Vec<Platform> =
                 lock(&self.channels).iter().map(|on| on.platform()).collect();
-            self.app.store.read().await?.outbox_lanes(&platforms).await
+            let heads = self.app.store.read().await?.outbox_lanes(&platforms).await?;
+            Ok(heads.into_iter().map(|(chat, head)| Lane::new(chat.into(), head)).collect())
         };
         // A chat keeps its lane while it waits out a rate limit, so the number of lanes has no cap.
         let grace = Duration::from_secs(8);

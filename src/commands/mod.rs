@@ -52,7 +52,7 @@ pub const COMMANDS: &[Command] = &[
         "List or change reminders and watches",
         Some("explain, pause, resume, run or remove, and an id"),
     ),
-    anyones("tasks", "List or cancel subagents", Some("cancel ID")),
+    anyones("tasks", "List or cancel background work", Some("cancel ID")),
     anyones("stop", "Stop what I am doing here", None),
     anyones("new", "Start a fresh conversation", None),
     anyones("compact", "Summarise the conversation so far", None),
@@ -92,13 +92,11 @@ struct Invocation<'a> {
 struct Answer {
     tx: Tx,
     text: String,
-    /// Turns that the transaction ends, whose workers are told once it is committed.
-    stopped: Vec<TurnId>,
 }
 
 impl Answer {
     fn new(tx: Tx, text: impl Into<String>) -> Self {
-        Self { tx, text: text.into(), stopped: Vec::new() }
+        Self { tx, text: text.into() }
     }
 }
 
@@ -123,14 +121,17 @@ impl Invocation<'_> {
 
 /// Works the commands until shutdown, for all chats or `only` one.
 pub async fn serve(app: Arc<App>, only: Option<ChatId>) {
-    let list = || async { app.store.read().await?.command_lanes(only).await };
-    let work = |id| crash::blaming(id, carry_out(app.clone(), id));
+    let list = || bus::command_lanes(&app, only);
+    let work = |id| {
+        let app = app.clone();
+        async move { bus::or_set_aside(&app, id, || crash::blaming(id, carry_out(&app, id))).await }
+    };
     Lanes::of(Topic::Commands, Claim::Command).run(&app, list, work).await;
 }
 
-async fn carry_out(app: Arc<App>, id: TurnId) -> Result<()> {
+async fn carry_out(app: &App, id: TurnId) -> Result<()> {
     let Some(row) = app.store.read().await?.queued(id).await? else { return Ok(()) };
-    let (state, answer) = match crash::caught(answer(&app, &row)).await.flatten() {
+    let (state, answer) = match crash::caught(answer(app, &row)).await.flatten() {
         Ok(answer) => (FinalState::Done, answer),
         Err(error) if store::is_outage(&error) => return Err(error),
         Err(error) => (
@@ -138,18 +139,14 @@ async fn carry_out(app: Arc<App>, id: TurnId) -> Result<()> {
             Answer::new(app.store.write().await?, format!("That did not work: {error:#}")),
         ),
     };
-    let Answer { mut tx, text, stopped } = answer;
+    let Answer { mut tx, text } = answer;
     if !tx.finish(&row, state).await? {
         return Ok(());
     }
     if !text.is_empty() {
         tx.enqueue_message(Outgoing::reply(row.chat, id, MessageBody::plain(text))).await?;
     }
-    tx.commit().await?;
-    for turn in stopped {
-        bus::cancel_turn(&app, turn).await;
-    }
-    Ok(())
+    tx.commit().await
 }
 
 async fn answer(app: &App, row: &Queued) -> Result<Answer> {

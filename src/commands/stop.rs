@@ -5,25 +5,35 @@ use anyhow::{Context, Result, ensure};
 use super::{Answer, Invocation};
 use crate::{
     domain::Work,
-    store::{FinalState, NewWork, Queued, Tx},
-    time,
+    jobs,
+    store::{Db, NewWork, Queued, Tx},
+    text, time,
 };
+
+const MOST_LISTED: usize = 30;
 
 pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
     let mut tx = call.app.store.write().await?;
     let mut rows = tx.queued_in(origin.chat.id).await?;
     rows.retain(|row| {
-        (is_current(call, row) || matches!(row.work, Work::Subagent { .. }))
+        (is_current(call, row) || is_background(row))
             && (origin.is_owner() || row.person == origin.person)
     });
+    if rows.is_empty() {
+        return Ok(Answer::new(tx, "There is nothing to stop."));
+    }
     let subagents = rows.iter().filter(|row| matches!(row.work, Work::Subagent { .. })).count();
-    let text = match (rows.len(), subagents) {
-        (0, _) => return Ok(Answer::new(tx, "There is nothing to stop.")),
-        (_, 0) => "Stopped.".to_owned(),
-        (_, 1) => "Stopped, along with 1 subagent.".to_owned(),
-        (_, count) => format!("Stopped, along with {count} subagents."),
+    let runs = rows.iter().filter(|row| row.work.run().is_some()).count();
+    let counts = [(subagents, "subagent"), (runs, "job run")].into_iter().filter(|it| it.0 > 0);
+    let others: Vec<String> = counts.map(|(count, noun)| text::counted(count, noun)).collect();
+    let mut text = match &others[..] {
+        [] => "Stopped.".to_owned(),
+        others => format!("Stopped, along with {}.", others.join(" and ")),
     };
+    if runs > 0 {
+        text += " The jobs themselves stay; /jobs pauses or removes them.";
+    }
     let note = Work::Note { text: "The user stopped your work, subagents included.".to_owned() };
     tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &note)).await?;
     stop_rows(tx, &rows, text).await
@@ -46,38 +56,66 @@ pub async fn reset_conversation(call: &Invocation<'_>) -> Result<Answer> {
 
 pub async fn tasks(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
-    let mut tx = call.app.store.write().await?;
-    let open = tx.queued_in(origin.chat.id).await?;
-    let mut subagents = open.iter().filter_map(|row| match &row.work {
-        Work::Subagent { label, .. } => Some((row, label)),
-        _ => None,
-    });
+    let mut db = call.app.store.read().await?;
+    let mut open = db.queued_in(origin.chat.id).await?;
+    open.retain(is_background);
     let Some(id) = call.rest.split_whitespace().last().filter(|word| *word != "list") else {
-        let age = |row: &Queued| time::show_duration(time::now() - row.created_at);
-        let lines: String = subagents
-            .map(|(row, label)| format!("#{} {label}, for {}\n", row.id, age(row)))
-            .collect();
-        let text = if lines.is_empty() {
-            "No subagent is running.".to_owned()
-        } else {
-            lines + "\n/tasks cancel ID ends one."
-        };
-        return Ok(Answer::new(tx, text));
+        let text = list(&mut db, &open).await?;
+        drop(db);
+        return call.says(text).await;
     };
     ensure!(
         call.rest.starts_with("cancel") || call.rest.starts_with("stop"),
         "write /tasks, or /tasks cancel ID"
     );
-    let found = subagents.find(|(row, _)| id.trim_start_matches('#').parse() == Ok(row.id));
-    let (row, label) =
-        found.with_context(|| format!("no subagent {id} is running here; /tasks lists them"))?;
+    let row = open.iter().find(|row| id.trim_start_matches('#').parse() == Ok(row.id));
+    let row = row.with_context(|| {
+        format!("no subagent {id} is running here, and no such run of a job; /tasks lists them")
+    })?;
     ensure!(
         origin.is_owner() || row.person == origin.person,
         "only they or an owner can cancel someone else's"
     );
-    let note = Work::Note { text: format!("The user cancelled subagent {} ({label}).", row.id) };
-    tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &note)).await?;
+    let label = label(&mut db, row).await?;
+    drop(db);
+    let mut tx = call.app.store.write().await?;
+    if row.work.run().is_none() {
+        let text = format!("The user cancelled subagent {} ({label}).", row.id);
+        tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &Work::Note { text })).await?;
+    }
     stop_rows(tx, std::slice::from_ref(row), format!("Cancelled {label}.")).await
+}
+
+async fn list(db: &mut Db, open: &[Queued]) -> Result<String> {
+    if open.is_empty() {
+        return Ok("No subagent is running, and no job.".to_owned());
+    }
+    let mut lines = String::new();
+    for row in open.iter().take(MOST_LISTED) {
+        let state = if row.started { "" } else { "waiting " };
+        let age = time::show_duration(time::now() - row.created_at);
+        lines += &format!("#{} {}, {state}for {age}\n", row.id, label(db, row).await?);
+    }
+    if open.len() > MOST_LISTED {
+        lines += &format!("… and {} more\n", open.len() - MOST_LISTED);
+    }
+    Ok(lines + "\n/tasks cancel ID ends one, and /stop all.")
+}
+
+async fn label(db: &mut Db, row: &Queued) -> Result<String> {
+    let (verb, run) = match &row.work {
+        Work::Subagent { label, .. } => return Ok(label.clone()),
+        Work::Then { run, .. } => ("judging the news", *run),
+        work => ("the run", work.run().context("it is not background work")?),
+    };
+    Ok(match db.job_of_run(run).await? {
+        Some(job) => format!("{verb} of job {} ({})", job.id, job.name),
+        None => format!("{verb} of a removed job"),
+    })
+}
+
+fn is_background(row: &Queued) -> bool {
+    matches!(row.work, Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. })
 }
 
 /// The turn under way, and messages sent before the command. A wakeup that has not begun carries
@@ -92,10 +130,9 @@ fn is_current(call: &Invocation<'_>, row: &Queued) -> bool {
 
 async fn stop_rows(mut tx: Tx, rows: &[Queued], text: String) -> Result<Answer> {
     for row in rows {
-        tx.finish(row, FinalState::Stopped).await?;
-        if let Some(conversation) = row.conversation.filter(|_| row.started) {
-            tx.advance_epoch(conversation).await?;
+        if tx.stop(row.id).await? {
+            jobs::cut_short(&mut tx, &row.work).await?;
         }
     }
-    Ok(Answer { tx, text, stopped: rows.iter().map(|row| row.id).collect() })
+    Ok(Answer::new(tx, text))
 }

@@ -20,7 +20,7 @@ pub use ids::{
 pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
 use serde::{Deserialize, Serialize};
-pub use work::{Attachment, Form, Media, Part, Work};
+pub use work::{Attachment, CommandLane, Form, Media, Part, Work};
 
 use crate::{
     text::Format,

@@ -59,6 +59,18 @@ pub enum Work {
     },
 }
 
+/// Each chat works its commands in three lanes.
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
+#[repr(i64)]
+#[sqlx(no_pg_array)]
+pub enum CommandLane {
+    Ordinary = 0,
+    /// It may wait for a site or a server.
+    Slow = 1,
+    /// It stops or answers work that is under way.
+    Urgent = 2,
+}
+
 impl Work {
     /// A command if `text` looks like one, which a path such as `/etc/hosts` does not.
     pub fn from_text(from: &str, text: &str) -> Self {
@@ -92,6 +104,25 @@ impl Work {
             }
         }
         all.iter().map(|command| Self::from_text("", command)).collect()
+    }
+
+    /// Anything but a command counts as ordinary.
+    pub fn command_lane(&self) -> CommandLane {
+        let Self::Command { name, rest } = self else { return CommandLane::Ordinary };
+        match name.as_str() {
+            "stop" | "approve" | "deny" | "always" => CommandLane::Urgent,
+            "watch" | "allow" | "reload" => CommandLane::Slow,
+            "memory" if rest.to_lowercase().starts_with("search") => CommandLane::Slow,
+            _ => CommandLane::Ordinary,
+        }
+    }
+
+    /// The run of a job that it is for.
+    pub fn run(&self) -> Option<RunId> {
+        match self {
+            Self::Task { run, .. } | Self::Then { run, .. } => Some(*run),
+            _ => None,
+        }
     }
 
     /// `None` unless it is a person's message.

@@ -112,6 +112,7 @@ impl Gateway {
         }
         let agent = Agent::new(app.clone(), tools, downloaders);
         self.keep_running("the agent", move |_| agent.clone().serve(only));
+        self.keep_running("stops", bus::interrupt_stopped);
         self.keep_running("commands", move |app| commands::serve(app, only));
         if only.is_none() {
             self.keep_running("the health record", |app| async move {

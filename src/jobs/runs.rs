@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::{
-    domain::{JobState, MessageBody, RunId},
+    domain::{JobState, MessageBody, RunId, Work},
     store::{Outgoing, RunState, Tx},
-    text,
+    text, watches,
 };
 
 const FAILURES_TO_PAUSE: i64 = 5;
@@ -57,4 +57,16 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
         tx.enqueue_message(Outgoing::notice(chat, body)).await?;
     }
     tx.update_job(&job).await
+}
+
+/// Ends the run that a stopped turn was for, if any. A watch's news is told all the same.
+pub async fn cut_short(tx: &mut Tx, work: &Work) -> Result<()> {
+    match work {
+        Work::Task { run, .. } => tx.finish_run(*run, RunState::Skipped, "it was stopped").await,
+        Work::Then { run, fallback, .. } => {
+            let text = format!("{fallback}\nThe model was stopped before it had judged this.");
+            watches::pass_on(tx, *run, MessageBody::plain(text), fallback).await
+        }
+        _ => Ok(()),
+    }
 }

@@ -54,7 +54,12 @@ pub async fn act(tx: &mut Tx, verb: JobVerb, job: &mut Job) -> Result<()> {
         "job {id} has ended; update it with a new time to use it again"
     );
     match verb {
-        JobVerb::Remove => return tx.remove_job(id).await,
+        JobVerb::Remove => {
+            for turn in tx.turns_of_job(id).await? {
+                tx.stop(turn).await?;
+            }
+            return tx.remove_job(id).await;
+        }
         JobVerb::Pause => job.pause(),
         JobVerb::Resume => resume(job, now)?,
         JobVerb::Snooze if job.is_watch() => {

@@ -9,9 +9,9 @@ use tokio::{task::JoinSet, time::Instant};
 use super::waking::Sleeper;
 use crate::{
     app::App,
-    bus::with_claim,
+    bus::{Lane, with_claim},
     domain::JobId,
-    store::{Claim, Lane, Topic},
+    store::{Claim, Topic},
     time,
     time::Millis,
     watches,
@@ -74,11 +74,6 @@ async fn find_due(app: &App, under_way: usize) -> Result<(Vec<JobId>, Option<Mil
 }
 
 async fn check(app: Arc<App>, id: JobId) {
-    with_claim(
-        app.store.clone(),
-        Claim::Watch,
-        Lane { key: id.into(), head: id },
-        watches::check(&app, id),
-    )
-    .await;
+    with_claim(app.store.clone(), Claim::Watch, Lane::new(id.into(), id), watches::check(&app, id))
+        .await;
 }

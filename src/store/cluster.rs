@@ -56,7 +56,6 @@ pub enum Signal {
     /// One bit for each [`Topic`].
     #[serde(rename = "Bells")]
     Changed(u8),
-    Stop(TurnId),
     Live(TurnId, ChatId, String),
     Reload,
 }

@@ -7,8 +7,9 @@ use sqlx::{AssertSqlSafe, Row, any::AnyRow};
 use super::{Db, Store, Tx, without_nul};
 
 /// Each after those that it refers to.
-const TABLES: &str = "chats conversations entries inbox outbox outbox_files jobs runs baselines alerts \
-    people grants pairings approvals chatter previews usage spending passages indexed documents failures";
+const TABLES: &str = "chats conversations entries inbox outbox outbox_files file_chunks jobs runs \
+    baselines alerts people grants pairings approvals chatter previews usage spending passages \
+    indexed documents failures upkeep";
 const ROWS_IN_A_STATEMENT: usize = 200;
 
 impl Store {
@@ -61,8 +62,8 @@ async fn copy_table(from: &mut Db, to: &mut Tx, table: &str) -> Result<()> {
     let names = columns.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     let rows = sqlx::query(AssertSqlSafe(format!("SELECT {names} FROM {table}"))).fetch(from.sql());
     // A row with a file in it can be 50 MB by itself.
-    let mut batches =
-        rows.try_chunks(if table == "outbox_files" { 1 } else { ROWS_IN_A_STATEMENT });
+    let has_files = ["outbox_files", "file_chunks"].contains(&table);
+    let mut batches = rows.try_chunks(if has_files { 1 } else { ROWS_IN_A_STATEMENT });
     while let Some(batch) = batches.try_next().await.map_err(|error| error.1)? {
         let tuple = |row: usize| {
             let places =
@@ -117,7 +118,7 @@ mod tests {
         let listed = super::TABLES.split(' ').chain(["passage_words", "nodes"]);
         let mut expected: BTreeSet<String> = listed.map(str::to_owned).collect();
         assert_eq!(tables_made_in("sqlite"), expected);
-        expected.insert("claims".to_owned());
+        expected.extend(["claims", "commits"].map(str::to_owned));
         assert_eq!(tables_made_in("postgres"), expected);
     }
 }

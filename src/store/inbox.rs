@@ -3,9 +3,9 @@
 use anyhow::Result;
 use sqlx::FromRow;
 
-use super::{Db, Topic, Tx, flag::Flag, journal::ConversationKind};
+use super::{Db, Topic, Tx, flag::Flag, journal::ConversationKind, readable};
 use crate::{
-    domain::{Chat, ChatId, ConversationId, Person, TurnId, Work},
+    domain::{Chat, ChatId, CommandLane, ConversationId, JobId, Person, TurnId, Work},
     time::{self, Millis},
 };
 
@@ -59,13 +59,18 @@ pub enum FinalState {
     Stopped,
 }
 
-/// A queue that is worked one row at a time.
-#[derive(Clone, Copy, FromRow)]
-pub struct Lane<Id> {
-    /// What its rows have in common: the id of their conversation, chat or job.
-    pub key: i64,
-    /// The row whose turn it is.
-    pub head: Id,
+/// The first open row of one conversation, or of one of a chat's lanes for commands.
+#[derive(Clone, Debug, FromRow)]
+pub struct Head {
+    pub id: TurnId,
+    #[sqlx(rename = "chat_id")]
+    pub chat: ChatId,
+    #[sqlx(rename = "conversation_id")]
+    pub conversation: Option<ConversationId>,
+    pub lane: CommandLane,
+    /// That of its [`Work`].
+    pub kind: String,
+    pub created_at: Millis,
 }
 
 macro_rules! unfinished {
@@ -79,37 +84,39 @@ macro_rules! unfinished {
 }
 
 impl Db {
-    /// Each conversation's next turn. It waits for earlier commands, which may be `/new`.
-    pub async fn turn_lanes(&mut self, only: Option<ChatId>) -> Result<Vec<Lane<TurnId>>> {
+    /// Oldest first. A turn that has begun stays the head, and otherwise people go before programs.
+    pub async fn heads(&mut self, only: Option<ChatId>) -> Result<Vec<Head>> {
         let query = sqlx::query_as(
-            "SELECT conversation_id AS key, MIN(id) AS head FROM inbox turn
-             WHERE finished_at IS NULL AND conversation_id IS NOT NULL AND chat_id = COALESCE($1, chat_id)
-               AND NOT EXISTS (
-                 SELECT 1 FROM inbox command
-                 WHERE command.finished_at IS NULL AND command.chat_id = turn.chat_id
-                   AND command.conversation_id IS NULL AND command.id < turn.id)
-             GROUP BY chat_id, conversation_id ORDER BY 2",
+            "SELECT id, chat_id, conversation_id, lane, kind, created_at FROM inbox WHERE id IN (
+               SELECT COALESCE(MIN(id) FILTER (WHERE state = 'running'),
+                 MIN(id) FILTER (WHERE person != $2), MIN(id))
+               FROM inbox WHERE finished_at IS NULL AND chat_id = COALESCE($1, chat_id)
+               GROUP BY chat_id, conversation_id, lane)
+             ORDER BY id",
         );
-        Ok(query.bind(only).fetch_all(self.sql()).await?)
+        Ok(query.bind(only).bind(Person::Api).fetch_all(self.sql()).await?)
     }
 
-    /// Each chat's next command.
-    pub async fn command_lanes(&mut self, only: Option<ChatId>) -> Result<Vec<Lane<TurnId>>> {
-        let query = sqlx::query_as(
-            "SELECT chat_id AS key, MIN(id) AS head FROM inbox
-             WHERE finished_at IS NULL AND conversation_id IS NULL AND chat_id = COALESCE($1, chat_id)
-             GROUP BY chat_id",
-        );
-        Ok(query.bind(only).fetch_all(self.sql()).await?)
+    /// The turns from `oldest` on that have been stopped.
+    pub async fn stopped_since(&mut self, oldest: TurnId) -> Result<Vec<TurnId>> {
+        let query = sqlx::query_scalar("SELECT id FROM inbox WHERE id >= $1 AND state = 'stopped'");
+        Ok(query.bind(oldest).fetch_all(self.sql()).await?)
+    }
+
+    /// The runs of a task or of a watch's `then` that are waiting or under way.
+    pub async fn turns_of_job(&mut self, job: JobId) -> Result<Vec<TurnId>> {
+        let open = "SELECT id FROM inbox WHERE job_id = $1 AND finished_at IS NULL";
+        Ok(sqlx::query_scalar(open).bind(job).fetch_all(self.sql()).await?)
     }
 
     pub async fn queued(&mut self, id: TurnId) -> Result<Option<Queued>> {
         Ok(sqlx::query_as(unfinished!("id = $1")).bind(id).fetch_optional(self.sql()).await?)
     }
 
+    /// A row that cannot be read is left out. It is set aside when its turn comes.
     pub async fn queued_in(&mut self, chat: ChatId) -> Result<Vec<Queued>> {
-        let query = sqlx::query_as(unfinished!("chat_id = $1"));
-        let mut all: Vec<Queued> = query.bind(chat).fetch_all(self.sql()).await?;
+        let query = sqlx::query(unfinished!("chat_id = $1"));
+        let mut all: Vec<Queued> = readable(&query.bind(chat).fetch_all(self.sql()).await?);
         all.sort_by_key(|row| row.id);
         Ok(all)
     }
@@ -121,13 +128,13 @@ impl Db {
         chat: ChatId,
         person: Person,
     ) -> Result<Vec<(TurnId, Work)>> {
-        let query = sqlx::query_as(
+        let query = sqlx::query(
             "SELECT id, body FROM inbox
              WHERE id > (SELECT MAX(id) FROM inbox) - 500
                AND chat_id = $1 AND person = $2 AND kind IN ('message', 'command')
              ORDER BY id DESC LIMIT 4",
         );
-        Ok(query.bind(chat).bind(person).fetch_all(self.sql()).await?)
+        Ok(readable(&query.bind(chat).bind(person).fetch_all(self.sql()).await?))
     }
 
     pub async fn has_seen(&mut self, key: &str) -> Result<bool> {
@@ -171,8 +178,9 @@ impl Tx {
         }
         let query = sqlx::query_scalar(
             "INSERT INTO inbox
-               (key, chat_id, conversation_id, person, kind, body, parent_id, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (key) DO NOTHING RETURNING id",
+               (key, chat_id, conversation_id, person, kind, body, parent_id, created_at, lane, job_id)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, (SELECT job_id FROM runs WHERE id = $10))
+             ON CONFLICT (key) DO NOTHING RETURNING id",
         )
         .bind(new.key)
         .bind(new.chat.id)
@@ -181,7 +189,9 @@ impl Tx {
         .bind(<&str>::from(new.work))
         .bind(new.work)
         .bind(new.parent)
-        .bind(time::now());
+        .bind(time::now())
+        .bind(new.work.command_lane() as i64)
+        .bind(new.work.run());
         Ok(query.fetch_all(self.sql()).await?.pop())
     }
 
@@ -202,12 +212,33 @@ impl Tx {
     pub async fn finish(&mut self, row: &Queued, state: FinalState) -> Result<bool> {
         if row.conversation.is_none() {
             self.notify(Topic::Turns);
+            self.notify(Topic::Commands);
         }
-        let query = sqlx::query(
-            "UPDATE inbox SET state = $2, finished_at = $3 WHERE id = $1 AND finished_at IS NULL",
+        Ok(self.end(row.id, state).await?.is_some())
+    }
+
+    /// Ends a turn. From now on its worker can commit nothing, and is interrupted wherever it runs.
+    /// Returns false if it had ended already.
+    pub async fn stop(&mut self, turn: TurnId) -> Result<bool> {
+        self.notify(Topic::Stops);
+        let shut_out = "UPDATE conversations SET epoch = epoch + 1
+            WHERE id = (SELECT conversation_id FROM inbox WHERE id = $1 AND state = 'running')";
+        sqlx::query(shut_out).bind(turn).execute(self.sql()).await?;
+        Ok(self.end(turn, FinalState::Stopped).await?.is_some())
+    }
+
+    /// Ends a row without reading it. Returns its chat, and its job if it has one, unless it had
+    /// ended already.
+    pub async fn end(
+        &mut self,
+        turn: TurnId,
+        state: FinalState,
+    ) -> Result<Option<(ChatId, Option<JobId>)>> {
+        let query = sqlx::query_as(
+            "UPDATE inbox SET state = $2, finished_at = $3 WHERE id = $1 AND finished_at IS NULL
+             RETURNING chat_id, job_id",
         );
-        let query = query.bind(row.id).bind(state).bind(time::now());
-        Ok(query.execute(self.sql()).await?.rows_affected() == 1)
+        Ok(query.bind(turn).bind(state).bind(time::now()).fetch_all(self.sql()).await?.pop())
     }
 
     pub async fn count_crash(&mut self, id: TurnId) -> Result<()> {

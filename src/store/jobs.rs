@@ -243,6 +243,13 @@ impl Tx {
         Ok(query.bind(job).bind(slot).bind(time::now()).fetch_all(self.sql()).await?.pop())
     }
 
+    /// For when it is not known which run a turn was for.
+    pub async fn finish_open_runs(&mut self, job: JobId, state: RunState, why: &str) -> Result<()> {
+        let end = "UPDATE runs SET state = $2, detail = $3 WHERE job_id = $1 AND state = 'running'";
+        sqlx::query(end).bind(job).bind(state).bind(without_nul(why)).execute(self.sql()).await?;
+        Ok(())
+    }
+
     pub async fn finish_run(&mut self, run: RunId, state: RunState, detail: &str) -> Result<()> {
         let end = "UPDATE runs SET state = $2, detail = $3 WHERE id = $1 AND state = 'running'";
         let query = sqlx::query(end).bind(run).bind(state).bind(without_nul(detail));

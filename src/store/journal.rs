@@ -115,13 +115,6 @@ impl Tx {
         Ok(())
     }
 
-    /// From now on, whoever began a turn here earlier can commit nothing.
-    pub async fn advance_epoch(&mut self, id: ConversationId) -> Result<()> {
-        let query = sqlx::query("UPDATE conversations SET epoch = epoch + 1 WHERE id = $1");
-        query.bind(id).execute(self.sql()).await?;
-        Ok(())
-    }
-
     /// Takes everything said so far out of the model's view. Nothing is deleted.
     pub async fn reset_conversation(&mut self, id: ConversationId) -> Result<()> {
         let query = sqlx::query(

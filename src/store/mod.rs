@@ -36,13 +36,13 @@ use anyhow::Result;
 pub use approvals::Decision;
 pub use chats::{Overheard, Unaddressed};
 pub use cluster::{Claim, Signal};
-pub use inbox::{FinalState, Lane, NewWork, Queued};
+pub use inbox::{FinalState, Head, NewWork, Queued};
 pub use jobs::{CheckResult, RecheckClass, Run, RunState};
 pub use outbox::{Attempt, Delivery, DeliveryState, Outgoing, PiecePosition};
 pub use overview::{ConversationSummary, Counts, Node};
 pub use search::{Passage, chat_source};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{AnyConnection, AnyPool, Row, any::AnyRow};
+use sqlx::{AnyConnection, AnyPool, FromRow, Row, any::AnyRow};
 use tokio::sync::Notify;
 pub use usage::{Account, Spent};
 pub use watches::HeldAlert;
@@ -76,10 +76,11 @@ pub enum Topic {
     Approvals,
     /// A further part of a question, whose turn may have begun.
     Parts,
+    Stops,
 }
 
 impl Topic {
-    const COUNT: usize = 7;
+    const COUNT: usize = 8;
 }
 
 impl Store {
@@ -231,6 +232,25 @@ pub fn is_failure(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<sqlx::Error>() || cause.is::<RolledBack>())
 }
 
+/// Whether SQLite has found its file damaged, which no row is to blame for.
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    let code = |error: &sqlx::Error| error.as_database_error()?.code()?.parse().ok();
+    error.chain().filter_map(|cause| code(cause.downcast_ref()?)).any(sqlite::means_damage)
+}
+
+/// An error in words for a chat, where a row that cannot be decoded needs no more detail.
+pub fn explain(error: &anyhow::Error) -> String {
+    match error.chain().find_map(|cause| cause.downcast_ref()) {
+        Some(sqlx::Error::ColumnDecode { index, .. }) => {
+            format!("its stored {index} is damaged, or from a newer Lapwing")
+        }
+        _ if error.is::<serde_json::Error>() => {
+            format!("what is stored of it is damaged ({error})")
+        }
+        _ => format!("{error:#}"),
+    }
+}
+
 fn is_outage_itself(error: &(dyn std::error::Error + 'static)) -> bool {
     match error.downcast_ref() {
         Some(sqlx::Error::Database(error)) => match error.code().unwrap_or_default() {
@@ -257,6 +277,12 @@ fn is_outage_itself(error: &(dyn std::error::Error + 'static)) -> bool {
 /// Outside text for a column of its own. PostgreSQL refuses a NUL, which JSON escapes anyway.
 fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
+}
+
+/// Those of `rows` that can be read, for a list that one damaged row must not spoil.
+fn readable<T: for<'r> FromRow<'r, AnyRow>>(rows: &[AnyRow]) -> Vec<T> {
+    let read = |row| T::from_row(row).inspect_err(|why| tracing::warn!("a damaged row: {why}"));
+    rows.iter().flat_map(read).collect()
 }
 
 fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> sqlx::Result<T> {

@@ -32,10 +32,12 @@ const SQLITE: Migrations = &[
     ("failures", include_str!("../../migrations/sqlite/0006_failures.sql")),
     ("operations", include_str!("../../migrations/sqlite/0007_operations.sql")),
     ("pauses", include_str!("../../migrations/sqlite/0008_pauses.sql")),
+    ("pressure", include_str!("../../migrations/sqlite/0009_pressure.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
     ("pauses", include_str!("../../migrations/postgres/0002_pauses.sql")),
+    ("pressure", include_str!("../../migrations/postgres/0003_pressure.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

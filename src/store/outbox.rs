@@ -3,7 +3,7 @@
 use anyhow::Result;
 use sqlx::FromRow;
 
-use super::{Db, Lane, Topic, Tx, flag::Flag, without_nul};
+use super::{Db, Topic, Tx, flag::Flag, without_nul};
 use crate::{
     config::redact,
     domain::{Address, ChatId, DeliveryId, MessageBody, Platform, TurnId},
@@ -78,8 +78,11 @@ pub struct Delivery {
 
 impl Db {
     /// The next message for each chat on these platforms.
-    pub async fn outbox_lanes(&mut self, platforms: &[Platform]) -> Result<Vec<Lane<DeliveryId>>> {
-        let heads: Vec<(i64, DeliveryId, Address)> = sqlx::query_as(
+    pub async fn outbox_lanes(
+        &mut self,
+        platforms: &[Platform],
+    ) -> Result<Vec<(ChatId, DeliveryId)>> {
+        let heads: Vec<(ChatId, DeliveryId, Address)> = sqlx::query_as(
             "SELECT chat_id, MIN(id), (SELECT address FROM chats WHERE chats.id = chat_id)
              FROM outbox WHERE state = 'queued' GROUP BY chat_id ORDER BY 2",
         )
@@ -87,7 +90,7 @@ impl Db {
         .await?;
         let served =
             heads.into_iter().filter(|(.., address)| platforms.contains(&address.platform()));
-        Ok(served.map(|(key, head, _)| Lane { key, head }).collect())
+        Ok(served.map(|(chat, head, _)| (chat, head)).collect())
     }
 
     pub async fn delivery(&mut self, id: DeliveryId) -> Result<Option<Delivery>> {

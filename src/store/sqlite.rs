@@ -32,3 +32,8 @@ unsafe extern "C" fn keep_plans(
     unsafe { ffi::sqlite3_db_config(connection, option, on, ptr::null_mut::<c_int>()) };
     ffi::SQLITE_OK
 }
+
+/// PostgreSQL's codes have five digits, and SQLite's fewer.
+pub fn means_damage(code: c_int) -> bool {
+    code < 10_000 && matches!(code & 0xff, ffi::SQLITE_CORRUPT | ffi::SQLITE_NOTADB)
+}

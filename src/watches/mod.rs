@@ -30,7 +30,7 @@ mod standing;
 mod state;
 mod timing;
 
-pub use alerts::{release_alerts, with_buttons};
+pub use alerts::{pass_on, release_alerts};
 pub use call::{Call, Received, receive};
 pub use check::check;
 pub use conditions::{Input, RuleName, Tone};

@@ -7,10 +7,9 @@ pub mod policy;
 use std::collections::HashSet;
 
 use anyhow::Result;
-pub use notice::with_buttons;
 
 use self::{
-    notice::Notice,
+    notice::{Notice, with_buttons},
     policy::{Release, Situation, Troubles, Verdict},
 };
 use super::{Watch, news::News, state::State};
@@ -24,6 +23,8 @@ use crate::{
 
 /// The longest change that the model is given. A longer one goes to the chat unjudged.
 const MOST_JUDGED_CHARS: usize = 200_000;
+/// So does news that comes while this much of the same watch's is still waiting for the model.
+const MOST_UNJUDGED: usize = 100;
 
 /// A piece of news, with where it goes and whether it does.
 pub struct Alert {
@@ -128,17 +129,28 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     let mut plain = notice.text(&watch);
     if let Some(then) = watch.options.then.as_ref().filter(|_| policy::is_finding(*kind)) {
         let whole = notice.whole_text(&watch);
-        if whole.chars().nth(MOST_JUDGED_CHARS).is_none() {
+        if whole.chars().nth(MOST_JUDGED_CHARS).is_some() {
+            plain += "\nThe change is too long for the model to judge.";
+        } else if tx.turns_of_job(job.id).await?.len() >= MOST_UNJUDGED {
+            plain += "\nThe model is too far behind to judge this.";
+        } else {
             let text =
                 format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&whole));
             let work = Work::Then { run, text, fallback: plain };
             let home = tx.chat(job.chat).await?;
             return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
         }
-        plain += "\nThe change is too long for the model to judge.";
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
     let body = with_buttons(MessageBody::plain(plain), job.id, &watch);
     tx.enqueue_message(Outgoing::notice(chat, body)).await
+}
+
+/// Sends what has become of the `news` that a watch's `then` was given.
+pub async fn pass_on(tx: &mut Tx, run: RunId, body: MessageBody, news: &str) -> Result<()> {
+    let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
+    let Some(watch) = Watch::of(&job)? else { return Ok(()) };
+    tx.finish_run(run, RunState::Notified, &text::clip(news, 1500)).await?;
+    tx.enqueue_message(Outgoing::notice(job.to, with_buttons(body, job.id, &watch))).await
 }
