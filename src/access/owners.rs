@@ -7,7 +7,7 @@ use crate::{
     app::App,
     config::Config,
     domain::{Address, ChatId, MessageBody, Place, Role},
-    store::{Access, Db, Outgoing, Tx},
+    store::{Access, Db, Outgoing, Priority, Tx},
     text, time,
     time::DAY,
 };
@@ -26,7 +26,18 @@ pub async fn notify_owner(
     text: &str,
     avoid: Option<ChatId>,
 ) -> Result<()> {
-    let known = tx.chats().await?;
+    let key = format!("{}:{:x}", time::now() / DAY, text::digest(topic));
+    if tx.has_message(&key).await? {
+        return Ok(());
+    }
+    let place = owners_chat(app, tx, avoid).await?;
+    let chat = tx.upsert_chat(&place).await?;
+    let notice = Outgoing::notice(chat.id, MessageBody::plain(text), Priority::Alert);
+    tx.enqueue_message(Outgoing { key: Some(key), ..notice }).await
+}
+
+async fn owners_chat(app: &App, db: &mut Db, avoid: Option<ChatId>) -> Result<Place> {
+    let known = db.chats().await?;
     let avoided = known.iter().find(|chat| Some(chat.id) == avoid).map(|chat| chat.place.address);
     // On Telegram a person's id is also the address of their direct chat.
     let config = app.config();
@@ -38,7 +49,7 @@ pub async fn notify_owner(
         if let Some(person) = place.direct
             && config.reaches(platform)
             && !app.health.is_stopped(platform)
-            && role(&app.config(), tx, person, &place, None).await? == Some(Role::Owner)
+            && role(&config, db, person, &place, None).await? == Some(Role::Owner)
         {
             owners.push(place);
         }
@@ -46,8 +57,5 @@ pub async fn notify_owner(
     let best = owners
         .into_iter()
         .min_by_key(|place| (place.address == Address::Terminal, Some(place.address) == avoided));
-    let chat = tx.upsert_chat(&best.unwrap_or_else(|| Place::at(Address::Terminal))).await?;
-    let key = Some(format!("{}:{:x}", time::now() / DAY, text::digest(topic)));
-    tx.enqueue_message(Outgoing { key, ..Outgoing::notice(chat.id, MessageBody::plain(text)) })
-        .await
+    Ok(best.unwrap_or_else(|| Place::at(Address::Terminal)))
 }

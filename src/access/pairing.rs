@@ -42,7 +42,7 @@ async fn admit(
     tx.upsert_person(person, name).await?;
     tx.set_access(person, Some(access)).await?;
     let welcome = MessageBody::plain(format!("You are in, as {role}. /help shows what I can do."));
-    tx.enqueue_message(Outgoing { proactive: false, ..Outgoing::notice(chat, welcome) }).await?;
+    tx.enqueue_message(Outgoing::answer(chat, welcome)).await?;
     Ok(format!("{name} ({person}) is now {role}."))
 }
 
@@ -123,11 +123,7 @@ pub async fn offer_pairing(
     let name = text::one_line(name, 60);
     let expires_at = time::now() + HOUR;
     tx.add_pairing(&Pairing { code, person, name, chat, expires_at }).await?;
-    tx.enqueue_message(Outgoing {
-        proactive: false,
-        ..Outgoing::notice(chat, MessageBody::plain(text))
-    })
-    .await
+    tx.enqueue_message(Outgoing::answer(chat, MessageBody::plain(text))).await
 }
 
 /// Admits whoever was given `code`. The first person on a gateway with no owner becomes one.

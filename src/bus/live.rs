@@ -13,6 +13,7 @@ use tokio::time::sleep;
 
 use crate::{
     app::App,
+    capacity,
     config::redact,
     domain::{Address, Chat, Live, Platform, TOOL_MARK, TurnId},
     model,
@@ -70,7 +71,8 @@ impl Progress {
 
     fn preview(&self) -> Option<String> {
         let activity = lock(&self.0);
-        let words = redact(&model::preview_of(&activity.written));
+        let visible = || redact(&model::preview_of(&activity.written));
+        let words = capacity::off_thread_if_large(activity.written.len(), visible);
         let words = match words.chars().count().saturating_sub(PREVIEW_CHARS) {
             0 if text::is_silence(&words) => String::new(),
             0 => words,

@@ -1,4 +1,4 @@
-//! Empties the outbox: each chat in order, and no chat waiting for another.
+//! Empties the outbox: each chat by priority and then in order, and no chat waiting for another.
 
 mod previews;
 
@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use self::previews::Previews;
 use super::{Channel, ChannelError, Part, SendError, intake};
@@ -16,9 +16,10 @@ use crate::{
     app::App,
     bus,
     bus::{Lane, Lanes},
+    capacity,
     domain::{Address, Chat, DeliveryId, Platform, Preview},
     status,
-    store::{Attempt, Claim, Delivery, DeliveryState, PiecePosition, Topic},
+    store::{Attempt, Claim, Delivery, DeliveryState, PiecePosition, Priority, StoredFile, Topic},
     sync::lock,
     text,
     text::{Dialect, Piece},
@@ -75,18 +76,31 @@ impl Courier {
         let grace = Duration::from_secs(8);
         let lanes =
             Lanes { at_once: usize::MAX, grace, poll, ..Lanes::of(Topic::Outbox, Claim::Delivery) };
-        lanes.run(&self.app, list, |id| self.clone().deliver(id)).await;
+        lanes.run(&self.app, list, |id| self.clone().deliver_or_park(id)).await;
     }
 
-    async fn deliver(self: Arc<Self>, id: DeliveryId) -> Result<()> {
+    async fn deliver_or_park(self: Arc<Self>, id: DeliveryId) -> Result<()> {
+        let Some(why) = bus::persist(|| self.deliver(id)).await? else { return Ok(()) };
+        let text = format!(
+            "Message {id} could not be sent: {why}. It is parked; `lapwing outbox drop {id}` gives it up."
+        );
+        let mut tx = self.app.store.write().await?;
+        tx.park(id, &why).await?;
+        access::notify_owner(&self.app, &mut tx, &why, &text, None).await?;
+        tx.commit().await
+    }
+
+    async fn deliver(&self, id: DeliveryId) -> Result<()> {
         let mut db = self.app.store.read().await?;
         let row = db.delivery(id).await?.filter(|row| row.state == DeliveryState::Queued);
         let Some(mut row) = row else { return Ok(()) };
         let chat = db.chat(row.chat).await?;
         drop(db);
         let to = chat.place.address;
-        let channel = self.channel(to).context("its channel has stopped")?;
-        let parts = plan(&row, channel.dialect());
+        let Some(channel) = self.channel(to) else { return Ok(()) };
+        bus::merge_backlog(&self.app.store, &row).await?;
+        let parts =
+            capacity::off_thread_if_large(row.body.text.len(), || plan(&row, channel.dialect()));
         if parts.len() <= row.pieces_sent {
             return self.park(&row, &chat, "there is no text to send").await;
         }
@@ -122,10 +136,15 @@ impl Courier {
                 }
                 let is_last = number + 1 == parts.len();
                 let position = if is_last { PiecePosition::Last } else { PiecePosition::NotLast };
-                bus::record_piece(&mut tx, &row, &sent.message_id, position).await?;
-                tx.commit().await
+                let spent = bus::record_piece(&mut tx, &row, &sent.message_id, position).await?;
+                tx.commit().await.map(|()| spent)
             };
-            self.app.until_stored(record).await?;
+            let spent = self.app.until_stored(record).await?;
+            self.app.store.remove_files(&spent).await?;
+            // A reply may pass between the parts of anything else.
+            if row.priority != Priority::Reply && number + 1 < parts.len() {
+                return Ok(());
+            }
             row.attempts = 0;
             row.unsure = 0;
         }
@@ -145,16 +164,19 @@ impl Courier {
         parts: &[Planned],
         number: usize,
     ) -> Result<Sent, ChannelError> {
-        let content;
+        let file;
         let part = match &parts[number] {
             Planned::Text(piece) if matches!(parts.get(number + 1), Some(Planned::Text(_))) => {
                 Part::Text(piece, &[])
             }
             Planned::Text(piece) => Part::Text(piece, &row.body.buttons),
-            Planned::WholeText(name) => Part::File { name, content: row.body.text.as_bytes() },
+            Planned::WholeText(name) => {
+                file = StoredFile::of_text(&self.app.store, &row.body.text);
+                Part::File { name, file: &file }
+            }
             Planned::File(position, name) => {
-                content = self.app.store.read().await?.outbox_file(row.id, *position).await?;
-                Part::File { name, content: &content }
+                file = self.app.store.outbox_file(row.id, *position).await?;
+                Part::File { name, file: &file }
             }
         };
         if let Some(turn) = row.turn.filter(|_| number == 0)

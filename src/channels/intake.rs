@@ -253,9 +253,8 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
 
 /// Tells a member of a limit, once for each `key`.
 async fn tell_limit(tx: &mut Tx, chat: &Chat, key: &str, text: String) -> Result<()> {
-    let notice = Outgoing::notice(chat.id, MessageBody::plain(text));
-    tx.enqueue_message(Outgoing { key: Some(format!("flood:{key}")), proactive: false, ..notice })
-        .await
+    let notice = Outgoing::answer(chat.id, MessageBody::plain(text));
+    tx.enqueue_message(Outgoing { key: Some(format!("flood:{key}")), ..notice }).await
 }
 
 fn overheard(message: &Incoming, work: Work) -> Overheard {

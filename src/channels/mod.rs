@@ -21,6 +21,7 @@ use crate::{
     bus::Downloaders,
     config::Config,
     domain::{Address, Button, Platform, PreviewMessage, TurnId},
+    store::StoredFile,
     text::{Dialect, Piece},
 };
 
@@ -73,7 +74,7 @@ pub trait Channel: Send + Sync {
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
     Text(&'a Piece, &'a [Button]),
-    File { name: &'a str, content: &'a [u8] },
+    File { name: &'a str, file: &'a StoredFile },
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

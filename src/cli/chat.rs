@@ -80,9 +80,12 @@ async fn print_news(
         let said = app.store.read().await?.messages_of_turn(*member, chat.id).await?;
         for row in said.iter().filter(|row| printed.insert(row.id)) {
             let pieces = text::pieces(&row.body.text, row.body.format(), Dialect::Terminal);
-            let files = row.body.files.iter().map(|name| Part::File { name, content: &[] });
-            let texts = pieces.iter().map(|piece| Part::Text(piece, &row.body.buttons));
-            texts.chain(files).try_for_each(Terminal::print)?;
+            let mut texts = pieces.iter().map(|piece| Part::Text(piece, &row.body.buttons));
+            texts.try_for_each(Terminal::print)?;
+            for (position, name) in row.body.files.iter().enumerate() {
+                let file = &app.store.outbox_file(row.id, position).await?;
+                Terminal::print(Part::File { name, file })?;
+            }
             let mut tx = app.store.write().await?;
             bus::record_piece(&mut tx, row, "printed", PiecePosition::Last).await?;
             tx.commit().await?;

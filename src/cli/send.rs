@@ -1,12 +1,12 @@
 //! `lapwing send`.
 
 use std::{
-    fs::File,
     io::{self, IsTerminal, Read},
     path::PathBuf,
 };
 
 use anyhow::{Context, Result, ensure};
+use tokio::fs::File;
 
 use crate::{access, app::App, bus, domain::MessageBody, text};
 
@@ -46,14 +46,13 @@ pub async fn run(app: &App, args: Args) -> Result<String> {
         "there is nothing to send; give a text or --file"
     );
     let mut body = MessageBody { markdown: args.markdown, ..MessageBody::plain(text) };
-    let mut contents = Vec::new();
+    let mut files = Vec::new();
     for path in &args.file {
-        let content = File::open(path)
-            .map_err(Into::into)
-            .and_then(|file| read(file, to.address.platform().largest_file()));
-        contents.push(content.with_context(|| format!("cannot send {}", path.display()))?);
+        let most = to.address.platform().largest_file();
+        let copy = async { app.store.add_file(File::open(path).await?, most).await };
+        files.push(copy.await.with_context(|| format!("cannot send {}", path.display()))?);
         body.files.push(path.file_name().unwrap_or_default().to_string_lossy().into_owned());
     }
-    bus::send(&app.store, &to, body, contents, None).await?;
+    bus::send(&app.store, &to, body, files, None).await?;
     Ok(format!("Queued for {}. The gateway delivers it, now or when it next runs.", to.address))
 }

@@ -6,6 +6,9 @@ use sqlx::FromRow;
 
 use super::{ApprovalId, EntryId, TurnId};
 
+/// The line under the heading of an entry that only records a notice.
+pub const NOTICE_MARK: &str = "You sent this to the chat:";
+
 /// One step in a conversation's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]

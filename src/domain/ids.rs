@@ -43,6 +43,8 @@ ids! {
     /// A row of the outbox.
     DeliveryId,
     EntryId,
+    /// The content of a file that is to be sent.
+    FileId,
     GrantId,
     JobId,
     RunId,

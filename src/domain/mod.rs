@@ -12,10 +12,12 @@ mod work;
 pub use address::{Address, Person, Platform};
 pub use channel_status::ChannelStatus;
 pub use history::{
-    Call, Cut, Entry, Fold, Image, Prefix, Reply, Schema, StoredEntry, ToolSpec, Usage, Vendor,
+    Call, Cut, Entry, Fold, Image, NOTICE_MARK, Prefix, Reply, Schema, StoredEntry, ToolSpec,
+    Usage, Vendor,
 };
 pub use ids::{
-    AlertId, ApprovalId, ChatId, ConversationId, DeliveryId, EntryId, GrantId, JobId, RunId, TurnId,
+    AlertId, ApprovalId, ChatId, ConversationId, DeliveryId, EntryId, FileId, GrantId, JobId,
+    RunId, TurnId,
 };
 pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};

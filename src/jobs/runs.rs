@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     domain::{JobState, MessageBody, RunId, Work},
-    store::{Outgoing, RunState, Tx},
+    store::{Outgoing, Priority, RunState, Tx},
     text, watches,
 };
 
@@ -54,7 +54,7 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
         _ => None,
     };
     if let Some((chat, body)) = notice {
-        tx.enqueue_message(Outgoing::notice(chat, body)).await?;
+        tx.enqueue_message(Outgoing::notice(chat, body, Priority::Notice)).await?;
     }
     tx.update_job(&job).await
 }

@@ -5,11 +5,15 @@ use anyhow::Result;
 use crate::{
     access,
     app::App,
+    config::redact,
     domain::{Action, Job, JobId, JobVerb, MessageBody, Work},
-    store::{NewWork, Outgoing, RunState, Tx},
+    store::{NewWork, Outgoing, Priority, RunState, Tx},
     text, time,
     time::MINUTE,
 };
+
+/// How the line begins that marks a reminder as late.
+const LATE: &str = "\n(late: ";
 
 pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
     let now = time::now();
@@ -34,10 +38,17 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
         .then(|| format!("(late: this was due at {})", time::show(slot, job.zone)));
     match job.action.clone() {
         Action::Say(text) => {
+            let unsent = tx.unsent_reminders(&job).await?;
+            let said = redact(&text);
+            if unsent.iter().any(|row| row.body.text.split(LATE).next() == Some(&said)) {
+                let why = "the same reminder was still waiting to be sent";
+                return tx.finish_run(run, RunState::Skipped, why).await;
+            }
             tx.finish_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
             let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
             let body = MessageBody::plain(text).with_job_button("Snooze", JobVerb::Snooze, id);
-            tx.enqueue_message(Outgoing::notice(job.to, body)).await
+            let reminder = Outgoing::notice(job.to, body, Priority::Reminder);
+            tx.enqueue_message(Outgoing { job: Some(id), ..reminder }).await
         }
         Action::Watch(_) => anyhow::bail!("a watch is checked, not run"),
         Action::Task(mut text) => {

@@ -10,6 +10,7 @@ mod cluster;
 mod columns;
 mod copy;
 mod failures;
+mod files;
 mod flag;
 mod inbox;
 mod jobs;
@@ -36,9 +37,10 @@ use anyhow::Result;
 pub use approvals::Decision;
 pub use chats::{Overheard, Unaddressed};
 pub use cluster::{Claim, Signal};
+pub use files::StoredFile;
 pub use inbox::{FinalState, Head, NewWork, Queued};
 pub use jobs::{CheckResult, RecheckClass, Run, RunState};
-pub use outbox::{Attempt, Delivery, DeliveryState, Outgoing, PiecePosition};
+pub use outbox::{Attempt, Delivery, DeliveryState, Outgoing, PiecePosition, Priority};
 pub use overview::{ConversationSummary, Counts, Node};
 pub use search::{Passage, chat_source};
 use serde::{Serialize, de::DeserializeOwned};
@@ -283,6 +285,11 @@ fn without_nul(text: &str) -> String {
 fn readable<T: for<'r> FromRow<'r, AnyRow>>(rows: &[AnyRow]) -> Vec<T> {
     let read = |row| T::from_row(row).inspect_err(|why| tracing::warn!("a damaged row: {why}"));
     rows.iter().flat_map(read).collect()
+}
+
+/// For `IN (…)`.
+fn id_list(ids: impl Iterator<Item = impl Into<i64>>) -> String {
+    ids.map(|id| id.into().to_string()).collect::<Vec<_>>().join(", ")
 }
 
 fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> sqlx::Result<T> {

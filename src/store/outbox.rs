@@ -1,12 +1,12 @@
 //! The outbox. A row is queued until it is sent or parked; a parked row can be queued again.
 
 use anyhow::Result;
-use sqlx::FromRow;
+use sqlx::{AssertSqlSafe, FromRow};
 
-use super::{Db, Topic, Tx, flag::Flag, without_nul};
+use super::{Db, Topic, Tx, flag::Flag, id_list, readable, without_nul};
 use crate::{
     config::redact,
-    domain::{Address, ChatId, DeliveryId, MessageBody, Platform, TurnId},
+    domain::{Address, ChatId, DeliveryId, FileId, Job, JobId, MessageBody, Platform, TurnId},
     time::{self, Millis},
 };
 
@@ -18,17 +18,37 @@ pub struct Outgoing {
     pub proactive: bool,
     /// A second row with the same key is dropped.
     pub key: Option<String>,
-    /// The content of each file that `body` names.
-    pub contents: Vec<Vec<u8>>,
+    /// One for each file that `body` names.
+    pub files: Vec<FileId>,
+    pub priority: Priority,
+    /// The job that it is a reminder of.
+    pub job: Option<JobId>,
+}
+
+/// A chat's messages are sent in this order, and within each in the order of their arrival.
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
+#[repr(i64)]
+#[sqlx(no_pg_array)]
+pub enum Priority {
+    Reply = 0,
+    Alert = 1,
+    Reminder = 2,
+    Notice = 3,
 }
 
 impl Outgoing {
     pub fn reply(chat: ChatId, turn: TurnId, body: MessageBody) -> Self {
-        Self { chat, body, turn: Some(turn), proactive: false, key: None, contents: Vec::new() }
+        Self { turn: Some(turn), ..Self::answer(chat, body) }
     }
 
-    pub fn notice(chat: ChatId, body: MessageBody) -> Self {
-        Self { chat, body, turn: None, proactive: true, key: None, contents: Vec::new() }
+    /// A reply that no turn has written.
+    pub fn answer(chat: ChatId, body: MessageBody) -> Self {
+        Self { proactive: false, ..Self::notice(chat, body, Priority::Reply) }
+    }
+
+    pub fn notice(chat: ChatId, body: MessageBody, priority: Priority) -> Self {
+        let files = Vec::new();
+        Self { chat, body, turn: None, proactive: true, key: None, files, priority, job: None }
     }
 }
 
@@ -63,6 +83,7 @@ pub struct Delivery {
     pub turn: Option<TurnId>,
     #[sqlx(try_from = "Flag")]
     pub proactive: bool,
+    pub priority: Priority,
     pub state: DeliveryState,
     #[sqlx(try_from = "i64")]
     pub pieces_sent: usize,
@@ -77,20 +98,45 @@ pub struct Delivery {
 }
 
 impl Db {
-    /// The next message for each chat on these platforms.
+    /// The next message for each chat on these platforms. One that is being tried again stays the
+    /// next, since the wait that it was given is its whole chat's.
     pub async fn outbox_lanes(
         &mut self,
         platforms: &[Platform],
     ) -> Result<Vec<(ChatId, DeliveryId)>> {
-        let heads: Vec<(ChatId, DeliveryId, Address)> = sqlx::query_as(
-            "SELECT chat_id, MIN(id), (SELECT address FROM chats WHERE chats.id = chat_id)
-             FROM outbox WHERE state = 'queued' GROUP BY chat_id ORDER BY 2",
+        let heads: Vec<(ChatId, DeliveryId, String)> = sqlx::query_as(
+            "SELECT chat_id,
+               (SELECT id FROM outbox WHERE state = 'queued' AND chat_id = waiting.chat_id
+                ORDER BY attempts = 0, priority, id LIMIT 1),
+               (SELECT address FROM chats WHERE chats.id = chat_id)
+             FROM (SELECT DISTINCT chat_id FROM outbox WHERE state = 'queued') waiting ORDER BY 2",
         )
         .fetch_all(self.sql())
         .await?;
-        let served =
-            heads.into_iter().filter(|(.., address)| platforms.contains(&address.platform()));
+        // A chat whose address is damaged is listed too, so that its messages get parked.
+        let is_elsewhere = |address: &str| {
+            address.parse().is_ok_and(|it: Address| !platforms.contains(&it.platform()))
+        };
+        let served = heads.into_iter().filter(|(.., address)| !is_elsewhere(address));
         Ok(served.map(|(chat, head, _)| (chat, head)).collect())
+    }
+
+    /// The first of the messages that wait behind `head`, in its chat and with its priority.
+    pub async fn queued_behind(&mut self, head: &Delivery, limit: i64) -> Result<Vec<Delivery>> {
+        let query = sqlx::query(
+            "SELECT * FROM outbox WHERE state = 'queued' AND chat_id = $1 AND priority = $2
+               AND id > $3 ORDER BY id LIMIT $4",
+        );
+        let query = query.bind(head.chat).bind(head.priority as i64).bind(head.id).bind(limit);
+        Ok(readable(&query.fetch_all(self.sql()).await?))
+    }
+
+    /// A job's reminders that are still waiting to be sent.
+    pub async fn unsent_reminders(&mut self, job: &Job) -> Result<Vec<Delivery>> {
+        let query = sqlx::query(
+            "SELECT * FROM outbox WHERE state = 'queued' AND chat_id = $1 AND job_id = $2",
+        );
+        Ok(readable(&query.bind(job.to).bind(job.id).fetch_all(self.sql()).await?))
     }
 
     pub async fn delivery(&mut self, id: DeliveryId) -> Result<Option<Delivery>> {
@@ -98,20 +144,13 @@ impl Db {
         Ok(query.bind(id).fetch_optional(self.sql()).await?)
     }
 
-    pub async fn outbox_file(&mut self, id: DeliveryId, position: usize) -> Result<Vec<u8>> {
-        let query = sqlx::query_scalar(
-            "SELECT content FROM outbox_files WHERE outbox_id = $1 AND place = $2",
-        );
-        Ok(query.bind(id).bind(i64::try_from(position)?).fetch_one(self.sql()).await?)
-    }
-
     /// Everything queued or parked, oldest first.
     pub async fn undelivered(&mut self) -> Result<Vec<Delivery>> {
-        let query = sqlx::query_as(
+        let query = sqlx::query(
             "SELECT * FROM outbox WHERE state = 'queued'
              UNION ALL SELECT * FROM outbox WHERE state = 'parked' ORDER BY 1",
         );
-        Ok(query.fetch_all(self.sql()).await?)
+        Ok(readable(&query.fetch_all(self.sql()).await?))
     }
 
     /// What a turn has said in a chat, oldest first.
@@ -126,9 +165,9 @@ impl Tx {
     pub async fn enqueue_message(&mut self, mut outgoing: Outgoing) -> Result<()> {
         outgoing.body.text = redact(&outgoing.body.text);
         self.notify(Topic::Outbox);
-        let ids: Vec<i64> = sqlx::query_scalar(
-            "INSERT INTO outbox (key, chat_id, body, turn_id, proactive, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (key) DO NOTHING RETURNING id",
+        let ids: Vec<DeliveryId> = sqlx::query_scalar(
+            "INSERT INTO outbox (key, chat_id, body, turn_id, proactive, created_at, priority, job_id)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (key) DO NOTHING RETURNING id",
         )
         .bind(outgoing.key)
         .bind(outgoing.chat)
@@ -136,20 +175,35 @@ impl Tx {
         .bind(outgoing.turn)
         .bind(i64::from(outgoing.proactive))
         .bind(time::now())
+        .bind(outgoing.priority as i64)
+        .bind(outgoing.job)
         .fetch_all(self.sql())
         .await?;
         let Some(id) = ids.first() else { return Ok(()) };
-        for (content, position) in outgoing.contents.into_iter().zip(0_i64..) {
-            let add = "INSERT INTO outbox_files (outbox_id, place, content) VALUES ($1, $2, $3)";
-            sqlx::query(add).bind(*id).bind(position).bind(content).execute(self.sql()).await?;
-        }
+        self.attach_files(*id, &outgoing.files).await
+    }
+
+    /// Has one queued message say `body`, in place of itself and of `others`. Their rows stay, for
+    /// the sake of their keys.
+    pub async fn merge_messages(
+        &mut self,
+        into: DeliveryId,
+        body: &MessageBody,
+        others: impl Iterator<Item = DeliveryId>,
+    ) -> Result<()> {
+        let rewrite = sqlx::query("UPDATE outbox SET body = $2 WHERE id = $1");
+        rewrite.bind(into).bind(body).execute(self.sql()).await?;
+        let absorb = format!(
+            "UPDATE outbox SET state = 'sent', message_id = 'merged into {into}' WHERE id IN ({})",
+            id_list(others)
+        );
+        sqlx::query(AssertSqlSafe(absorb)).execute(self.sql()).await?;
         Ok(())
     }
 
-    pub async fn drop_files(&mut self, id: DeliveryId) -> Result<()> {
-        let query = sqlx::query("DELETE FROM outbox_files WHERE outbox_id = $1");
-        query.bind(id).execute(self.sql()).await?;
-        Ok(())
+    pub async fn has_message(&mut self, key: &str) -> Result<bool> {
+        let query = sqlx::query("SELECT id FROM outbox WHERE key = $1");
+        Ok(query.bind(key).fetch_optional(self.sql()).await?.is_some())
     }
 
     /// Records the platform's id for one more piece. Returns false if the row was not queued.

@@ -23,6 +23,8 @@ pub enum Mark {
 pub type Styled = (char, Rc<[Mark]>);
 
 const LONGEST_LINK: usize = 800;
+/// Each piece of text costs as much as there are tags open around it.
+const DEEPEST: usize = 40;
 
 pub fn plain(text: &str) -> Vec<Styled> {
     let mut reader = Reader::default();
@@ -30,11 +32,21 @@ pub fn plain(text: &str) -> Vec<Styled> {
     reader.out
 }
 
+/// Markdown that is nested deeper than anyone would write is shown as it is.
 pub fn parse(source: &str) -> Vec<Styled> {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut reader = Reader::default();
-    Parser::new_ext(source, options).for_each(|event| reader.event(event));
+    let mut depth = 0_usize;
+    for event in Parser::new_ext(source, options) {
+        match event {
+            Event::Start(_) if depth == DEEPEST => return plain(source),
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        reader.event(event);
+    }
     reader.out
 }
 

@@ -4,10 +4,10 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, Scope};
 use crate::{
-    domain::{MessageBody, Place, Work},
+    domain::{FileId, MessageBody, Place, Work},
     jobs,
     jobs::prose,
-    store::{NewWork, Outgoing, Tx},
+    store::{NewWork, Outgoing, Priority, Tx},
 };
 
 const SUBAGENTS: usize = 8;
@@ -17,7 +17,7 @@ pub enum StoreChange {
     Send {
         to: Place,
         body: MessageBody,
-        contents: Vec<Vec<u8>>,
+        files: Vec<FileId>,
     },
     Spawn(Work),
     Job(jobs::Change),
@@ -30,15 +30,14 @@ impl StoreChange {
     pub async fn apply(self, tx: &mut Tx, cx: &Context) -> Result<String> {
         let here = &cx.origin.chat;
         match self {
-            Self::Send { to, body, contents } => {
+            Self::Send { to, body, files } => {
                 let chat = tx.upsert_chat(&to).await?;
                 let proactive = cx.scope != Scope::Chat || chat.id != here.id;
-                tx.enqueue_message(Outgoing {
-                    proactive,
-                    contents,
-                    ..Outgoing::reply(chat.id, cx.turn, body)
-                })
-                .await?;
+                // A subagent's words must not be overtaken by the reply that reports its end.
+                let is_awaited = chat.id == here.id && cx.job.is_none();
+                let priority = if is_awaited { Priority::Reply } else { Priority::Notice };
+                let reply = Outgoing::reply(chat.id, cx.turn, body);
+                tx.enqueue_message(Outgoing { proactive, files, priority, ..reply }).await?;
                 Ok(format!("Queued for {}.", chat.place.address))
             }
             Self::Spawn(work) => {

@@ -127,10 +127,12 @@ impl Channel for Discord {
                 let message = message.content(&piece.markup).flags(MessageFlags::SUPPRESS_EMBEDS);
                 request.json(&message.components(rows.into_iter().collect()))
             }
-            Part::File { name, content } => {
+            Part::File { name, file } => {
                 let mut payload = json!(message);
                 payload["attachments"] = json!([{ "id": 0, "filename": name }]);
-                let file = multipart::Part::bytes(content.to_vec()).file_name(name.to_owned());
+                let content = reqwest::Body::wrap_stream(file.content());
+                let file = multipart::Part::stream_with_length(content, file.size);
+                let file = file.file_name(name.to_owned());
                 let form = multipart::Form::new().text("payload_json", payload.to_string());
                 request.multipart(form.part("files[0]", file)).timeout(FILE_DEADLINE)
             }

@@ -9,23 +9,26 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use cap_std::fs::Dir;
+use futures_util::TryStreamExt;
 use reqwest::StatusCode;
 use teloxide::{
     Bot, RequestError,
     requests::Requester,
     types::{ChatId, FileId, InputFile, MessageId},
 };
+use tokio_util::io::StreamReader;
 
 use super::{Telegram, errors, thread};
 use crate::{
     bus::Downloader,
     domain::{Address, Media},
+    store::StoredFile,
     text::Piece,
     web,
 };
 
 const DEADLINE: Duration = Duration::from_secs(300);
-const LARGEST_PHOTO: usize = 10 << 20;
+const LARGEST_PHOTO: u64 = 10 << 20;
 const LARGEST_DOWNLOAD: usize = 20 << 20;
 /// A server of one's own has no limit, but a file is held in memory on its way to the workspace.
 const LARGEST_ON_DISK: usize = 200 << 20;
@@ -40,20 +43,22 @@ impl Telegram {
         &self,
         to: Address,
         name: &str,
-        content: &[u8],
+        file: &StoredFile,
     ) -> Result<MessageId, RequestError> {
-        if content.is_empty() {
+        let start = file.content().try_next().await;
+        let Some(start) = start.map_err(|error| RequestError::Io(error.into()))? else {
             let plain = format!("{name} is empty, and Telegram does not accept an empty file.");
             let markup = html_escape::encode_text(&plain).into_owned();
             return self.post(to, &Piece { markup, plain }, &[]).await;
-        }
+        };
         let bot = self.patient_bot()?;
         let chat = ChatId(to.id());
-        let file = InputFile::memory(content.to_vec()).file_name(name.to_owned());
+        let input =
+            || InputFile::read(StreamReader::new(file.content())).file_name(name.to_owned());
         // As a photo a GIF would be a still. As a document it plays.
-        let is_gif = content.starts_with(b"GIF8");
-        if Media::by_name(name) == Media::Picture && !is_gif && content.len() <= LARGEST_PHOTO {
-            let mut request = bot.send_photo(chat, file.clone());
+        let is_gif = start.starts_with(b"GIF8");
+        if Media::by_name(name) == Media::Picture && !is_gif && file.size <= LARGEST_PHOTO {
+            let mut request = bot.send_photo(chat, input());
             request.message_thread_id = thread(to);
             match request.await {
                 // Such as for its proportions. It can still go as a document.
@@ -61,7 +66,7 @@ impl Telegram {
                 sent => return Ok(sent?.id),
             }
         }
-        let mut request = bot.send_document(chat, file);
+        let mut request = bot.send_document(chat, input());
         request.message_thread_id = thread(to);
         Ok(request.await?.id)
     }

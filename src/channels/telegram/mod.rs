@@ -176,7 +176,7 @@ impl Channel for Telegram {
     async fn send(&self, to: Address, part: Part<'_>, _nonce: &str) -> Result<String, SendError> {
         let sent = match part {
             Part::Text(piece, buttons) => self.post(to, piece, buttons).await,
-            Part::File { name, content } => self.upload(to, name, content).await,
+            Part::File { name, file } => self.upload(to, name, file).await,
         };
         match sent.map_err(|error| errors::sort(&error)) {
             Ok(id) => Ok(id.to_string()),

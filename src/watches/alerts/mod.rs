@@ -17,7 +17,7 @@ use crate::{
     app::App,
     config::Config,
     domain::{ChatId, Job, MessageBody, RunId, Work},
-    store::{Db, HeldAlert, NewWork, Outgoing, RunState, Tx},
+    store::{Db, HeldAlert, NewWork, Outgoing, Priority, RunState, Tx},
     text, time,
 };
 
@@ -117,7 +117,7 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
     }
     if !summed.is_empty() {
         let body = MessageBody::plain(notice::summary(&summed));
-        tx.enqueue_message(Outgoing::notice(chat, body)).await?;
+        tx.enqueue_message(Outgoing::notice(chat, body, Priority::Alert)).await?;
     }
     tx.commit().await
 }
@@ -144,7 +144,12 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
     let body = with_buttons(MessageBody::plain(plain), job.id, &watch);
-    tx.enqueue_message(Outgoing::notice(chat, body)).await
+    let priority = if notice.is_trouble { Priority::Alert } else { priority(&watch) };
+    tx.enqueue_message(Outgoing::notice(chat, body, priority)).await
+}
+
+fn priority(watch: &Watch) -> Priority {
+    if watch.is_urgent() { Priority::Alert } else { Priority::Notice }
 }
 
 /// Sends what has become of the `news` that a watch's `then` was given.
@@ -152,5 +157,6 @@ pub async fn pass_on(tx: &mut Tx, run: RunId, body: MessageBody, news: &str) -> 
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = Watch::of(&job)? else { return Ok(()) };
     tx.finish_run(run, RunState::Notified, &text::clip(news, 1500)).await?;
-    tx.enqueue_message(Outgoing::notice(job.to, with_buttons(body, job.id, &watch))).await
+    let body = with_buttons(body, job.id, &watch);
+    tx.enqueue_message(Outgoing::notice(job.to, body, priority(&watch))).await
 }
