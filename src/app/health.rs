@@ -1,6 +1,9 @@
 //! The status of each channel, as of its last poll or connection attempt.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+};
 
 use tokio::sync::Notify;
 
@@ -12,12 +15,16 @@ use crate::{
 #[derive(Default)]
 pub struct Health {
     statuses: Mutex<BTreeMap<Platform, ChannelStatus>>,
+    unreachable: Mutex<BTreeSet<Platform>>,
     changed: Notify,
 }
 
 impl Health {
     /// Logs changes only, so that a long outage is one line.
     pub fn set(&self, platform: Platform, status: ChannelStatus) {
+        if !matches!(status, ChannelStatus::Failing(_)) {
+            self.set_reachable(platform, true);
+        }
         if lock(&self.statuses).insert(platform, status.clone()).as_ref() == Some(&status) {
             return;
         }
@@ -39,14 +46,24 @@ impl Health {
         lock(&self.statuses).iter().map(|(platform, status)| (*platform, status.clone())).collect()
     }
 
-    pub fn is_failing(&self, platform: Platform) -> bool {
-        matches!(lock(&self.statuses).get(&platform), Some(ChannelStatus::Failing(_)))
+    /// Whether the platform answers at all. It may do so while receiving from it fails.
+    pub fn set_reachable(&self, platform: Platform, is_reachable: bool) {
+        let mut unreachable = lock(&self.unreachable);
+        if is_reachable {
+            unreachable.remove(&platform);
+        } else {
+            unreachable.insert(platform);
+        }
+    }
+
+    pub fn is_unreachable(&self, platform: Platform) -> bool {
+        lock(&self.unreachable).contains(&platform)
     }
 
     /// With every channel out of reach, the fault is most likely this machine's.
     pub fn seems_offline(&self) -> bool {
         let all = lock(&self.statuses);
-        !all.is_empty() && all.values().all(|status| matches!(status, ChannelStatus::Failing(_)))
+        !all.is_empty() && all.keys().all(|platform| self.is_unreachable(*platform))
     }
 
     pub fn is_stopped(&self, platform: Platform) -> bool {

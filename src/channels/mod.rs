@@ -105,6 +105,13 @@ pub enum ChannelError {
     Other(#[from] anyhow::Error),
 }
 
+impl SendError {
+    /// Whether the platform could not be reached, or is itself down.
+    fn is_outage(&self) -> bool {
+        matches!(self, Self::Retry(_) | Self::Unsure(_))
+    }
+}
+
 /// A bot, as its platform describes it.
 pub struct Identity {
     pub name: String,

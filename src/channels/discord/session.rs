@@ -107,7 +107,9 @@ pub async fn stay_connected(app: &App, rest: &Rest, events: Events) {
 
 /// One session, from its Identify to whatever ends it.
 async fn connect(app: &App, rest: &Rest, events: &Events) -> SendError {
-    let info: GatewayInfo = match rest.get("gateway/bot").await {
+    let info = rest.get::<GatewayInfo>("gateway/bot").await;
+    app.health.set_reachable(Platform::Discord, !info.as_ref().is_err_and(SendError::is_outage));
+    let info = match info {
         Ok(info) => info,
         Err(error) => return error,
     };
@@ -276,6 +278,8 @@ impl Session {
             }
             if tries > 0 {
                 joining_since.get_or_insert_with(Instant::now);
+                // Until the session is back, or a new one finds that requests get through.
+                app.health.set_reachable(Platform::Discord, false);
                 app.health.set(
                     Platform::Discord,
                     ChannelStatus::Failing("resuming the session".to_owned()),

@@ -12,7 +12,7 @@ use teloxide::{
 };
 use tokio::time::Instant;
 
-use super::{updates, wire};
+use super::{errors, updates, wire};
 use crate::{
     app::App,
     channels::{ChannelError, SendError, intake, intake::Incoming, is_an_answer},
@@ -87,7 +87,9 @@ async fn session(
     on_progress: &mut (dyn FnMut() + Send),
 ) -> Result<std::convert::Infallible, ChannelError> {
     let bot = super::connect(&app.config(), token, DEADLINE)?;
-    let me = bot.get_me().await?;
+    let me = bot.get_me().await.map_err(|error| errors::sort(&error));
+    app.health.set_reachable(Platform::Telegram, !me.as_ref().is_err_and(SendError::is_outage));
+    let me = me?;
     // The first poll does not wait, so that the channel's state is known at once.
     let mut hold = 0;
     loop {
