@@ -193,7 +193,7 @@ pub async fn persist<F: Future<Output = Result<()>>>(
     loop {
         let Err(error) = crash::caught(work()).await.flatten() else { return Ok(None) };
         tries += 1;
-        if store::is_outage(&error) || store::is_damage(&error) {
+        if !store::is_in_a_row(&error) {
             return Err(error);
         }
         if tries == TRIES {

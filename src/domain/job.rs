@@ -38,6 +38,9 @@ pub enum Action {
     Say(String),
     Task(String),
     Watch(WatchJson),
+    /// Stands for a job whose row is damaged, and says how. It is never stored.
+    #[serde(skip)]
+    Unreadable(String),
 }
 
 /// A watch as it is stored. Only `watches` reads it, so one that is unreadable spoils nothing else.

@@ -164,6 +164,7 @@ async fn audience<Id>(
 fn default_name(action: &Action) -> Result<String> {
     Ok(match action {
         Action::Say(text) | Action::Task(text) => text::one_line(text, 50),
+        Action::Unreadable(_) => String::new(),
         Action::Watch(json) => {
             let source = Watch::from_json(json)?.source.to_string();
             let bare = source.trim_start_matches("https://").trim_start_matches("http://");

@@ -1,13 +1,17 @@
 //! Which jobs someone can see, and which they can change.
 
+use anyhow::Result;
+
 use super::{
     JobError,
     error::{JobResult, forbid_unless},
 };
 use crate::{
     domain::{ChatId, Job, Origin},
-    errors::ensure,
+    errors::{bail, ensure},
+    store,
     store::{Db, Store},
+    watches::Watch,
 };
 
 #[derive(Clone, Copy)]
@@ -78,5 +82,11 @@ pub async fn find_to_edit(
     let job = find_to_change(&mut store.read().await?, Actor::InChat(origin), which).await?;
     let why = format!("job {} can be edited only where it was made", job.id);
     forbid_unless(job.chat == origin.chat.id, why)?;
+    check_readable(&job)?;
     Ok(Some(job))
+}
+
+pub fn check_readable(job: &Job) -> Result<()> {
+    let Err(why) = Watch::of(job) else { return Ok(()) };
+    bail!("job {} cannot be read ({}); remove it and add it again", job.id, store::explain(&why))
 }

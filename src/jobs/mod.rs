@@ -18,7 +18,7 @@ mod watch;
 pub use change::{Change, Outcome, prepare_pause, prepare_verb};
 pub use error::JobError;
 pub use lookup::Actor;
-pub use runs::{TaskResult, cut_short, finish_task_run};
+pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};
 pub use verbs::end_pause;
 pub use view::{Explanation, JobView, explain, list};

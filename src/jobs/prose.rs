@@ -135,7 +135,9 @@ pub fn terms(view: &JobView) -> String {
         JobKind::Reminder(text) => text::one_line(text.trim_start_matches('⏰'), 200),
         JobKind::Task(text) => format!("work on \"{}\"", text::one_line(text, 200)),
         JobKind::Watch(watch) => purpose(watch),
-        JobKind::Unreadable(_) => "a watch that cannot be read".to_owned(),
+        JobKind::Unreadable(_) => {
+            return "It cannot be read; remove it and add it again".to_owned();
+        }
     };
     let mut letters = timing.chars();
     let capital = letters.next().unwrap_or_default().to_ascii_uppercase();

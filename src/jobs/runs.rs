@@ -1,9 +1,9 @@
-//! What the end of a task's run means for its job.
+//! What the end of a run means for its job.
 
 use anyhow::Result;
 
 use crate::{
-    domain::{JobState, MessageBody, RunId, Work},
+    domain::{JobId, JobState, MessageBody, RunId, Work},
     store::{Outgoing, Priority, RunState, Tx},
     text, watches,
 };
@@ -69,4 +69,19 @@ pub async fn cut_short(tx: &mut Tx, work: &Work) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Pauses a job that cannot be run as it is stored, and tells its chat.
+pub async fn set_aside(tx: &mut Tx, id: JobId, why: &str) -> Result<()> {
+    let Some(job) = tx.job(id).await? else { return Ok(()) };
+    if !tx.pause_job(id).await? {
+        return Ok(());
+    }
+    let text = format!(
+        "⚠️ Job {id} ({}) cannot run, and is paused: {why}. Remove it with /jobs remove {id}, and \
+         add it again.",
+        job.name
+    );
+    tracing::error!("{text}");
+    tx.enqueue_message(Outgoing::notice(job.chat, MessageBody::plain(text), Priority::Alert)).await
 }

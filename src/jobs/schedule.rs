@@ -66,7 +66,7 @@ pub async fn prepare_schedule(
     let subject = match &action {
         Action::Say(text) | Action::Task(text) => text.clone(),
         // `draft` refuses to edit a watch as a schedule.
-        Action::Watch(_) => String::new(),
+        Action::Watch(_) | Action::Unreadable(_) => String::new(),
     };
     let common = Common {
         name: spec.name.as_deref(),

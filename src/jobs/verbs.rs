@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::lookup::check_readable;
 use crate::{
-    domain::{Job, JobId, JobState, JobVerb},
+    domain::{Action, Job, JobId, JobState, JobVerb},
     errors::ensure,
     store::Tx,
     time,
@@ -17,8 +18,11 @@ const WATCH_SNOOZE: Millis = HOUR;
 
 /// Resumes a job whose pause was to last until `now` at most.
 pub async fn end_pause(tx: &mut Tx, id: JobId, now: Millis) -> Result<()> {
-    let job = tx.job(id).await?.filter(|job| job.resume_at.is_some_and(|at| at <= now));
-    let Some(mut job) = job else { return Ok(()) };
+    let Some(mut job) = tx.job(id).await? else { return Ok(()) };
+    Watch::of(&job)?;
+    if job.resume_at.is_none_or(|at| at > now) {
+        return Ok(());
+    }
     resume(&mut job, now)?;
     tx.update_job(&job).await
 }
@@ -53,7 +57,14 @@ pub async fn act(tx: &mut Tx, verb: JobVerb, job: &mut Job) -> Result<()> {
         job.state != JobState::Done || !matches!(verb, JobVerb::Pause | JobVerb::Resume),
         "job {id} has ended; update it with a new time to use it again"
     );
+    if !matches!(verb, JobVerb::Remove | JobVerb::Pause) {
+        check_readable(job)?;
+    }
     match verb {
+        JobVerb::Pause if matches!(job.action, Action::Unreadable(_)) => {
+            job.pause();
+            return tx.pause_job(id).await.map(drop);
+        }
         JobVerb::Remove => {
             for turn in tx.turns_of_job(id).await? {
                 tx.stop(turn).await?;

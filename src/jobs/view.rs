@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Actor, error::JobResult, lookup};
 use crate::{
     domain::{Action, Address, Chat, Job},
+    store,
     store::{Db, Run},
     watches::{Standing, Watch},
 };
@@ -30,7 +31,7 @@ pub enum JobKind {
     Reminder(String),
     Task(String),
     Watch(Box<Watch>),
-    /// A stored watch that cannot be read, and why. It can still be listed and removed.
+    /// A stored job that cannot be read, and why. It can still be listed and removed.
     Unreadable(String),
 }
 
@@ -57,8 +58,9 @@ impl JobView {
         let (kind, standing) = match &job.action {
             Action::Say(text) => (JobKind::Reminder(text.clone()), Standing::Calm),
             Action::Task(text) => (JobKind::Task(text.clone()), Standing::Calm),
+            Action::Unreadable(why) => (JobKind::Unreadable(why.clone()), Standing::Calm),
             Action::Watch(json) => read(json)
-                .unwrap_or_else(|why| (JobKind::Unreadable(format!("{why:#}")), Standing::Calm)),
+                .unwrap_or_else(|why| (JobKind::Unreadable(store::explain(&why)), Standing::Calm)),
         };
         let audience = (audience.id != home.id).then(|| audience.place.name.clone());
         Self { job, kind, home: home.place.address, audience, standing }

@@ -7,6 +7,7 @@ use crate::{
     app::App,
     config::redact,
     domain::{Action, Job, JobId, JobVerb, MessageBody, Work},
+    jobs,
     store::{NewWork, Outgoing, Priority, RunState, Tx},
     text, time,
     time::MINUTE,
@@ -18,6 +19,9 @@ const LATE: &str = "\n(late: ";
 pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
     let now = time::now();
     let Some(mut job) = tx.job(id).await? else { return Ok(()) };
+    if let Action::Unreadable(why) = &job.action {
+        return jobs::set_aside(tx, id, why).await;
+    }
     let Some(slot) = job.next_at else { return Ok(()) };
     // The next run is counted from now, so this one run stands for all that were missed.
     job.advance(now);
@@ -50,7 +54,7 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
             let reminder = Outgoing::notice(job.to, body, Priority::Reminder);
             tx.enqueue_message(Outgoing { job: Some(id), ..reminder }).await
         }
-        Action::Watch(_) => anyhow::bail!("a watch is checked, not run"),
+        Action::Watch(_) | Action::Unreadable(_) => anyhow::bail!("it is no reminder or task"),
         Action::Task(mut text) => {
             if let Some(note) = tx.job_memory(id).await? {
                 text +=

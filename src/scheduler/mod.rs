@@ -12,7 +12,7 @@ use anyhow::Result;
 use tokio::sync::Notify;
 use tokio_cron_scheduler::{Job, JobScheduler};
 
-use crate::{access, app::App, jobs, memory, store, store::Topic, time, time::Millis};
+use crate::{app::App, jobs, memory, store, store::Topic, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
@@ -69,10 +69,8 @@ async fn start_due(app: &App) -> Result<Option<Millis>> {
         for id in tx.due(now, BATCH).await? {
             match fire::fire(app, &mut tx, id).await {
                 // One unreadable job must not hold up all the others.
-                Err(error) if !store::is_outage(&error) => {
-                    tx.pause_job(id).await?;
-                    let text = format!("Job {id} could not be started and is paused: {error:#}");
-                    access::notify_owner(app, &mut tx, &text, &text, None).await?;
+                Err(error) if store::is_in_a_row(&error) => {
+                    jobs::set_aside(&mut tx, id, &store::explain(&error)).await?
                 }
                 fired => fired?,
             }
@@ -88,10 +86,8 @@ async fn resume_paused(app: &App, now: Millis) -> Result<()> {
     for id in due {
         let mut tx = app.store.write().await?;
         match jobs::end_pause(&mut tx, id, now).await {
-            Err(error) if !store::is_outage(&error) => {
-                tx.pause_job(id).await?;
-                let text = format!("Job {id} could not be resumed and stays paused: {error:#}");
-                access::notify_owner(app, &mut tx, &text, &text, None).await?;
+            Err(error) if store::is_in_a_row(&error) => {
+                jobs::set_aside(&mut tx, id, &store::explain(&error)).await?
             }
             ended => ended?,
         }

@@ -9,8 +9,10 @@ use tokio::{task::JoinSet, time::Instant};
 use super::waking::Sleeper;
 use crate::{
     app::App,
+    bus,
     bus::{Lane, with_claim},
     domain::JobId,
+    jobs,
     store::{Claim, Topic},
     time,
     time::Millis,
@@ -57,7 +59,9 @@ pub async fn serve(app: Arc<App>) {
 
 /// The watches that are due, and when the next will be.
 async fn find_due(app: &App, under_way: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
-    watches::release_alerts(app).await?;
+    if let Err(error) = watches::release_alerts(app).await {
+        tracing::error!("cannot send held alerts: {error:#}");
+    }
     let taken = app.store.claimed_elsewhere(Claim::Watch).await?;
     let limit = i64::try_from(under_way + taken.len())? + BATCH;
     let upcoming = app.store.read().await?.upcoming_checks(limit).await?;
@@ -74,6 +78,11 @@ async fn find_due(app: &App, under_way: usize) -> Result<(Vec<JobId>, Option<Mil
 }
 
 async fn check(app: Arc<App>, id: JobId) {
-    with_claim(app.store.clone(), Claim::Watch, Lane::new(id.into(), id), watches::check(&app, id))
-        .await;
+    let check = async {
+        let Some(why) = bus::persist(|| watches::check(&app, id)).await? else { return Ok(()) };
+        let mut tx = app.store.write().await?;
+        jobs::set_aside(&mut tx, id, &why).await?;
+        tx.commit().await
+    };
+    with_claim(app.store.clone(), Claim::Watch, Lane::new(id.into(), id), check).await;
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, Tx, flag::Flag, journal::ConversationKind, json, to_json, without_nul};
+use super::{Db, Tx, flag::Flag, journal::ConversationKind, json, readable, to_json, without_nul};
 use crate::{
     domain::{Address, Chat, ChatId, Place, Work},
     time::{self, Millis, Zone},
@@ -90,7 +90,7 @@ impl Db {
     }
 
     pub async fn chats(&mut self) -> Result<Vec<Chat>> {
-        Ok(sqlx::query_as(chats!("ORDER BY chats.id")).fetch_all(self.sql()).await?)
+        Ok(readable(&sqlx::query(chats!("ORDER BY chats.id")).fetch_all(self.sql()).await?))
     }
 
     /// The newest message taken in from a chat, and when the chat became known.

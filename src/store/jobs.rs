@@ -1,12 +1,16 @@
 //! Jobs and their runs. Reading changes nothing; only claiming a slot moves a schedule on.
 
 use anyhow::Result;
-use sqlx::{Any, FromRow, Row, any::AnyArguments, query::Query};
+use sqlx::{
+    Any, FromRow, Row,
+    any::{AnyArguments, AnyRow},
+    query::Query,
+};
 
-use super::{Db, Topic, Tx, without_nul};
+use super::{Db, Topic, Tx, explain, readable, without_nul};
 use crate::{
-    domain::{ChatId, Job, JobId, Person, RunId},
-    time::{self, Millis},
+    domain::{Action, ChatId, Job, JobId, JobState, Person, RunId},
+    time::{self, Millis, Schedule, Zone},
 };
 
 const RUNS_KEPT: i64 = 100;
@@ -72,38 +76,66 @@ fn hook_digest(secret: &str) -> String {
     crate::text::long_digest(secret)
 }
 
+/// A row that cannot be read gives a job that can only be listed, paused and removed.
+fn job_in(row: AnyRow) -> Result<Job> {
+    let why = match Job::from_row(&row) {
+        Ok(job) => return Ok(job),
+        Err(error) => explain(&error.into()),
+    };
+    let chat = row.try_get("chat_id")?;
+    Ok(Job {
+        id: row.try_get("id")?,
+        chat,
+        to: chat,
+        person: row.try_get("person").unwrap_or(Person::System),
+        name: row.try_get("name").unwrap_or_default(),
+        action: Action::Unreadable(why),
+        schedule: Schedule::Once(0),
+        zone: Zone::UTC,
+        until: None,
+        state: row.try_get("state").unwrap_or(JobState::Paused),
+        next_at: row.try_get("next_at").unwrap_or(None),
+        resume_at: None,
+        failures: 0,
+    })
+}
+
 impl Db {
     pub async fn job(&mut self, id: JobId) -> Result<Option<Job>> {
-        let query = sqlx::query_as(jobs!("WHERE id = $1"));
-        Ok(query.bind(id).fetch_optional(self.sql()).await?)
+        let query = sqlx::query(jobs!("WHERE id = $1"));
+        query.bind(id).fetch_optional(self.sql()).await?.map(job_in).transpose()
     }
 
-    pub async fn job_of_hook(&mut self, secret: &str) -> Result<Option<Job>> {
-        let query = sqlx::query_as(jobs!("WHERE hook = $1 AND state != 'done'"));
+    pub async fn job_of_hook(&mut self, secret: &str) -> Result<Option<JobId>> {
+        let query = sqlx::query_scalar("SELECT id FROM jobs WHERE hook = $1 AND state != 'done'");
         Ok(query.bind(hook_digest(secret)).fetch_optional(self.sql()).await?)
     }
 
     pub async fn job_of_run(&mut self, run: RunId) -> Result<Option<Job>> {
-        let query =
-            sqlx::query_as(jobs!("WHERE id = (SELECT job_id FROM runs WHERE runs.id = $1)"));
-        Ok(query.bind(run).fetch_optional(self.sql()).await?)
+        let query = sqlx::query(jobs!("WHERE id = (SELECT job_id FROM runs WHERE runs.id = $1)"));
+        query.bind(run).fetch_optional(self.sql()).await?.map(job_in).transpose()
     }
 
     /// The active and paused jobs of one chat, or of all.
     pub async fn jobs(&mut self, chat: Option<ChatId>) -> Result<Vec<Job>> {
-        let query = sqlx::query_as(jobs!(
-            "WHERE state != 'done' AND chat_id = COALESCE($1, chat_id) ORDER BY id"
-        ));
-        Ok(query.bind(chat).fetch_all(self.sql()).await?)
+        // With one query for both, the index would not be used.
+        let query = match chat {
+            Some(chat) => {
+                sqlx::query(jobs!("WHERE chat_id = $1 AND state != 'done' ORDER BY id")).bind(chat)
+            }
+            None => sqlx::query(jobs!("WHERE state != 'done' ORDER BY id")),
+        };
+        query.fetch_all(self.sql()).await?.into_iter().map(job_in).collect()
     }
 
     /// The other live jobs of its chat that deliver where it does, and whose stored action has `part`.
     pub async fn jobs_like(&mut self, job: &Job, part: &str) -> Result<Vec<Job>> {
-        let query = sqlx::query_as(jobs!(
+        let query = sqlx::query(jobs!(
             "WHERE chat_id = $1 AND to_chat_id = $2 AND id != $3 AND state != 'done'
                AND REPLACE(action, $4, '') != action ORDER BY id"
         ));
-        Ok(query.bind(job.chat).bind(job.to).bind(job.id).bind(part).fetch_all(self.sql()).await?)
+        let query = query.bind(job.chat).bind(job.to).bind(job.id).bind(part);
+        query.fetch_all(self.sql()).await?.into_iter().map(job_in).collect()
     }
 
     /// The jobs whose pause is over.
@@ -121,7 +153,7 @@ impl Db {
     pub async fn upcoming(&mut self, limit: i64) -> Result<Vec<(JobId, Millis)>> {
         let next = "SELECT id, next_at FROM jobs WHERE next_at IS NOT NULL AND standing IS NULL
             ORDER BY next_at LIMIT $1";
-        Ok(sqlx::query_as(next).bind(limit).fetch_all(self.sql()).await?)
+        Ok(readable(&sqlx::query(next).bind(limit).fetch_all(self.sql()).await?))
     }
 
     pub async fn job_memory(&mut self, id: JobId) -> Result<Option<String>> {
@@ -202,12 +234,11 @@ impl Tx {
         Ok(())
     }
 
-    /// Pauses a job without reading it.
-    pub async fn pause_job(&mut self, id: JobId) -> Result<()> {
-        let shelve =
-            "UPDATE jobs SET state = 'paused', next_at = NULL, resume_at = NULL WHERE id = $1";
-        sqlx::query(shelve).bind(id).execute(self.sql()).await?;
-        Ok(())
+    /// Pauses a job without reading it. Returns false if it was at rest already.
+    pub async fn pause_job(&mut self, id: JobId) -> Result<bool> {
+        let pause = "UPDATE jobs SET state = 'paused', next_at = NULL, resume_at = NULL
+            WHERE id = $1 AND (state != 'paused' OR next_at IS NOT NULL OR resume_at IS NOT NULL)";
+        Ok(sqlx::query(pause).bind(id).execute(self.sql()).await?.rows_affected() == 1)
     }
 
     pub async fn remove_job(&mut self, id: JobId) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Conversations and their entries, which are only ever appended.
 
 use anyhow::Result;
+use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, without_nul};
 use crate::{
@@ -16,6 +17,13 @@ pub(super) enum ConversationKind {
     Background = 0,
     /// The one that people see in the chat.
     Main = 1,
+}
+
+/// One that cannot be read leaves a gap that the model is told of.
+fn entry_in(row: AnyRow) -> Result<StoredEntry> {
+    let gap = |_| Entry::user("[A part of the history is damaged here, and is left out]");
+    let entry = row.try_get("body").unwrap_or_else(gap);
+    Ok(StoredEntry { id: row.try_get("id")?, turn: row.try_get("turn_id")?, entry })
 }
 
 impl Db {
@@ -47,13 +55,13 @@ impl Db {
         before: Option<EntryId>,
         limit: i64,
     ) -> Result<Vec<StoredEntry>> {
-        let query = sqlx::query_as(
+        let query = sqlx::query(
             "SELECT id, turn_id, body FROM entries WHERE conversation_id = $1
              AND id > COALESCE($2, 0) AND id < COALESCE($4, 9223372036854775807)
              ORDER BY id DESC LIMIT $3",
         );
         let query = query.bind(id).bind(after).bind(limit).bind(before);
-        Ok(query.fetch_all(self.sql()).await?.into_iter().rev().collect())
+        query.fetch_all(self.sql()).await?.into_iter().rev().map(entry_in).collect()
     }
 
     pub async fn entries_of_turn(&mut self, turn: TurnId) -> Result<Vec<StoredEntry>> {

@@ -234,8 +234,12 @@ pub fn is_failure(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<sqlx::Error>() || cause.is::<RolledBack>())
 }
 
-/// Whether SQLite has found its file damaged, which no row is to blame for.
-pub fn is_damage(error: &anyhow::Error) -> bool {
+/// Whether the cause can lie in the row that was being worked on, and not in the whole store.
+pub fn is_in_a_row(error: &anyhow::Error) -> bool {
+    !is_outage(error) && !is_damage(error)
+}
+
+fn is_damage(error: &anyhow::Error) -> bool {
     let code = |error: &sqlx::Error| error.as_database_error()?.code()?.parse().ok();
     error.chain().filter_map(|cause| code(cause.downcast_ref()?)).any(sqlite::means_damage)
 }
@@ -244,7 +248,8 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
 pub fn explain(error: &anyhow::Error) -> String {
     match error.chain().find_map(|cause| cause.downcast_ref()) {
         Some(sqlx::Error::ColumnDecode { index, .. }) => {
-            format!("its stored {index} is damaged, or from a newer Lapwing")
+            let column = index.trim_matches('"');
+            format!("its stored `{column}` is damaged, or from a newer Lapwing")
         }
         _ if error.is::<serde_json::Error>() => {
             format!("what is stored of it is damaged ({error})")
@@ -283,7 +288,7 @@ fn without_nul(text: &str) -> String {
 
 /// Those of `rows` that can be read, for a list that one damaged row must not spoil.
 fn readable<T: for<'r> FromRow<'r, AnyRow>>(rows: &[AnyRow]) -> Vec<T> {
-    let read = |row| T::from_row(row).inspect_err(|why| tracing::warn!("a damaged row: {why}"));
+    let read = |row| T::from_row(row).inspect_err(|why| tracing::debug!("a damaged row: {why}"));
     rows.iter().flat_map(read).collect()
 }
 

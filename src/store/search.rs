@@ -115,9 +115,9 @@ impl Tx {
         );
         let rows = query.fetch_all(self.sql()).await?;
         for row in &rows {
-            let (who, said) = match json(row, "body")? {
-                Entry::User { text, .. } => (String::new(), text),
-                Entry::Reply(reply) => (
+            let (who, said) = match json(row, "body") {
+                Ok(Entry::User { text, .. }) => (String::new(), text),
+                Ok(Entry::Reply(reply)) => (
                     format!("[{} UTC, you] ", time::show(row.try_get("created_at")?, Zone::UTC)),
                     reply.text,
                 ),

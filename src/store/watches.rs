@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::Row;
 
-use super::{CheckResult, Db, RecheckClass, RunState, Topic, Tx, json, to_json, without_nul};
+use super::{
+    CheckResult, Db, RecheckClass, RunState, Topic, Tx, json, readable, to_json, without_nul,
+};
 use crate::{
     domain::{AlertId, ChatId, Job, JobId, RunId},
     time::{self, Hours, Millis},
@@ -13,7 +15,8 @@ use crate::{
 pub struct HeldAlert<T> {
     pub id: AlertId,
     pub run: RunId,
-    pub notice: T,
+    /// `None` if it is damaged.
+    pub notice: Option<T>,
     pub due_at: Millis,
 }
 
@@ -22,7 +25,7 @@ impl Db {
     pub async fn upcoming_checks(&mut self, limit: i64) -> Result<Vec<(JobId, Millis)>> {
         let next = "SELECT id, next_at FROM jobs WHERE next_at IS NOT NULL AND standing IS NOT NULL
             ORDER BY next_at LIMIT $1";
-        Ok(sqlx::query_as(next).bind(limit).fetch_all(self.sql()).await?)
+        Ok(readable(&sqlx::query(next).bind(limit).fetch_all(self.sql()).await?))
     }
 
     /// As JSON, which can be too large to parse while a connection is held.
@@ -33,11 +36,20 @@ impl Db {
 
     /// What the last check left of each watch, in one chat or in all.
     pub async fn checkpoints(&mut self, chat: Option<ChatId>) -> Result<Vec<(JobId, String)>> {
-        let query = sqlx::query_as(
-            "SELECT id, memory FROM jobs WHERE standing IS NOT NULL AND memory IS NOT NULL
-               AND state != 'done' AND chat_id = COALESCE($1, chat_id)",
-        );
-        Ok(query.bind(chat).fetch_all(self.sql()).await?)
+        macro_rules! checkpoints {
+            ($and:literal) => {
+                sqlx::query(concat!(
+                    "SELECT id, memory FROM jobs WHERE standing IS NOT NULL AND memory IS NOT NULL
+                       AND state != 'done'",
+                    $and
+                ))
+            };
+        }
+        let query = match chat {
+            Some(chat) => checkpoints!(" AND chat_id = $1").bind(chat),
+            None => checkpoints!(""),
+        };
+        Ok(readable(&query.fetch_all(self.sql()).await?))
     }
 
     /// Whether any watch that reports to `chat` is about to confirm a failure or a recovery.
@@ -65,7 +77,7 @@ impl Db {
         let rows = query.bind(chat).bind(now).fetch_all(self.sql()).await?;
         let alert = |row| {
             Ok(HeldAlert {
-                notice: json(row, "body")?,
+                notice: json(row, "body").ok(),
                 id: row.try_get("id")?,
                 run: row.try_get("run_id")?,
                 due_at: row.try_get("due_at")?,

@@ -11,10 +11,10 @@ use super::{
     queue,
     reading::{self, Document, Hints, ReadError},
 };
-use crate::{app::App, config::redact, text};
+use crate::{app::App, config::redact, domain::JobId, text};
 
 pub struct Call<'a> {
-    pub secret: &'a str,
+    pub job: JobId,
     pub reports_failure: bool,
     pub body: &'a str,
 }
@@ -25,13 +25,13 @@ pub enum Received {
     Ignored(String),
     /// It counts as a failed check, and the sender should call again.
     Unread(String),
-    /// No watch has its secret.
+    /// Its watch is gone, or may no longer run.
     Unknown,
 }
 
 pub async fn receive(app: &App, call: Call<'_>) -> Result<Received> {
     let mut db = app.store.read_for_a_check().await?;
-    let Some(job) = db.job_of_hook(call.secret).await? else { return Ok(Received::Unknown) };
+    let Some(job) = db.job(call.job).await? else { return Ok(Received::Unknown) };
     let Some(watch) = Watch::of(&job)? else { return Ok(Received::Unknown) };
     if maker(&app.config(), &mut db, &job, &watch).await?.is_none() {
         return Ok(Received::Unknown);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{
     Watch,
@@ -55,9 +55,11 @@ pub async fn check(app: &App, id: JobId) -> Result<()> {
 impl Due {
     async fn load(app: &App, id: JobId) -> Result<Option<Box<Self>>> {
         let mut db = app.store.read_for_a_check().await?;
-        let job = db.job(id).await?.filter(|job| job.next_at.is_some_and(|at| at <= time::now()));
-        let Some(job) = job else { return Ok(None) };
-        let Some(watch) = Watch::of(&job)? else { return Ok(None) };
+        let Some(job) = db.job(id).await? else { return Ok(None) };
+        let watch = Watch::of(&job)?.context("it is stored as a watch, and is none")?;
+        if job.next_at.is_none_or(|at| at > time::now()) {
+            return Ok(None);
+        }
         let checkpoint = Checkpoint::load(&mut db, id).await?;
         let origin = maker(&app.config(), &mut db, &job, &watch).await?;
         drop(db);

@@ -127,13 +127,16 @@ impl Watch {
 
     /// `None` if the job is a reminder or a task.
     pub fn of<Id>(job: &Job<Id>) -> Result<Option<Self>> {
-        let Action::Watch(json) = &job.action else { return Ok(None) };
-        Self::from_json(json).map(Some)
+        match &job.action {
+            Action::Watch(json) => Self::from_json(json).map(Some),
+            Action::Say(_) | Action::Task(_) => Ok(None),
+            Action::Unreadable(why) => Err(anyhow::anyhow!("{why}")),
+        }
     }
 
     pub fn from_json(json: &WatchJson) -> Result<Self> {
-        let watch: Self = serde_json::from_str(json.0.get())
-            .context("the stored watch cannot be read; remove it and add it again")?;
+        let watch: Self =
+            serde_json::from_str(json.0.get()).context("the stored watch cannot be read")?;
         ensure!(watch.version <= VERSION, "this watch was stored by a newer Lapwing; upgrade");
         Ok(watch)
     }

@@ -82,36 +82,52 @@ impl Alert {
 /// Sends the held alerts whose wait is over.
 pub async fn release_alerts(app: &App) -> Result<()> {
     let chats = app.store.read().await?.chats_with_alerts(time::now()).await?;
+    let mut outcome = Ok(());
     for chat in chats {
-        release_in(app, chat).await?;
+        outcome = outcome.and(release_in(app, chat).await);
     }
-    Ok(())
+    outcome
+}
+
+/// A chat's alerts whose wait is over, and how its troubles among them are to be told.
+async fn releasable(
+    app: &App,
+    db: &mut Db,
+    chat: ChatId,
+) -> Result<(Vec<HeldAlert<Notice>>, Release)> {
+    let now = time::now();
+    let mut due: Vec<HeldAlert<Notice>> = db.alerts(chat, now).await?;
+    let is_trouble = |alert: &&HeldAlert<Notice>| alert.notice.iter().any(|it| it.is_trouble);
+    let troubles = || due.iter().filter(is_trouble);
+    let names = troubles().flat_map(|alert| &alert.notice).map(|notice| &notice.name);
+    let platform = db.chat(chat).await?.place.address.platform();
+    let release = policy::release(&Troubles {
+        watches: names.collect::<HashSet<_>>().len(),
+        longest_wait: troubles().map(|alert| now - alert.due_at).max().unwrap_or(0),
+        may_grow: db.is_any_unsure(chat).await?,
+        is_chat_unreachable: app.health.is_unreachable(platform),
+    });
+    due.retain(|alert| !is_trouble(&alert) || release != Release::NotYet);
+    Ok((due, release))
 }
 
 async fn release_in(app: &App, chat: ChatId) -> Result<()> {
-    let mut tx = app.store.write().await?;
-    // Read under the lock, or an alert that was committed during the wait would miss its summary.
-    let now = time::now();
-    let mut due: Vec<HeldAlert<Notice>> = tx.alerts(chat, now).await?;
-    let troubles = || due.iter().filter(|alert| alert.notice.is_trouble);
-    let release = policy::release(&Troubles {
-        watches: troubles().map(|alert| &alert.notice.name).collect::<HashSet<_>>().len(),
-        longest_wait: troubles().map(|alert| now - alert.due_at).max().unwrap_or(0),
-        may_grow: tx.is_any_unsure(chat).await?,
-        is_chat_unreachable: app.health.is_failing(tx.chat(chat).await?.place.address.platform()),
-    });
-    due.retain(|alert| !alert.notice.is_trouble || release != Release::NotYet);
-    if due.is_empty() {
+    if releasable(app, &mut app.store.read().await?, chat).await?.0.is_empty() {
         return Ok(());
     }
+    let mut tx = app.store.write().await?;
+    // Read again under the lock, or an alert that was committed meanwhile would miss its summary.
+    let (due, release) = releasable(app, &mut tx, chat).await?;
     let mut summed = Vec::new();
     for alert in &due {
-        if alert.notice.is_trouble && release == Release::AsSummary {
-            let detail = format!("in a summary: {}", alert.notice.news.headline);
-            tx.finish_run(alert.run, RunState::Notified, &detail).await?;
-            summed.push(&alert.notice);
-        } else {
-            announce(&mut tx, alert.run, chat, &alert.notice).await?;
+        match &alert.notice {
+            Some(notice) if notice.is_trouble && release == Release::AsSummary => {
+                let detail = format!("in a summary: {}", notice.news.headline);
+                tx.finish_run(alert.run, RunState::Notified, &detail).await?;
+                summed.push(notice);
+            }
+            Some(notice) => announce(&mut tx, alert.run, chat, notice).await?,
+            None => announce_damaged(&mut tx, alert.run, chat).await?,
         }
         tx.drop_alert(alert.id).await?;
     }
@@ -122,9 +138,18 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
     tx.commit().await
 }
 
+async fn announce_damaged(tx: &mut Tx, run: RunId, chat: ChatId) -> Result<()> {
+    let Some(Job { id, name, .. }) = tx.job_of_run(run).await? else { return Ok(()) };
+    tx.finish_run(run, RunState::Failed, "its stored notice was damaged").await?;
+    let text = format!(
+        "⚠️ {name} had news, but what was stored of it is damaged. /jobs explain {id} shows how it stands."
+    );
+    tx.enqueue_message(Outgoing::notice(chat, MessageBody::plain(text), Priority::Alert)).await
+}
+
 async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Result<()> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
-    let Some(watch) = Watch::of(&job)? else { return Ok(()) };
+    let Ok(Some(watch)) = Watch::of(&job) else { return announce_damaged(tx, run, chat).await };
     let News { kind, headline, detail, .. } = &notice.news;
     let mut plain = notice.text(&watch);
     if let Some(then) = watch.options.then.as_ref().filter(|_| policy::is_finding(*kind)) {
