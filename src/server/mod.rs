@@ -3,13 +3,14 @@
 mod api;
 mod auth;
 mod charts;
+mod connections;
 mod dashboard;
 mod details;
 mod layout;
 mod metrics;
 mod proof;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{
@@ -19,7 +20,6 @@ use axum::{
     middleware::from_fn_with_state,
     response::{IntoResponse, Response},
     routing::{any, get, post},
-    serve::ListenerExt,
 };
 use tokio::net::TcpListener;
 use tower_http::{set_header::SetResponseHeaderLayer, timeout::TimeoutLayer};
@@ -95,13 +95,17 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
         .route("/api/notify", post(api::notify))
         .route("/api/wake", post(api::wake))
         .route_layer(from_fn_with_state(app.clone(), auth::with_token));
+    // Anyone may post here, so it gets little room and time.
+    let sign_in = post(auth::sign_in)
+        .layer::<_, Infallible>(DefaultBodyLimit::max(4 << 10))
+        .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, Duration::from_secs(2)));
     let pages = Router::new()
         .route("/", get(dashboard::overview))
         .route("/jobs/{id}", get(details::job))
         .route("/conversations/{id}", get(details::conversation))
         .route("/do", post(dashboard::act))
         .route_layer(from_fn_with_state(app.clone(), auth::signed_in))
-        .route("/login", post(auth::sign_in))
+        .route("/login", sign_in)
         .route_layer(from_fn_with_state(app.clone(), auth::from_our_own_pages));
     let pages = auth::PAGE_HEADERS.into_iter().fold(pages, |pages, (name, value)| {
         pages.route_layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
@@ -116,10 +120,5 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, DEADLINE))
         .with_state(app.clone());
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let serving = axum::serve(listener, routes)
-        .with_graceful_shutdown(app.shutdown.clone().cancelled_owned());
-    if let Err(error) = serving.await {
-        tracing::error!("the HTTP server has stopped: {error}");
-    }
+    connections::serve(listener, routes, app.shutdown.clone()).await;
 }
