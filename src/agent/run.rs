@@ -12,6 +12,7 @@ use super::{
 use crate::{
     access::Consent,
     domain::{ApprovalId, Call, Entry},
+    model::MOST_CALLS,
     store::Decision,
     tools::{Context, Effect, ToolResult},
 };
@@ -59,10 +60,12 @@ async fn answer_calls(journal: &mut Journal<'_>, cx: &Context) -> TurnResult<()>
         let is_plain_read = |call: &&Call| {
             cx.tools.effect(call, cx) == Effect::Reads && step.approval(call).is_none()
         };
+        let allowed = MOST_CALLS.saturating_sub(step.reply.calls.len() - calls.len());
         let reads: Vec<&Call> =
-            calls.iter().take_while(is_plain_read).take(READS_AT_ONCE).collect();
+            calls.iter().take_while(is_plain_read).take(READS_AT_ONCE.min(allowed)).collect();
         let outputs = match step.approval(first) {
             _ if step.reply.cut_off => vec![Err(anyhow!(CUT_OFF).into())],
+            _ if allowed == 0 => vec![Err(too_many().into())],
             _ if step.was_started(first) => vec![Err(anyhow!(INTERRUPTED).into())],
             approval if reads.is_empty() => vec![run_alone(journal, first, approval, cx).await?],
             _ => join_all(reads.into_iter().map(|call| cx.tools.run(call, cx))).await,
@@ -93,6 +96,10 @@ async fn run_alone(
     }
     let consent = if approval.is_some() { Consent::Approved } else { Consent::Assumed };
     Ok(cx.tools.run(call, &Context { consent, ..cx.clone() }).await)
+}
+
+fn too_many() -> anyhow::Error {
+    anyhow!("a step can have {MOST_CALLS} calls, so this one and any after it were not run")
 }
 
 const DENIED: &str = "the owner denied this; do not try another way";

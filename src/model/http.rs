@@ -1,6 +1,13 @@
 //! What all providers share: one POST, and its event stream read under deadlines and a cap.
 
-use std::{ops::ControlFlow, sync::Mutex, time::Duration};
+use std::{
+    ops::ControlFlow,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -10,8 +17,12 @@ use serde_json::Value;
 use sse_stream::SseStream;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Fault, FaultKind};
+use super::{
+    Fault, FaultKind,
+    meter::{self, Meter},
+};
 use crate::{
+    capacity,
     config::{Api, Config, Endpoint, Secret},
     sync::lock,
     time, web,
@@ -103,8 +114,13 @@ impl Server {
         &self,
         request: RequestBuilder,
         begin_within: Option<Duration>,
+        meter: &Meter,
         mut take: impl FnMut(&str) -> Result<ControlFlow<()>, Fault>,
     ) -> Result<(), Fault> {
+        let mut take = |data: &str| {
+            let flow = capacity::off_thread_if_large(data.len(), || take(data))?;
+            meter.count(data).map(|()| flow)
+        };
         let patience = begin_within.map_or(self.stall, |limit| limit.min(self.stall));
         let deadline = Instant::now() + patience;
         let response = timeout_at(deadline, request.send()).await.map_err(|_| stalled(patience))?;
@@ -132,12 +148,11 @@ impl Server {
         mut take: impl FnMut(&str) -> Result<ControlFlow<()>, Fault>,
     ) -> Result<(), Fault> {
         let last_byte = Mutex::new(Instant::now());
-        let mut received = 0;
+        let received = AtomicUsize::new(0);
         let capped = response.bytes_stream().map(|chunk| {
             let chunk = chunk.map_err(|error| std::io::Error::other(web::cause(&error)))?;
             *lock(&last_byte) = Instant::now();
-            received += chunk.len();
-            if received > MOST_BYTES {
+            if received.fetch_add(chunk.len(), Relaxed) > MOST_BYTES {
                 Err(std::io::Error::other("it is too long"))
             } else {
                 Ok(chunk)
@@ -158,6 +173,9 @@ impl Server {
                 continue;
             };
             let Some(event) = event else { return Ok(()) };
+            if received.load(Relaxed) > MOST_BYTES {
+                return Err(meter::endless());
+            }
             let event = event.map_err(|error| Fault::broken_off(&error.to_string()))?;
             let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
             if take(&data)?.is_break() {
@@ -165,6 +183,8 @@ impl Server {
             }
             patience = self.stall * KEPT_ALIVE;
             last_event = Instant::now();
+            // Events that have arrived already would otherwise be read with no pause for others.
+            tokio::task::consume_budget().await;
         }
     }
 

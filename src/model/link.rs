@@ -10,11 +10,13 @@ use super::{
     concessions::Concessions,
     http::Server,
     messages,
+    meter::Meter,
     ollama::{self, Loaded},
     quirks::Quirks,
     reply, responses,
 };
 use crate::{
+    capacity,
     config::{Api, Config, Endpoint, Provider},
     domain::{Entry, Reply, Usage},
     sync::lock,
@@ -170,24 +172,35 @@ impl Link {
             request.listener.writes("<think>");
         }
         let history = concessions.applied(*quirks, request.history);
+        let meter = Meter::default();
         let attempt = Attempt {
             server: &self.server,
             request: Request { history: &history, ..request },
             quirks: *quirks,
             max_tokens: concessions.affordable_tokens.or(self.endpoint().max_tokens),
             sampling: self.load().await.map(|loaded| loaded.sampling),
+            meter: &meter,
         };
-        let (reply, usage) = match quirks.api {
-            Api::Chat => chat_completions::complete(attempt).await?,
-            Api::Responses => responses::complete(attempt).await?,
-            Api::Messages => messages::complete(attempt).await?,
+        let mut unfinished = Unfinished { link: self, attempt: Some(attempt) };
+        let answer = match quirks.api {
+            Api::Chat => chat_completions::complete(attempt).await,
+            Api::Responses => responses::complete(attempt).await,
+            Api::Messages => messages::complete(attempt).await,
         };
+        // A request that was refused, or that reached no server, costs nothing.
+        let is_free = |fault: &Fault| meter.tokens() == 0 && fault.kind != FaultKind::Stalled;
+        if answer.as_ref().err().is_none_or(is_free) {
+            unfinished.attempt = None;
+        }
+        let (reply, usage) = answer?;
         quirks.begins_thinking |=
             reply.text.contains("</think>") && !reply.text.contains("<think>");
         // If the server reports no usage, it is estimated, so that the budget still applies.
-        let usage = usage.unwrap_or_else(|| estimate(attempt.request, &reply));
+        let usage = usage.unwrap_or_else(|| {
+            estimate(attempt.request, super::tokens_of(&[Entry::Reply(reply.clone())]))
+        });
         request.listener.spends(self.priced(usage));
-        reply::tidied(reply, request)
+        capacity::off_thread_if_large(reply.text.len(), || reply::tidied(reply, request))
     }
 
     fn priced(&self, usage: Usage) -> Usage {
@@ -205,11 +218,25 @@ impl Link {
     }
 }
 
-fn estimate(request: Request<'_>, reply: &Reply) -> Usage {
+/// Charges for a request that ends without a whole answer, also by being dropped.
+struct Unfinished<'a> {
+    link: &'a Link,
+    attempt: Option<Attempt<'a>>,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        if let Some(Attempt { request, meter, .. }) = self.attempt {
+            request.listener.spends(self.link.priced(estimate(request, meter.tokens())));
+        }
+    }
+}
+
+fn estimate(request: Request<'_>, output: usize) -> Usage {
     let count = |tokens: usize| tokens.try_into().unwrap_or(i64::MAX);
     Usage {
         input: count(super::tokens_of_request(request.prefix, request.history)),
-        output: count(super::tokens_of(&[Entry::Reply(reply.clone())])),
+        output: count(output),
         ..Usage::default()
     }
 }

@@ -11,6 +11,7 @@ mod fault;
 mod http;
 mod link;
 mod messages;
+mod meter;
 mod ollama;
 mod quirks;
 mod refusal;
@@ -24,7 +25,7 @@ use std::time::Duration;
 pub use catalog::chat_models;
 pub use chain::{Chain, Models, Trial};
 pub use fault::{Fault, FaultKind};
-pub use reply::preview_of;
+pub use reply::{MOST_CALLS, preview_of};
 pub use services::{embed, transcribe};
 
 use crate::{
@@ -56,6 +57,7 @@ struct Attempt<'a> {
     quirks: quirks::Quirks,
     max_tokens: Option<usize>,
     sampling: Option<ollama::Sampling>,
+    meter: &'a meter::Meter,
 }
 
 /// Hears of each try at a request as it happens.

@@ -10,6 +10,9 @@ use crate::{
     text,
 };
 
+/// How many of one reply's calls are run. One more is kept, whose result says so.
+pub const MOST_CALLS: usize = 64;
+
 /// Takes out what is not for the user, and gives each call a distinct id and a legal name, without
 /// which no later request is accepted.
 pub fn tidied(mut reply: Reply, request: Request<'_>) -> Result<Reply, Fault> {
@@ -19,6 +22,11 @@ pub fn tidied(mut reply: Reply, request: Request<'_>) -> Result<Reply, Fault> {
         && !calls.is_empty()
     {
         reply = Reply { text: String::new(), calls, cut_off: reply.cut_off, vendor: None };
+    }
+    if reply.calls.len() > MOST_CALLS + 1 {
+        reply.calls.truncate(MOST_CALLS + 1);
+        // It would bring back the calls that are left out.
+        reply.vendor = None;
     }
     let mut seen = HashSet::new();
     for call in &mut reply.calls {

@@ -10,7 +10,7 @@ use crate::{
     domain::{Call, Reply, Usage, Vendor},
     model::{
         Fault, FaultKind, Listener,
-        reply::{count, filtered},
+        reply::{MOST_CALLS, count, filtered},
     },
 };
 
@@ -128,7 +128,8 @@ impl Assembly {
         let id = part.id.unwrap_or_default();
         let name = function.name.unwrap_or_default();
         let same_index = |known: &PartialCall| part.index.is_none() || known.index == part.index;
-        let continued = self.calls.iter().rposition(same_index).filter(|at| {
+        let mut latest = (0..self.calls.len()).rev().take(MOST_CALLS);
+        let continued = latest.find(|at| same_index(&self.calls[*at])).filter(|at| {
             let known = &self.calls[*at].call;
             let is_whole = || serde_json::from_str::<Value>(&known.arguments).is_ok();
             let other_id = !id.is_empty() && !known.id.is_empty() && id != known.id;

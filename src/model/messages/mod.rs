@@ -11,7 +11,7 @@ use crate::domain::{Reply, Usage};
 const MOST_PAUSES: usize = 5;
 
 pub async fn complete(attempt: Attempt<'_>) -> Result<(Reply, Option<Usage>), Fault> {
-    let Attempt { server, request, .. } = attempt;
+    let Attempt { server, request, meter, .. } = attempt;
     let mut assembly = reply::Assembly::default();
     for _ in 0..=MOST_PAUSES {
         let mut body = request::body(attempt);
@@ -23,7 +23,7 @@ pub async fn complete(attempt: Attempt<'_>) -> Result<(Reply, Option<Usage>), Fa
         }
         let post = server.post("messages", body, request::tools(request));
         server
-            .stream(post, request.begin_within, |data| assembly.take(data, request.listener))
+            .stream(post, request.begin_within, meter, |data| assembly.take(data, request.listener))
             .await?;
         if !assembly.is_paused() {
             break;
