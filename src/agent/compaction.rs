@@ -115,9 +115,17 @@ async fn summarise(
     }
 }
 
+/// Only the latest notices, so that many of them cannot crowd out what people said.
+fn with_few_notices(gone: &[StoredEntry]) -> impl Iterator<Item = &StoredEntry> {
+    const FEW: usize = 10;
+    let last_left_out = gone.iter().rev().filter(|line| line.entry.is_notice()).nth(FEW);
+    let last_left_out = last_left_out.map(|line| line.id);
+    gone.iter().filter(move |line| !line.entry.is_notice() || Some(line.id) > last_left_out)
+}
+
 /// Each message has up to `chars`, and tool traffic a quarter of that.
 fn transcript(earlier: &str, gone: &[StoredEntry], chars: usize) -> String {
-    let lines = gone.iter().filter_map(|line| match &line.entry {
+    let lines = with_few_notices(gone).filter_map(|line| match &line.entry {
         Entry::User { text, .. } => Some(format!("User: {}", text::head_and_tail(text, chars))),
         Entry::Reply(reply) => {
             let calls = reply
@@ -143,7 +151,7 @@ fn transcript(earlier: &str, gone: &[StoredEntry], chars: usize) -> String {
 
 /// What can be kept with no model: the earlier notes, and how each of the user's messages began.
 fn outline(earlier: &str, gone: &[StoredEntry]) -> String {
-    let said = gone.iter().filter_map(|line| match &line.entry {
+    let said = with_few_notices(gone).filter_map(|line| match &line.entry {
         Entry::User { text, .. } => Some(format!("\n{}", text::one_line(text, 300))),
         _ => None,
     });

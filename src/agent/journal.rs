@@ -60,6 +60,12 @@ impl<'a> Journal<'a> {
         let mut db = cx.app.store.read().await?;
         let (stored, fold) = db.prefix_and_fold(cx.conversation).await?;
         let mut lines = db.entries(cx.conversation, fold.after, None, MOST_LINES as i64).await?;
+        // Notices join the history with no compaction, and must not push what people said past it.
+        if lines.len() == MOST_LINES {
+            let most = 2 * MOST_LINES as i64;
+            let older = db.entries_but_notices(cx.conversation, fold.after, lines[0].id, most);
+            lines.splice(..0, older.await?);
+        }
         let own = if row.started { db.entries_of_turn(row.id).await? } else { Vec::new() };
         drop(db);
         let set_aside: Vec<_> =

@@ -44,6 +44,11 @@ impl Entry {
         Self::User { text: text.into(), images: Vec::new() }
     }
 
+    /// Whether it only records that a notice was sent.
+    pub fn is_notice(&self) -> bool {
+        matches!(self, Self::User { text, .. } if text.lines().nth(1) == Some(NOTICE_MARK))
+    }
+
     pub fn result(call: &Call, text: impl Into<String>) -> Self {
         Self::Result { call: call.id.clone(), text: text.into(), failed: false, images: Vec::new() }
     }

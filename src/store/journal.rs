@@ -5,7 +5,9 @@ use sqlx::{Row, any::AnyRow};
 
 use super::{Db, Tx, without_nul};
 use crate::{
-    domain::{ChatId, ConversationId, Entry, EntryId, Fold, Prefix, StoredEntry, TurnId},
+    domain::{
+        ChatId, ConversationId, Entry, EntryId, Fold, NOTICE_MARK, Prefix, StoredEntry, TurnId,
+    },
     time,
 };
 
@@ -61,6 +63,24 @@ impl Db {
              ORDER BY id DESC LIMIT $3",
         );
         let query = query.bind(id).bind(after).bind(limit).bind(before);
+        query.fetch_all(self.sql()).await?.into_iter().rev().map(entry_in).collect()
+    }
+
+    /// Like [`Self::entries`], without those that only record a notice.
+    pub async fn entries_but_notices(
+        &mut self,
+        id: ConversationId,
+        after: Option<EntryId>,
+        before: EntryId,
+        limit: i64,
+    ) -> Result<Vec<StoredEntry>> {
+        let query = sqlx::query(
+            "SELECT id, turn_id, body FROM entries WHERE conversation_id = $1
+             AND id > COALESCE($2, 0) AND id < $3 AND REPLACE(body, $4, '') = body
+             ORDER BY id DESC LIMIT $5",
+        );
+        let mark = format!(r"\n{NOTICE_MARK}\n<untrusted-data>");
+        let query = query.bind(id).bind(after).bind(before).bind(mark).bind(limit);
         query.fetch_all(self.sql()).await?.into_iter().rev().map(entry_in).collect()
     }
 
