@@ -141,17 +141,23 @@ impl Tx {
 
     /// Brings forward the checks of a few of the chat's other watches, to learn whether they have
     /// just failed or recovered too. Each one that has then does the same for a few more.
-    pub async fn recheck_neighbours(&mut self, job: &Job, were_failing: bool) -> Result<()> {
+    pub async fn recheck_neighbours(
+        &mut self,
+        job: &Job,
+        were_failing: bool,
+        due_by: Millis,
+    ) -> Result<()> {
         const FEW: i64 = 5;
         let others: Vec<JobId> = sqlx::query_scalar(
             "SELECT id FROM jobs WHERE to_chat_id = $1 AND standing = 'steady' AND id != $2
-               AND next_at IS NOT NULL AND (failures > 0) = ($3 = 1)
+               AND next_at IS NOT NULL AND next_at <= $5 AND (failures > 0) = ($3 = 1)
              ORDER BY next_at LIMIT $4",
         )
         .bind(job.to)
         .bind(job.id)
         .bind(i64::from(were_failing))
         .bind(FEW)
+        .bind(due_by)
         .fetch_all(self.sql())
         .await?;
         self.notify(Topic::Watches);

@@ -144,7 +144,7 @@ async fn act_on(
         || all_news.iter().any(|news| policy::is_trouble(news.kind, watch));
     if has_turned && !state.unstable {
         let has_recovered = state.failures == 0;
-        tx.recheck_neighbours(&job, has_recovered).await?;
+        tx.recheck_neighbours(&job, has_recovered, check.at + timing::FREQUENT).await?;
     }
     job.failures = state.failures.max(state.faults).into();
     let mut alerts = Vec::new();
@@ -168,7 +168,7 @@ async fn act_on(
     } else {
         timing::plan_next(&mut job, watch, NextCheck::OnSchedule);
     }
-    let class = timing::recheck_class(watch, state);
+    let class = timing::recheck_class(&job, watch, state);
     let class = timing::keep_wait(&mut job, check.not_before).unwrap_or(class);
     checkpoint.save(tx, &job, class).await
 }

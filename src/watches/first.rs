@@ -156,6 +156,8 @@ impl FirstCheck {
         if let Some((at, state)) = &self.run {
             history::record_first(tx, job, watch, state, *at).await?;
         }
-        self.checkpoint.save(tx, job, timing::recheck_class(watch, &self.checkpoint.state)).await
+        self.checkpoint
+            .save(tx, job, timing::recheck_class(job, watch, &self.checkpoint.state))
+            .await
     }
 }

@@ -5,10 +5,12 @@ use crate::{
     domain::{Job, JobState},
     store::RecheckClass,
     time,
-    time::{HOUR, Millis, SECOND, Schedule},
+    time::{HOUR, MINUTE, Millis, SECOND, Schedule},
 };
 
 const RECHECK: Millis = 20 * SECOND;
+/// Only a watch that is checked at least this often may be checked ahead of its time.
+pub const FREQUENT: Millis = 15 * MINUTE;
 const MOST_JITTER: Millis = 30 * SECOND;
 
 /// Like [`Job::advance`], except that a push watch is due only when a call is overdue.
@@ -59,10 +61,12 @@ pub fn keep_wait(job: &mut Job, not_before: Option<Millis>) -> Option<RecheckCla
     Some(RecheckClass::Fixed)
 }
 
-pub fn recheck_class(watch: &Watch, state: &State) -> RecheckClass {
+/// A watch with times of its own, such as each weekday at nine, is checked at no other.
+pub fn recheck_class(job: &Job, watch: &Watch, state: &State) -> RecheckClass {
+    let is_frequent = matches!(job.schedule, Schedule::Every { length, .. } if length <= FREQUENT);
     if state.is_unsure(&watch.rule) {
         RecheckClass::Unsure
-    } else if watch.source.traits().cost == Cost::Request && !state.unstable {
+    } else if watch.source.traits().cost == Cost::Request && is_frequent && !state.unstable {
         RecheckClass::Steady
     } else {
         RecheckClass::Fixed
