@@ -244,7 +244,13 @@ impl State {
 
     fn count_failures(&mut self, rule: &Rule, check: &Check, why: Option<&String>) -> Option<News> {
         let was_broken = self.failures >= FAILURES_TO_BREAK && !rule.is_about_outages();
-        if why.is_none() && !matches!(check.seen, Seen::Failed(_)) {
+        let has_failed = matches!(check.seen, Seen::Failed(_));
+        // `slower` takes a timeout as its finding. That neither breaks the watch nor mends it.
+        if why.is_none() && has_failed && !rule.is_about_outages() {
+            self.failures = if was_broken { self.failures } else { 0 };
+            return None;
+        }
+        if why.is_none() && !has_failed {
             self.failures = 0;
             let lasted = show_duration(check.at - self.failing_since);
             return was_broken

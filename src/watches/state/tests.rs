@@ -162,3 +162,13 @@ proptest! {
         prop_assert!(told.iter().all(|(_, news)| news.kind != Changed || !news.detail.is_empty()));
     }
 }
+
+#[test]
+fn timeouts_make_a_watch_slow_and_not_broken() {
+    let watch = watch(Rule::Slower(100));
+    let (mut state, mut baseline) = State::begin(&watch, &check("up", 0)).unwrap();
+    let timeout = |minute| Check { took: 30_000, ..check("!", minute) };
+    let checks = (1..5).map(timeout).chain((5..8).map(|minute| check("up", minute)));
+    let news = checks.flat_map(|check| state.step(&watch, MINUTE, &mut baseline, &check));
+    assert_eq!(news.map(|news| news.kind).collect::<Vec<_>>(), [Started, Ended]);
+}
