@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, postgres::PgListener};
+use sqlx::{AnyPool, AssertSqlSafe, Connection, PgConnection, postgres::PgListener};
 use tokio::time::{sleep, timeout};
 
 use super::{Db, Store, notify, to_json};
@@ -74,9 +74,32 @@ impl Cluster {
         self.node.get().map_or("", |id| id)
     }
 
-    /// The id is our own, in hexadecimal.
-    pub fn begin(&self) -> AssertSqlSafe<String> {
-        AssertSqlSafe(format!("BEGIN; SELECT begin_writing('{}')", self.node()))
+    /// Begins this node's write number `serial`. The id is our own, in hexadecimal.
+    pub fn begin(&self, serial: i64) -> AssertSqlSafe<String> {
+        let node = self.node();
+        AssertSqlSafe(format!(
+            "BEGIN; SELECT begin_writing('{node}');
+             INSERT INTO commits SELECT '{node}', {serial} WHERE '{node}' != ''
+             ON CONFLICT (node) DO UPDATE SET serial = {serial}"
+        ))
+    }
+
+    /// Finds out what became of a write whose commit got no answer, waiting for the server if need
+    /// be. A node that has been expelled meanwhile is told no, and can repeat nothing.
+    pub async fn was_committed(&self, pool: &AnyPool, serial: i64) -> bool {
+        let ask = async || {
+            // The writers' lock is free only once that transaction has ended, either way.
+            let mut tx = pool.begin_with("BEGIN; SELECT begin_writing('')").await?;
+            let last = sqlx::query_scalar("SELECT serial FROM commits WHERE node = $1");
+            last.bind(self.node()).fetch_optional(&mut *tx).await
+        };
+        while self.node.get().is_some() && !pool.is_closed() {
+            match ask().await {
+                Ok(last) => return last == Some(serial),
+                Err(_) => sleep(RENEW_EVERY / 8).await,
+            }
+        }
+        false
     }
 
     pub async fn connect(&self) -> Result<PgConnection> {
@@ -159,7 +182,7 @@ impl Store {
                 sqlx::query_as("SELECT COUNT(*) FILTER (WHERE id < $1), COUNT(*) FROM nodes");
             let rank = position.bind(cluster.node()).fetch_one(tx.sql()).await?;
             *lock(&cluster.rank) = rank;
-            tx.commit().await
+            if tx.changed == 0 { Ok(()) } else { tx.commit().await }
         };
         loop {
             let _ = reap().await;

@@ -97,7 +97,7 @@ async fn serve(
     mut queue: mpsc::UnboundedReceiver<Request>,
 ) {
     let mut next = None;
-    loop {
+    for serial in 1.. {
         let first = match next.take() {
             Some(request) => request,
             None => match queue.recv().await {
@@ -111,7 +111,7 @@ async fn serve(
         let durability =
             if cluster.is_some() { Durability::SurvivesPowerCut } else { first.durability };
         let begun = match (&cluster, durability) {
-            (Some(cluster), _) => pool.begin_with(cluster.begin()).await,
+            (Some(cluster), _) => pool.begin_with(cluster.begin(serial)).await,
             (_, Durability::SurvivesPowerCut) => {
                 pool.begin_with("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await
             }
@@ -132,7 +132,12 @@ async fn serve(
             next.take_if(|request| request.durability <= durability)
         };
         let mut receipts = Vec::new();
-        let outcome = share(open, first, sharer, &mut receipts).await;
+        let mut outcome = share(open, first, sharer, &mut receipts).await;
+        if let (Err(_), Some(cluster)) = (&outcome, &cluster)
+            && cluster.was_committed(&pool, serial).await
+        {
+            outcome = Ok(());
+        }
         let outcome = outcome.map_err(|error| RolledBack(error.to_string()));
         for receipt in receipts {
             let _ = receipt.send(outcome.clone());
