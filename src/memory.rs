@@ -1,16 +1,14 @@
 //! What is remembered for a workspace: facts in `MEMORY.md`, and all that was said in its chats.
 
-use std::sync::Mutex;
-
 use anyhow::{Result, bail, ensure};
 
 use crate::{
     access,
     app::App,
+    capacity,
     domain::{Origin, Role},
     sandbox::Workspace,
     store::chat_source,
-    sync::lock,
     text,
 };
 
@@ -20,9 +18,6 @@ const LARGEST: u64 = 1 << 20;
 pub const PROMPT_CHARS: usize = 8000;
 const LONGEST_FACT: usize = 1000;
 const FOUND: usize = 8;
-
-/// Saves in one step run together, and each rewrites the file.
-static WRITING: Mutex<()> = Mutex::new(());
 
 pub struct Facts<'a>(pub &'a Workspace);
 
@@ -43,7 +38,7 @@ impl Facts<'_> {
             fact.chars().count() <= LONGEST_FACT,
             "a fact can have {LONGEST_FACT} characters; put more in a file"
         );
-        let _alone = lock(&WRITING);
+        let _alone = self.0.lock()?;
         let mut known = self.read()?;
         if !known.lines().any(|line| bare(line) == bare(&fact)) {
             let end = if known.contains("\r\n") { "\r\n" } else { "\n" };
@@ -67,7 +62,7 @@ impl Facts<'_> {
     pub fn forget(&self, words: &str) -> Result<String> {
         let wanted = bare(words);
         ensure!(!wanted.is_empty(), "say what to forget");
-        let _alone = lock(&WRITING);
+        let _alone = self.0.lock()?;
         let known = self.read()?;
         let lines = || known.split_inclusive('\n');
         let mut found: Vec<&str> = lines().filter(|line| bare(line).contains(&wanted)).collect();
@@ -131,9 +126,9 @@ pub async fn index_history(app: &App) -> Result<()> {
 pub async fn recall(app: &App, origin: &Origin, query: &str) -> Result<String> {
     index_history(app).await?;
     let workspace = access::workspace(app, origin)?;
-    let mut found = Facts(&workspace).find(query)?;
+    let mut found = capacity::off_thread(|| Facts(&workspace).find(query))?;
     let config = app.config();
-    let mut db = app.store.read().await?;
+    let mut db = app.store.read_at_length().await?;
     let mut sources = Vec::new();
     for chat in db.chats().await? {
         let role = match chat.place.direct {

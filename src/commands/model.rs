@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 
 use super::{Answer, Invocation};
 use crate::{
-    access, budget, config::Purpose, domain::Work, memory, memory::Facts, model::HOW_TO_ADD_ONE,
-    store::NewWork,
+    access, budget, capacity::off_thread, config::Purpose, domain::Work, memory, memory::Facts,
+    model::HOW_TO_ADD_ONE, store::NewWork,
 };
 
 pub async fn model(call: &Invocation<'_>) -> Result<Answer> {
@@ -78,8 +78,8 @@ pub async fn memory(call: &Invocation<'_>) -> Result<Answer> {
                 .await;
         }
         "search" => return call.says(memory::recall(call.app, &call.origin, words).await?).await,
-        "save" | "add" => memory.save(words)?,
-        "forget" | "remove" => memory.forget(words)?,
+        "save" | "add" => off_thread(|| memory.save(words))?,
+        "forget" | "remove" => off_thread(|| memory.forget(words))?,
         _ => bail!("write {USAGE}"),
     };
     // The model did not see this happen, so it gets the new file.

@@ -2,9 +2,11 @@
 //! path or a symlink cannot lead out of it.
 
 use std::{
+    fs::TryLockError,
     io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -21,6 +23,7 @@ use crate::{
 pub const PROMPT_FILES: [&str; 4] = ["AGENTS.md", "SOUL.md", "USER.md", "README.md"];
 pub const SKILL_FOLDERS: [&str; 2] = ["skills", ".agents/skills"];
 const MOST_LINKS: usize = 8;
+const LOCK_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -142,12 +145,53 @@ impl Workspace {
         }
     }
 
+    /// Locks the workspace for a read and a write that belong together, against other processes too.
+    /// It blocks, and lasts until the handle is dropped.
+    pub fn lock(&self) -> Result<std::fs::File> {
+        let folder = std::fs::File::open(&self.path)?;
+        let began = Instant::now();
+        loop {
+            match folder.try_lock() {
+                Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_WAIT => {
+                    std::thread::sleep(Duration::from_millis(5))
+                }
+                locked => return locked.map(|()| folder).context("cannot lock the workspace"),
+            }
+        }
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.dir.symlink_metadata(self.relative(path)).is_ok()
     }
 
     pub fn open_dir(&self, path: &str) -> Result<Dir> {
         self.locate(path).and_then(|(dir, at)| dir.open_dir(at)).map_err(explain(path))
+    }
+
+    /// The paths of the regular files in a folder, each with the time of its last change, the newest
+    /// first. A folder that does not exist has none.
+    pub fn files_by_age(&self, folder: &str) -> Result<Vec<(SystemTime, String)>> {
+        let entries = match self.dir.read_dir(folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        // A file may be removed while the folder is read.
+        let described = entries.flatten().filter_map(|entry| {
+            let about = entry.metadata().ok().filter(|about| about.is_file())?;
+            let path = format!("{folder}/{}", entry.file_name().to_str()?);
+            Some((about.modified().ok()?.into_std(), path))
+        });
+        let mut files: Vec<_> = described.collect();
+        files.sort_by(|a, b| b.cmp(a));
+        Ok(files)
+    }
+
+    /// It is no error if the file is gone already.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        match self.dir.remove_file(path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(explain(path)(error)),
+            _ => Ok(()),
+        }
     }
 
     /// Replaces a file in one step, so that a crash leaves either the old one or the new.

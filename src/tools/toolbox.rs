@@ -14,8 +14,8 @@ use crate::{
 };
 
 const RESULT_CHARS: usize = 16_000;
-/// Long results are kept whole in this many files, which are reused in turn.
-const SPILL_FILES: u32 = 50;
+/// How many long results a workspace keeps whole.
+const RESULTS_KEPT: usize = 50;
 /// OpenAI takes no more.
 const MOST_OFFERED: usize = 128;
 
@@ -203,14 +203,17 @@ impl Toolbox {
 }
 
 async fn capped(whole: String, cx: &Context) -> String {
-    use std::sync::atomic::{AtomicU32, Ordering};
-    static SPILLED: AtomicU32 = AtomicU32::new(0);
     if whole.chars().nth(RESULT_CHARS).is_none() {
         return whole;
     }
     let shown = text::head_and_tail(&whole, RESULT_CHARS - 200);
-    let path = format!(".results/{}.txt", SPILLED.fetch_add(1, Ordering::Relaxed) % SPILL_FILES);
-    let save = move |files: &Workspace| files.write(&path, whole.as_bytes()).map(|()| path);
+    let path = format!(".results/{:08x}.txt", fastrand::u32(..));
+    let save = move |files: &Workspace| {
+        files.write(&path, whole.as_bytes())?;
+        let kept = files.files_by_age(".results")?;
+        kept.iter().skip(RESULTS_KEPT).try_for_each(|(_, old)| files.remove(old))?;
+        Ok(path)
+    };
     match cx.with_files(save).await {
         Ok(path) => format!("{shown}\n[The whole result is in {path}]"),
         Err(_) => shown,
