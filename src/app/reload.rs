@@ -3,7 +3,10 @@
 use anyhow::{Context, Result, bail};
 
 use super::{App, with_models};
-use crate::{config::Config, sandbox::Workspace, skills, store::Signal, sync::lock, text};
+use crate::{
+    capacity::off_thread, config::Config, sandbox::Workspace, skills, store::Signal, sync::lock,
+    text,
+};
 
 impl App {
     /// Fails if the config names a tool that does not exist. A typo in `tools.disable` would
@@ -48,15 +51,20 @@ impl App {
     }
 
     pub async fn reload_here(&self) -> Result<String> {
-        let checked = Config::load(&self.home).and_then(|new| self.check_tools(&new).map(|()| new));
-        let (new, models) = checked.and_then(with_models).context("the old settings stay")?;
+        let load = || {
+            let new = Config::load(&self.home)?;
+            self.check_tools(&new)?;
+            with_models(new)
+        };
+        let (new, models) = off_thread(load).context("the old settings stay")?;
         let (old, _) = std::mem::replace(&mut *lock(&self.settings), (new.clone(), models));
         let mut lines = vec!["Reloaded the config, skills and MCP servers.".to_owned()];
         lines.extend(new.needs_restart_after(&old).then(|| {
             "Changes to bot tokens, API addresses, the proxy, the database and [http] take a restart.".to_owned()
         }));
         lines.extend(self.mcp.update(&new).await);
-        let found = skills::find(&Workspace::named(&self.home, &new, "workspace".to_owned())?);
+        let workspace = Workspace::named(&self.home, &new, "workspace".to_owned())?;
+        let found = off_thread(|| skills::find(&workspace));
         lines.extend(
             found
                 .iter()

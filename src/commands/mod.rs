@@ -268,12 +268,9 @@ async fn timezone(call: &Invocation<'_>) -> Result<Answer> {
     }
     call.may_change_settings()?;
     let zone = call.rest.parse()?;
+    let has_no_jobs = call.app.store.read().await?.jobs(Some(chat.id)).await?.is_empty();
     let mut tx = call.app.store.write().await?;
     tx.set_zone(chat.id, zone).await?;
-    let kept = if tx.jobs(Some(chat.id)).await?.is_empty() {
-        ""
-    } else {
-        " Existing jobs keep their own."
-    };
+    let kept = if has_no_jobs { "" } else { " Existing jobs keep their own." };
     Ok(Answer::new(tx, format!("This chat now uses {zone}, where it is {}.{kept}", clock(zone))))
 }

@@ -7,17 +7,17 @@ use crate::{
     domain::Work,
     jobs,
     jobs::{Actor, prose},
-    store::DeliveryState,
+    store::Counts,
     time,
 };
 
 pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { app, origin, .. } = call;
     let jail = if origin.is_owner() { Some(app.jail().await) } else { None };
-    let mut tx = app.store.write().await?;
-    let open = tx.queued_in(origin.chat.id).await?;
+    let mut db = app.store.read().await?;
+    let open = db.queued_in(origin.chat.id).await?;
     let count = |wanted: fn(&Work) -> bool| open.iter().filter(|row| wanted(&row.work)).count();
-    let views = jobs::list(&mut tx, Actor::InChat(origin)).await?;
+    let views = jobs::list(&mut db, Actor::InChat(origin)).await?;
     let config = app.config();
     let picked = config.models.iter().find(|it| Some(&it.name) == origin.chat.model.as_ref());
     let model = picked.or(config.models.first());
@@ -46,13 +46,12 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
             app.models().is_failing().then(|| "The main model has just been failing.".to_owned()),
         );
         lines.extend(app.models().overrides().iter().map(|what| format!("Overridden for {what}")));
-        let undelivered = tx.undelivered().await?;
-        let parked = undelivered.iter().filter(|row| row.state == DeliveryState::Parked).count();
-        if !undelivered.is_empty() {
-            let waiting = undelivered.len() - parked;
+        let Counts { waiting, parked, .. } = db.counts().await?;
+        if waiting + parked > 0 {
             lines
                 .push(format!("Outbox: {waiting} waiting, {parked} parked (see `lapwing outbox`)"));
         }
     }
-    Ok(Answer::new(tx, lines.join("\n")))
+    drop(db);
+    call.says(lines.join("\n")).await
 }

@@ -45,7 +45,7 @@ pub async fn overview(
     Query(Paging { skip }): Query<Paging>,
 ) -> Result<Html<String>, Refusal> {
     let now = status::overview(&app).await?;
-    let db = &mut app.store.read().await?;
+    let db = &mut app.store.read_at_length().await?;
     let mut jobs = jobs::list(db, Actor::Operator).await?;
     jobs.sort_by_key(|JobView { job, .. }| (job.failures == 0, job.state == JobState::Paused));
     let mut watches = Vec::new();

@@ -62,7 +62,7 @@ fn diff(detail: &str) -> Markup {
 }
 
 pub async fn job(State(app): Shared, Path(id): Path<JobId>) -> Result<Html<String>, Refusal> {
-    let db = &mut app.store.read().await?;
+    let db = &mut app.store.read_at_length().await?;
     let explanation = jobs::explain(db, Actor::Operator, &id.to_string()).await?;
     let Explanation { view, runs } = &explanation;
     let content = html! {
@@ -104,7 +104,7 @@ pub async fn conversation(
     Path(id): Path<ConversationId>,
     Query(Paging { before }): Query<Paging>,
 ) -> Result<Html<String>, Refusal> {
-    let db = &mut app.store.read().await?;
+    let db = &mut app.store.read_at_length().await?;
     let all = db.recent_conversations(Some(id)).await?;
     let (own, others) = all
         .split_first()

@@ -86,7 +86,12 @@ impl Db {
             "SELECT v.id, chats.name AS chat, v.main AS is_main, entries.created_at AS at
              FROM conversations v JOIN chats ON chats.id = v.chat_id JOIN entries
                ON entries.id = (SELECT MAX(id) FROM entries WHERE conversation_id = v.id)
-             WHERE $1 IS NULL OR v.chat_id = (SELECT chat_id FROM conversations WHERE id = $1)
+             WHERE v.id IN (
+                 SELECT id FROM conversations WHERE main = 1 UNION SELECT $1 UNION
+                 SELECT id FROM (SELECT id FROM conversations WHERE $1 IS NULL
+                     OR chat_id = (SELECT chat_id FROM conversations WHERE id = $1)
+                   ORDER BY id DESC LIMIT 100) latest)
+               AND ($1 IS NULL OR v.chat_id = (SELECT chat_id FROM conversations WHERE id = $1))
              ORDER BY v.id = $1 DESC, entries.id DESC LIMIT 30",
         );
         Ok(query.bind(beside).fetch_all(self.sql()).await?)

@@ -211,7 +211,7 @@ async fn search(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Passage>> {
     let vector = embed(cx, &[question], notes).await.and_then(|mut all| all.pop());
-    let mut db = cx.app.store.read().await?;
+    let mut db = cx.app.store.read_at_length().await?;
     let mut alike = Vec::new();
     let by_words = db.search(&sources, question, CANDIDATES as i64).await?;
     for source in &sources {
