@@ -1,6 +1,12 @@
 //! Finding out which sandbox works here, or why none does.
 
-use std::{fmt, path::Path, process::Stdio, sync::Mutex, time::Duration};
+use std::{
+    fmt,
+    path::Path,
+    process::Stdio,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -14,15 +20,30 @@ use crate::{
 /// Why no sandbox works on this machine. Every description of [`Jail::Missing`] includes it.
 static WHY_NONE_WORKS: Mutex<String> = Mutex::new(String::new());
 
+/// A failure is believed for this long, and for ten times as long as it took to find.
+const TRY_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
 /// Remembers which sandbox a setting came to.
 #[derive(Default)]
-pub struct Jails(tokio::sync::Mutex<Option<(Sandbox, Jail)>>);
+pub struct Jails(tokio::sync::Mutex<Option<Found>>);
+
+#[derive(Clone, Copy)]
+struct Found {
+    setting: Sandbox,
+    jail: Jail,
+    /// `None` if it works.
+    stale_at: Option<Instant>,
+}
 
 impl Jails {
     pub async fn find(&self, home: &Home, setting: Sandbox) -> Jail {
         let mut known = self.0.lock().await;
-        if let Some((_, jail)) = known.filter(|(of, _)| *of == setting) {
-            return jail;
+        let began = Instant::now();
+        if let Some(found) = *known
+            && found.setting == setting
+            && found.stale_at.is_none_or(|at| began < at)
+        {
+            return found.jail;
         }
         let candidates: &[Jail] = match setting {
             Sandbox::Off => return Jail::Off,
@@ -36,14 +57,17 @@ impl Jails {
             match try_out(*jail, home).await {
                 Ok(()) => {
                     tracing::info!("commands run in {jail}");
-                    return known.insert((setting, *jail)).1;
+                    return known.insert(Found { setting, jail: *jail, stale_at: None }).jail;
                 }
                 Err(error) => problems.push(format!("{error:#}")),
             }
         }
         *lock(&WHY_NONE_WORKS) = format!("{}; {}", problems.join(", and "), remedy(setting));
-        tracing::warn!("sandbox: {}", Jail::Missing);
-        known.insert((setting, Jail::Missing)).1
+        if known.is_none_or(|found| found.jail != Jail::Missing) {
+            tracing::warn!("sandbox: {}", Jail::Missing);
+        }
+        let stale_at = Some(Instant::now() + TRY_AGAIN_AFTER + 10 * began.elapsed());
+        known.insert(Found { setting, jail: Jail::Missing, stale_at }).jail
     }
 }
 
@@ -92,7 +116,7 @@ fn remedy(setting: Sandbox) -> &'static str {
     } else if setting == Sandbox::Landlock {
         "install bubblewrap and set exec.sandbox to \"auto\""
     } else if super::program("bwrap").is_none() {
-        "install bubblewrap, and restart Lapwing"
+        "install bubblewrap"
     } else {
         "let bubblewrap make user namespaces, or set exec.sandbox to \"container\""
     }
