@@ -117,11 +117,8 @@ fn shortened(fold: &Fold, line: &StoredEntry) -> Entry {
     let is_users = matches!(entry, Entry::User { .. });
     match &mut entry {
         _ if old_cap == usize::MAX => {}
-        Entry::User { text, images } | Entry::Result { text, images, .. } => {
+        Entry::User { text, .. } | Entry::Result { text, .. } => {
             *text = text::head_and_tail(text, if is_users { cap } else { old_cap });
-            if old_cap <= OLD_RESULT_CHARS && !std::mem::take(images).is_empty() {
-                *text += "\n[The pictures are no longer shown]";
-            }
         }
         Entry::Reply(reply) => {
             reply.text = text::head_and_tail(&reply.text, cap);
@@ -135,6 +132,9 @@ fn shortened(fold: &Fold, line: &StoredEntry) -> Entry {
             }
         }
         _ => {}
+    }
+    if old_cap <= OLD_RESULT_CHARS {
+        entry.drop_pictures();
     }
     entry
 }

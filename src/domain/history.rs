@@ -49,6 +49,14 @@ impl Entry {
         matches!(self, Self::User { text, .. } if text.lines().nth(1) == Some(NOTICE_MARK))
     }
 
+    pub fn drop_pictures(&mut self) {
+        if let Self::User { text, images } | Self::Result { text, images, .. } = self
+            && !std::mem::take(images).is_empty()
+        {
+            *text += "\n[The pictures are no longer shown]";
+        }
+    }
+
     pub fn result(call: &Call, text: impl Into<String>) -> Self {
         Self::Result { call: call.id.clone(), text: text.into(), failed: false, images: Vec::new() }
     }

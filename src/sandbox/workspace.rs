@@ -47,6 +47,19 @@ impl Workspace {
         format!("chats/{}-{}", address.platform().key(), address.id())
     }
 
+    /// Of those that exist.
+    pub fn all_names(home: &Home) -> Result<Vec<String>> {
+        let mut names = vec!["workspace".to_owned()];
+        let chats = home.path().join("chats");
+        if chats.is_dir() {
+            for entry in std::fs::read_dir(chats)? {
+                names.push(format!("chats/{}", entry?.file_name().to_string_lossy()));
+            }
+        }
+        names.retain(|name| home.path().join(name).is_dir());
+        Ok(names)
+    }
+
     pub fn open(home: &Home, config: &Config, origin: &Origin) -> Result<Self> {
         let is_guarded =
             !origin.is_owner() && (config.workspace.shared || origin.chat.place.is_shared());

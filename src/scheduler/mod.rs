@@ -3,6 +3,7 @@
 //! when a job is added and forgets its jobs on restart.
 
 mod fire;
+mod upkeep;
 mod waking;
 pub mod watches;
 
@@ -11,8 +12,9 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use tokio::sync::Notify;
 use tokio_cron_scheduler::{Job, JobScheduler};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::{app::App, jobs, memory, store, store::Topic, time, time::Millis};
+use crate::{app::App, crash, jobs, memory, store, store::Topic, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
@@ -20,40 +22,63 @@ const BATCH: i64 = 200;
 const TICK: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 60 * 60);
 
-pub async fn serve(app: Arc<App>) -> Result<()> {
-    let tick = Arc::new(Notify::new());
-    let prune_due = Arc::new(Notify::new());
-    let mut clock = JobScheduler::new().await?;
-    for (every, topic) in [(TICK, tick.clone()), (PRUNE_EVERY, prune_due.clone())] {
-        clock.add(Job::new_repeated(every, move |_, _| topic.notify_one())?).await?;
+/// The timers that wake the two loops. They run by the system's time.
+#[derive(Default)]
+struct Ticks {
+    schedule: Arc<Notify>,
+    prune: Arc<Notify>,
+}
+
+impl Ticks {
+    async fn start(&self) -> Result<JobScheduler> {
+        let timers = JobScheduler::new().await?;
+        for (every, tick) in [(TICK, self.schedule.clone()), (PRUNE_EVERY, self.prune.clone())] {
+            timers.add(Job::new_repeated(every, move |_, _| tick.notify_one())?).await?;
+        }
+        timers.start().await?;
+        // Pruning reads whole tables, so it lets the messages that waited for this start go first.
+        let prune = self.prune.clone();
+        timers
+            .add(Job::new_one_shot(Duration::from_secs(3), move |_, _| prune.notify_one())?)
+            .await?;
+        Ok(timers)
     }
-    clock.start().await?;
-    // Pruning reads whole tables, so it lets the messages that waited for this start go first.
-    let first_prune = prune_due.clone();
-    clock
-        .add(Job::new_one_shot(Duration::from_secs(3), move |_, _| first_prune.notify_one())?)
-        .await?;
+}
+
+pub async fn serve(app: Arc<App>) -> Result<()> {
+    let ticks = Ticks::default();
+    let _pruning =
+        AbortOnDropHandle::new(tokio::spawn(keep_pruned(app.clone(), ticks.prune.clone())));
+    keep_schedules(&app, &ticks).await
+}
+
+async fn keep_pruned(app: Arc<App>, tick: Arc<Notify>) {
+    loop {
+        tick.notified().await;
+        if let Err(error) = crash::caught(upkeep::prune(&app)).await.flatten() {
+            tracing::warn!("cannot prune: {error:#}");
+        }
+    }
+}
+
+async fn keep_schedules(app: &App, ticks: &Ticks) -> Result<()> {
+    let mut timers = ticks.start().await?;
     let mut sleeper = waking::Sleeper::default();
     loop {
-        sleeper.wait_for_the_network(&app).await;
-        let next = start_due(&app).await.unwrap_or_else(|error| {
+        sleeper.wait_for_the_network(app).await;
+        let next = start_due(app).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due jobs: {error:#}");
             None
         });
         // A run that falls due between two ticks is started at its exact time.
         let wait = next.map_or(PRUNE_EVERY, |at| time::to_std(at - time::now()));
         tokio::select! {
-            () = tick.notified() => {}
+            () = ticks.schedule.notified() => {}
             () = app.store.notified(Topic::Jobs) => {}
-            () = prune_due.notified() => {
-                if let Err(error) = prune(&app).await {
-                    tracing::warn!("cannot prune old rows: {error:#}");
-                }
-            }
             running = app.pause(wait) => if !running { break },
         }
     }
-    Ok(clock.shutdown().await?)
+    Ok(timers.shutdown().await?)
 }
 
 /// Returns when to look again, if any job is waiting.
@@ -104,10 +129,4 @@ pub async fn keep_history_indexed(app: Arc<App>) {
             tracing::warn!("cannot index the history: {error:#}");
         }
     }
-}
-
-async fn prune(app: &App) -> Result<()> {
-    let mut tx = app.store.write().await?;
-    tx.prune(time::now()).await?;
-    tx.commit().await
 }

@@ -46,6 +46,7 @@ pub use search::{Passage, chat_source};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{AnyConnection, AnyPool, FromRow, Row, any::AnyRow};
 use tokio::sync::Notify;
+pub use upkeep::MONTH;
 pub use usage::{Account, Spent};
 pub use watches::HeldAlert;
 
