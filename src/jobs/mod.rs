@@ -20,6 +20,6 @@ pub use error::JobError;
 pub use lookup::Actor;
 pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};
-pub use verbs::end_pause;
+pub use verbs::{advance, end_pause};
 pub use view::{Explanation, JobView, explain, list};
 pub use watch::prepare_watch;

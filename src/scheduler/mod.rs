@@ -3,6 +3,7 @@
 //! when a job is added and forgets its jobs on restart.
 
 mod fire;
+mod replan;
 mod upkeep;
 mod waking;
 pub mod watches;
@@ -14,12 +15,15 @@ use tokio::sync::Notify;
 use tokio_cron_scheduler::{Job, JobScheduler};
 use tokio_util::task::AbortOnDropHandle;
 
+use self::replan::{Kind, Planner};
 use crate::{app::App, crash, jobs, memory, store, store::Topic, time, time::Millis};
 
 /// How many due jobs share one commit.
 const BATCH: i64 = 200;
-/// The tick also finds jobs that another process added, and notices a change of the system's time.
+/// The tick also finds jobs that another process added.
 const TICK: Duration = Duration::from_secs(1);
+/// Ticks stop when the system's time is set back, so the loop waits no longer than this for one.
+const NO_TICK: Duration = Duration::from_secs(2);
 const PRUNE_EVERY: Duration = Duration::from_secs(6 * 60 * 60);
 
 /// The timers that wake the two loops. They run by the system's time.
@@ -64,14 +68,19 @@ async fn keep_pruned(app: Arc<App>, tick: Arc<Notify>) {
 async fn keep_schedules(app: &App, ticks: &Ticks) -> Result<()> {
     let mut timers = ticks.start().await?;
     let mut sleeper = waking::Sleeper::default();
+    let mut planner = Planner::of(Kind::Schedules);
     loop {
         sleeper.wait_for_the_network(app).await;
+        if planner.follow_the_clock(app).await {
+            timers.shutdown().await?;
+            timers = ticks.start().await?;
+        }
         let next = start_due(app).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due jobs: {error:#}");
             None
         });
         // A run that falls due between two ticks is started at its exact time.
-        let wait = next.map_or(PRUNE_EVERY, |at| time::to_std(at - time::now()));
+        let wait = next.map_or(NO_TICK, |at| time::to_std(at - time::now()).min(NO_TICK));
         tokio::select! {
             () = ticks.schedule.notified() => {}
             () = app.store.notified(Topic::Jobs) => {}

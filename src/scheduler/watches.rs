@@ -6,7 +6,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::Result;
 use tokio::{task::JoinSet, time::Instant};
 
-use super::waking::Sleeper;
+use super::{
+    replan::{Kind, Planner},
+    waking::Sleeper,
+};
 use crate::{
     app::App,
     bus,
@@ -30,9 +33,11 @@ const PAUSE_FOR_EACH: Duration = Duration::from_micros(50);
 pub async fn serve(app: Arc<App>) {
     let mut checks = JoinSet::new();
     let mut sleeper = Sleeper::default();
+    let mut planner = Planner::of(Kind::Watches);
     let mut under_way: HashMap<tokio::task::Id, JobId> = HashMap::new();
     loop {
         sleeper.wait_for_the_network(&app).await;
+        planner.follow_the_clock(&app).await;
         while let Some(ended) = checks.try_join_next_with_id() {
             under_way.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
         }

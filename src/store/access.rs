@@ -82,8 +82,11 @@ impl Db {
     /// How many of a person's messages were taken in after `since`.
     pub async fn messages_from(&mut self, person: Person, since: Millis) -> Result<i64> {
         let count =
-            "SELECT COUNT(*) FROM inbox WHERE person = $1 AND created_at > $2 AND key IS NOT NULL";
-        Ok(sqlx::query_scalar(count).bind(person).bind(since).fetch_one(self.sql()).await?)
+            "SELECT COUNT(*) FROM inbox WHERE person = $1 AND created_at > $2 AND created_at <= $3
+            AND key IS NOT NULL";
+        // After the clock has been set back, earlier messages seem to lie ahead.
+        let count = sqlx::query_scalar(count).bind(person).bind(since).bind(crate::time::now());
+        Ok(count.fetch_one(self.sql()).await?)
     }
 }
 

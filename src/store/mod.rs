@@ -6,6 +6,7 @@
 mod access;
 mod approvals;
 mod chats;
+mod clock;
 mod cluster;
 mod columns;
 mod copy;

@@ -3,6 +3,7 @@
 mod calendar;
 mod duration;
 mod hours;
+mod jumps;
 mod phrase;
 mod schedule;
 mod words;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 pub use duration::{parse_duration, show_duration};
 pub use hours::Hours;
+pub use jumps::Jumps;
 pub use phrase::{
     PhraseError, When, parse_end, parse_every, parse_moment, parse_reminder, parse_when,
 };
