@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::{
@@ -93,9 +93,17 @@ pub async fn stuck_parts(app: &App) -> Vec<&'static str> {
     };
     let mut stuck: Vec<_> =
         app.health.all().iter().filter(|it| is_stuck(&it.1)).map(|it| it.0.key()).collect();
-    let written = tokio::time::timeout(Duration::from_secs(3), record_health(app)).await;
-    stuck.extend((!matches!(written, Ok(Ok(())))).then_some("database"));
+    stuck.extend(app.health.problems().iter().map(|problem| problem.kind.part()));
+    let is_unusable = app.store.has_vanished() || try_writing(app).await.is_err();
+    stuck.extend(is_unusable.then_some("database"));
+    stuck.sort_unstable();
+    stuck.dedup();
     stuck
+}
+
+pub async fn try_writing(app: &App) -> Result<()> {
+    let written = tokio::time::timeout(Duration::from_secs(3), record_health(app)).await;
+    written.context("it does not answer")?
 }
 
 /// Marks a channel as stopped and tells an owner through another.

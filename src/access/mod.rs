@@ -9,7 +9,7 @@ mod shell;
 
 pub use approval::{Consent, Permission, Question, Requester};
 pub use chats::{destination, find_chat};
-pub use owners::{has_owner, notify_owner};
+pub use owners::{has_owner, notify_owner, owners_chat};
 pub use pairing::{
     accept_invitation, ban, invite_an_owner, offer_pairing, pair, random_code, roster, unpair,
 };

@@ -36,7 +36,8 @@ pub async fn notify_owner(
     tx.enqueue_message(Outgoing { key: Some(key), ..notice }).await
 }
 
-async fn owners_chat(app: &App, db: &mut Db, avoid: Option<ChatId>) -> Result<Place> {
+/// The terminal, if no owner can be reached on a platform.
+pub async fn owners_chat(app: &App, db: &mut Db, avoid: Option<ChatId>) -> Result<Place> {
     let known = db.chats().await?;
     let avoided = known.iter().find(|chat| Some(chat.id) == avoid).map(|chat| chat.place.address);
     // On Telegram a person's id is also the address of their direct chat.

@@ -1,4 +1,4 @@
-//! The status of each channel, as of its last poll or connection attempt.
+//! The status of each channel, as of its last poll or connection attempt, and what else is wrong.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::Notify;
 
 use crate::{
-    domain::{ChannelStatus, Platform},
+    domain::{ChannelStatus, Platform, Problem},
     sync::lock,
 };
 
@@ -16,6 +16,7 @@ use crate::{
 pub struct Health {
     statuses: Mutex<BTreeMap<Platform, ChannelStatus>>,
     unreachable: Mutex<BTreeSet<Platform>>,
+    problems: Mutex<Vec<Problem>>,
     changed: Notify,
 }
 
@@ -44,6 +45,15 @@ impl Health {
 
     pub fn all(&self) -> Vec<(Platform, ChannelStatus)> {
         lock(&self.statuses).iter().map(|(platform, status)| (*platform, status.clone())).collect()
+    }
+
+    /// Returns those that it replaces.
+    pub fn set_problems(&self, problems: Vec<Problem>) -> Vec<Problem> {
+        std::mem::replace(&mut lock(&self.problems), problems)
+    }
+
+    pub fn problems(&self) -> Vec<Problem> {
+        lock(&self.problems).clone()
     }
 
     /// Whether the platform answers at all. It may do so while receiving from it fails.

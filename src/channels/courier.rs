@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use self::previews::Previews;
 use super::{Channel, ChannelError, Part, SendError, intake};
@@ -17,12 +17,13 @@ use crate::{
     bus,
     bus::{Lane, Lanes},
     capacity,
+    config::redact,
     domain::{Address, Chat, DeliveryId, Platform, Preview},
     status,
     store::{Attempt, Claim, Delivery, DeliveryState, PiecePosition, Priority, StoredFile, Topic},
     sync::lock,
     text,
-    text::{Dialect, Piece},
+    text::{Dialect, Format, Piece},
     time,
     time::Millis,
 };
@@ -150,6 +151,20 @@ impl Courier {
         }
         tracing::info!("delivered message {id} to {to}");
         Ok(())
+    }
+
+    /// Sends a short text once, without the outbox, for when the store cannot be relied on.
+    pub async fn send_unrecorded(&self, to: Address, text: &str) -> Result<()> {
+        let channel = self.channel(to).context("its channel is not connected here")?;
+        for piece in text::pieces(&redact(text), Format::Plain, channel.dialect()) {
+            channel.pace(to).await;
+            channel.send(to, Part::Text(&piece, &[]), &format!("{:x}", text::digest(text))).await?;
+        }
+        Ok(())
+    }
+
+    pub fn holds_a_channel(&self) -> bool {
+        !lock(&self.channels).is_empty()
     }
 
     fn channel(&self, to: Address) -> Option<Arc<dyn Channel>> {

@@ -41,6 +41,7 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
         lines.extend(
             app.health.all().iter().map(|(platform, status)| format!("{platform}: {status}")),
         );
+        lines.extend(app.health.problems().into_iter().map(|problem| problem.text));
         lines.extend(jail.map(|jail| format!("Sandbox: {jail}")));
         lines.extend(
             app.models().is_failing().then(|| "The main model has just been failing.".to_owned()),

@@ -6,7 +6,7 @@ mod history;
 mod ids;
 mod job;
 mod live;
-
+mod problem;
 mod work;
 
 pub use address::{Address, Person, Platform};
@@ -21,6 +21,7 @@ pub use ids::{
 };
 pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
+pub use problem::{Problem, ProblemKind};
 use serde::{Deserialize, Serialize};
 pub use work::{Attachment, CommandLane, Form, Media, Part, Work};
 

@@ -1,6 +1,8 @@
 //! Wiring, supervision and shutdown.
 
+mod examine;
 mod log;
+mod monitor;
 
 use std::{
     fs::File,
@@ -155,6 +157,10 @@ impl Gateway {
         // If another process does the work, its commits notify no one here, so the outbox is polled
         // faster.
         let poll = Duration::from_millis(if self.is_working() { 1000 } else { 100 });
+        if self.is_working() {
+            let courier = courier.clone();
+            self.keep_running("the monitor", move |app| monitor::serve(app, courier.clone()));
+        }
         let previews = courier.clone();
         self.keep_running("previews", move |_| previews.clone().show_progress());
         self.keep_running("the outbox", move |_| courier.clone().serve(poll));
@@ -187,6 +193,11 @@ impl Gateway {
             let is_expelled = self.lease.take().is_some_and(|lease| lease.is_finished());
             let _ =
                 tokio::join!(app.mcp.stop(), timeout(Duration::from_secs(1), app.store.leave()));
+            if app.store.has_vanished()
+                && let Err(error) = examine::rescue(&app).await
+            {
+                tracing::error!("cannot save a copy of the deleted database: {error:#}");
+            }
             let _ = timeout(Duration::from_secs(1), app.store.close()).await;
             is_expelled
         };

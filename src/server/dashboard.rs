@@ -89,6 +89,7 @@ fn health(app: &App, now: &Overview) -> Markup {
         .as_ref()
         .map(|name| if is_failing { format!("{name} is failing") } else { name.clone() });
     html! {
+        @for problem in app.health.problems() { .card { p.bad { (problem.text) } } }
         .grid.tiles {
             @for (channel, state) in now.nodes.iter().flat_map(|node| &node.channels) { (tile(channel, &state.to_string(), *state == ChannelStatus::Healthy)) }
             (tile("model", model.as_deref().unwrap_or("none"), model.is_some() && !is_failing))

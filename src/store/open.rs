@@ -67,7 +67,7 @@ impl Store {
         let readers = pool(&url, readers::CONNECTIONS, settings)?;
         let kept = match server {
             Some(_) => Readers::of_server(readers.clone()),
-            None => Readers::of_file(readers.clone()),
+            None => Readers::of_file(readers.clone(), &path),
         };
         let store = Self {
             readers,
@@ -129,7 +129,12 @@ impl Store {
                 .context("cannot copy it before migrating; free some space")?;
             tracing::info!("migrating the database; the old one is kept as {}", copy.display());
         }
-        if is_behind { self.apply(SQLITE).await } else { Ok(()) }
+        if is_behind {
+            self.apply(SQLITE).await?;
+        }
+        // With one connection at hand, reading goes on if the file is deleted.
+        drop(self.read().await?);
+        Ok(self.kept.file().map_or(Ok(()), |file| file.note_opened())?)
     }
 
     async fn apply(&self, all: Migrations) -> Result<()> {
@@ -153,17 +158,6 @@ impl Store {
         Ok(sqlx::query_scalar(newest).fetch_one(&self.writing).await?)
     }
 
-    /// Fails if the file is damaged anywhere.
-    pub async fn verify(&self) -> Result<()> {
-        if self.is_shared() {
-            return Ok(());
-        }
-        let verdict: String =
-            sqlx::query_scalar("PRAGMA quick_check(1)").fetch_one(&self.readers).await?;
-        ensure!(verdict == "ok", "it is damaged ({verdict}); restore a backup");
-        Ok(())
-    }
-
     /// Writes a consistent copy while others go on writing. `path` appears only once it is whole.
     pub async fn copy_to(&self, path: &Path) -> Result<()> {
         let partial = path.with_added_extension("partial");
@@ -171,7 +165,10 @@ impl Store {
             let file = File::create(&partial)?;
             file.set_permissions(Permissions::from_mode(0o600))?;
             let name = partial.to_str().context("the path is not valid Unicode")?;
-            sqlx::query("VACUUM INTO $1").bind(name).execute(&self.readers).await?;
+            sqlx::query("VACUUM INTO $1")
+                .bind(name)
+                .execute(self.read_at_length().await?.sql())
+                .await?;
             file.sync_all()?;
             anyhow::Ok(fs::rename(&partial, path)?)
         };

@@ -3,12 +3,17 @@
 //! sqlx's pool tests each connection that is returned to it, which costs as much as a query. A file
 //! cannot disconnect, so SQLite's connections are reused without going back to the pool.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use sqlx::{Any, AnyConnection, AnyPool, pool::PoolConnection};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::file::DatabaseFile;
 use crate::sync::lock;
 
 /// Each has connections of its own, so that none waits for another.
@@ -28,7 +33,8 @@ pub const CONNECTIONS: u32 = 6;
 pub struct Readers {
     pool: AnyPool,
     /// `None` on PostgreSQL.
-    idle: Option<Mutex<Vec<PoolConnection<Any>>>>,
+    file: Option<DatabaseFile>,
+    idle: Mutex<Vec<PoolConnection<Any>>>,
     turns: [Arc<Semaphore>; 3],
 }
 
@@ -40,13 +46,17 @@ pub struct Reader {
 }
 
 impl Readers {
-    pub fn of_file(pool: AnyPool) -> Self {
-        Self { idle: Some(Mutex::default()), ..Self::of_server(pool) }
+    pub fn of_file(pool: AnyPool, path: &Path) -> Self {
+        Self { file: Some(DatabaseFile::at(path)), ..Self::of_server(pool) }
     }
 
     pub fn of_server(pool: AnyPool) -> Self {
         let turns = FOR_EACH_PURPOSE.map(|count| Arc::new(Semaphore::new(count as usize)));
-        Self { pool, idle: None, turns }
+        Self { pool, file: None, idle: Mutex::default(), turns }
+    }
+
+    pub fn file(&self) -> Option<&DatabaseFile> {
+        self.file.as_ref()
     }
 
     pub async fn lend(self: &Arc<Self>, purpose: Purpose) -> Result<Reader> {
@@ -61,17 +71,21 @@ impl Readers {
     }
 
     async fn connection(&self) -> sqlx::Result<PoolConnection<Any>> {
-        match self.idle.as_ref().and_then(|idle| lock(idle).pop()) {
-            Some(connection) => Ok(connection),
-            None => self.pool.acquire().await,
+        loop {
+            if let Some(connection) = lock(&self.idle).pop() {
+                return Ok(connection);
+            }
+            if !self.file.as_ref().is_some_and(DatabaseFile::has_vanished) {
+                return self.pool.acquire().await;
+            }
+            // A new connection would be to another database, so those that are open take turns.
+            tokio::time::sleep(Duration::from_millis(2)).await;
         }
     }
 
     pub fn close(&self) {
         self.turns.iter().for_each(|turns| turns.close());
-        if let Some(idle) = &self.idle {
-            lock(idle).clear();
-        }
+        lock(&self.idle).clear();
     }
 }
 
@@ -83,10 +97,8 @@ impl Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        if let Some(idle) = &self.home.idle
-            && !self.turn.semaphore().is_closed()
-        {
-            lock(idle).append(&mut self.connection);
+        if self.home.file.is_some() && !self.turn.semaphore().is_closed() {
+            lock(&self.home.idle).append(&mut self.connection);
         }
     }
 }

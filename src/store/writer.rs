@@ -3,7 +3,10 @@
 //! many chats. No one hears that a write is committed before it is.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -35,6 +38,7 @@ pub struct Writer {
     /// Each sender waits for its answer, so the queue is as long as there are tasks.
     requests: mpsc::UnboundedSender<Request>,
     deadline: Duration,
+    has_failed: Arc<AtomicBool>,
 }
 
 struct Request {
@@ -58,8 +62,13 @@ impl Writer {
     pub fn start(pool: AnyPool, cluster: Option<Arc<Cluster>>) -> Self {
         let (requests, queue) = mpsc::unbounded_channel();
         let deadline = pool.options().get_acquire_timeout();
-        tokio::spawn(serve(pool, cluster, queue));
-        Self { requests, deadline }
+        let has_failed = Arc::new(AtomicBool::new(false));
+        tokio::spawn(serve(pool, cluster, queue, has_failed.clone()));
+        Self { requests, deadline, has_failed }
+    }
+
+    pub fn take_failure(&self) -> bool {
+        self.has_failed.swap(false, Relaxed)
     }
 
     pub async fn borrow(&self, durability: Durability) -> sqlx::Result<Loan> {
@@ -95,6 +104,7 @@ async fn serve(
     pool: AnyPool,
     cluster: Option<Arc<Cluster>>,
     mut queue: mpsc::UnboundedReceiver<Request>,
+    has_failed: Arc<AtomicBool>,
 ) {
     let mut next = None;
     for serial in 1.. {
@@ -122,6 +132,7 @@ async fn serve(
         let open = match begun {
             Ok(open) => open,
             Err(error) => {
+                has_failed.store(true, Relaxed);
                 let _ = first.answer.send(Err(error));
                 continue;
             }
@@ -138,6 +149,7 @@ async fn serve(
         {
             outcome = Ok(());
         }
+        has_failed.fetch_or(outcome.is_err(), Relaxed);
         let outcome = outcome.map_err(|error| RolledBack(error.to_string()));
         for receipt in receipts {
             let _ = receipt.send(outcome.clone());

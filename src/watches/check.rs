@@ -44,7 +44,7 @@ pub async fn check(app: &App, id: JobId) -> Result<()> {
     let cost = if has_fix { Cost::Process } else { due.watch.source.traits().cost };
     let workload = queue::workload(id, &due.watch.source, due.checkpoint.was_slow && !has_fix);
     let began = Instant::now();
-    let turn = queue::wait_for_turn(cost, workload).await;
+    let turn = queue::wait_for_turn(&due.job, cost, workload).await;
     if began.elapsed() > STALE_AFTER {
         let Some(fresh) = Box::pin(Due::load(app, id)).await? else { return Ok(()) };
         due = fresh;

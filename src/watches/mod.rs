@@ -36,6 +36,7 @@ pub use check::check;
 pub use conditions::{Input, RuleName, Tone};
 pub use first::{FirstCheck, FirstReport, Reporting, first_check};
 pub use options::Options;
+pub use queue::late_checks;
 pub use reading::Extract;
 pub use spec::{Watch, WatchSpec};
 pub use standing::Standing;

@@ -4,14 +4,22 @@
 //! the rest. Only a few checks of a queue are getting under way at once, since that is what costs
 //! CPU. One that then waits for its answer makes way for the next.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{LazyLock, Mutex},
+    time::{Duration, Instant},
+};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::sources::{Cost, Source};
 use crate::{
     capacity::{Class, Place, Room, Workload, descriptors},
-    domain::JobId,
+    domain::{Job, JobId},
+    failpoints,
+    sync::lock,
+    time,
+    time::MINUTE,
 };
 
 const FOR_EACH_HOST: usize = 4;
@@ -56,7 +64,7 @@ pub struct Turn {
 }
 
 /// An alarm for a missed heartbeat costs nothing, and so never waits.
-pub async fn wait_for_turn(cost: Cost, workload: Workload) -> Turn {
+pub async fn wait_for_turn(job: &Job, cost: Cost, workload: Workload) -> Turn {
     let queue: &'static Queue = match (cost, workload.class) {
         (Cost::Nothing, _) => return Turn::default(),
         (Cost::Request, Class::SlowCheck) => &SLOW_REQUESTS,
@@ -64,9 +72,36 @@ pub async fn wait_for_turn(cost: Cost, workload: Workload) -> Turn {
         (Cost::Process, Class::SlowCheck) => &SLOW_COMMANDS,
         (Cost::Process, _) => &COMMANDS,
     };
+    let _waiting = Waiting::begin(job);
     let place = queue.room.enter(workload.tenant).await;
     let starting = queue.starting.acquire().await.ok();
     Turn { _place: Some(place), starting, starts_in: queue.starts_in }
+}
+
+/// The checks that are waiting, by the time at which each is late.
+static WAITING: Mutex<BTreeSet<(Instant, JobId)>> = Mutex::new(BTreeSet::new());
+
+struct Waiting((Instant, JobId));
+
+impl Waiting {
+    fn begin(job: &Job) -> Self {
+        let patience = time::to_std(job.interval(time::now()).clamp(MINUTE, 10 * MINUTE));
+        let entry = (Instant::now() + failpoints::timeout("LATE", patience), job.id);
+        lock(&WAITING).insert(entry);
+        Self(entry)
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        lock(&WAITING).remove(&self.0);
+    }
+}
+
+/// The watches whose checks have waited too long for their turn, the longest first.
+pub fn late_checks() -> Vec<JobId> {
+    let now = Instant::now();
+    lock(&WAITING).iter().take_while(|(late_at, _)| *late_at <= now).map(|(_, job)| *job).collect()
 }
 
 impl Turn {

@@ -88,8 +88,9 @@ async fn a_long_result_keeps_its_ends_and_is_saved() {
     let [saved, huge] = w
         .tools("exec", [json!({ "command": "seq 20000" }), json!({ "command": "seq 5000000" })])
         .await;
-    has(&saved, &["1\n2\n", "characters cut", "20000\n[exit code 0]", ".results/0.txt"]);
-    assert_eq!(w.file(".results/0.txt").lines().count(), 20_001);
+    has(&saved, &["1\n2\n", "characters cut", "20000\n[exit code 0]", ".results/"]);
+    let path = saved.rsplit(' ').next().unwrap().trim_end_matches(']');
+    assert_eq!(w.file(path).lines().count(), 20_001);
     has(&huge, &["1\n2\n", "5000000"]);
     assert!(huge.chars().count() <= 16_000);
 }
