@@ -1,7 +1,8 @@
 //! The memory that bodies in flight share.
 //!
 //! A body takes from its class's budget as it grows. If all were to wait for more, none would end,
-//! so a few at a time may overdraw, each up to its own limit.
+//! so a few at a time may overdraw, each up to its own limit. A large body always does, which
+//! leaves the budget to ordinary pages.
 
 use std::{
     sync::LazyLock,
@@ -15,7 +16,8 @@ use super::{Class, Place, Room, Workload};
 /// A body of this size never waits.
 const FREE: usize = 64 << 10;
 const BUDGET: usize = 8 << 20;
-const OVERDRAFTS: usize = 3;
+const LARGE: usize = 1 << 20;
+const OVERDRAFTS: usize = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 struct Budget {
@@ -56,8 +58,9 @@ impl Lease {
             return Ok(());
         }
         let budget = &BUDGETS[self.workload.class as usize];
+        let needed = u32::try_from(needed).ok().filter(|_| self.size <= LARGE);
         let take = async {
-            let needed = u32::try_from(needed).ok().filter(|_| needed <= BUDGET)?;
+            let needed = needed?;
             budget.bytes.acquire_many(needed).await.ok()
         };
         let began = Instant::now();
@@ -96,12 +99,14 @@ mod tests {
             let mut lease = Lease::new(Workload::new(class, tenant));
             lease.grow(bytes).now_or_never().map(|_| lease)
         };
-        let mut held: Vec<Lease> =
-            (0..10).filter_map(|tenant| lease(Class::SlowCheck, tenant, BUDGET)).collect();
-        assert_eq!(held.len(), 1 + OVERDRAFTS);
-        assert!(lease(Class::SlowCheck, 11, FREE).is_some());
-        assert!(lease(Class::Check, 11, BUDGET).is_some());
-        held.pop();
-        assert!(lease(Class::SlowCheck, 11, BUDGET).is_some());
+        let fill =
+            |bytes| Vec::from_iter((0..20).filter_map(|it| lease(Class::SlowCheck, it, bytes)));
+        let mut large = fill(10 * LARGE);
+        let ordinary = fill(LARGE);
+        assert_eq!([large.len(), ordinary.len()], [OVERDRAFTS, BUDGET / LARGE]);
+        assert!(lease(Class::SlowCheck, 21, FREE).is_some());
+        assert!(lease(Class::Check, 21, 10 * LARGE).is_some());
+        large.pop();
+        assert!(lease(Class::SlowCheck, 21, 10 * LARGE).is_some());
     }
 }

@@ -162,11 +162,14 @@ fn with_runtime(verb: Verb, frontend: Frontend, added: Vec<Registered>) -> Resul
         if is_service { Level::INFO } else { Level::WARN },
         matches!(verb, Verb::Run { log_json: true }),
     );
-    // glibc would give each thread a heap of its own, none of which shrinks after a burst.
+    // glibc would give each thread a heap of its own, none of which shrinks after a burst. It
+    // would also move ever larger blocks into the heap, and keep them there.
     #[cfg(target_env = "gnu")]
-    // SAFETY: it only sets a limit, and no other thread exists yet.
+    // SAFETY: it only sets limits, and no other thread exists yet.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }
     // Parsing, files and SQL run elsewhere. A second worker would mostly be woken for nothing.
     let mut runtime = tokio::runtime::Builder::new_multi_thread();

@@ -78,7 +78,12 @@ async fn receive(
     deadline: Deadline,
     lease: &mut Lease,
 ) -> Result<Vec<u8>, FetchError> {
-    let mut body = Vec::new();
+    // A connection's own buffer grows as it is read, so one that has to wait does so before that.
+    let announced =
+        response.content_length().map_or(0, |length| length.min(u32::MAX.into()) as usize);
+    check_size(announced, limit)?;
+    lease.grow(announced).await?;
+    let mut body = Vec::with_capacity(announced);
     loop {
         let chunk = match deadline.bound(lease.waited(), response.chunk()).await? {
             Ok(Some(chunk)) => chunk,
@@ -89,8 +94,9 @@ async fn receive(
             }
             Err(error) => bail!(cause(&error)),
         };
-        check_size(body.len() + chunk.len(), limit)?;
-        lease.grow(chunk.len()).await?;
+        let size = body.len() + chunk.len();
+        check_size(size, limit)?;
+        lease.grow(size.saturating_sub(lease.size())).await?;
         body.extend_from_slice(&chunk);
     }
 }
