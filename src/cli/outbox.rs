@@ -27,7 +27,10 @@ pub async fn run(home: &Home, action: Option<Action>) -> Result<String> {
     let store = Store::open(home, Config::load(home)?.database.as_ref()).await?;
     let mut tx = store.write().await?;
     let (count, id, verb) = match action.unwrap_or(Action::List) {
-        Action::List => return list(&mut tx).await,
+        Action::List => {
+            drop(tx);
+            return list(&mut store.read().await?).await;
+        }
         Action::Retry { id } => (tx.unpark(id).await?, id, "Queued again"),
         Action::Drop { id } => (tx.discard(id).await?, Some(id), "Dropped"),
     };
@@ -51,6 +54,9 @@ async fn list(db: &mut crate::store::Db) -> Result<String> {
             text::one_line(&row.body.text, 60),
             row.error.map(|why| format!("\n    {why}")).unwrap_or_default()
         ));
+    }
+    for id in db.damaged_deliveries().await? {
+        lines.push(format!("{id} parked, and too damaged to read"));
     }
     Ok(if lines.is_empty() {
         "Everything has been delivered.".to_owned()

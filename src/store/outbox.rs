@@ -1,7 +1,7 @@
 //! The outbox. A row is queued until it is sent or parked; a parked row can be queued again.
 
 use anyhow::Result;
-use sqlx::{AssertSqlSafe, FromRow};
+use sqlx::{AssertSqlSafe, FromRow, Row};
 
 use super::{Db, Topic, Tx, flag::Flag, id_list, readable, without_nul};
 use crate::{
@@ -151,6 +151,14 @@ impl Db {
              UNION ALL SELECT * FROM outbox WHERE state = 'parked' ORDER BY 1",
         );
         Ok(readable(&query.fetch_all(self.sql()).await?))
+    }
+
+    /// The parked messages that `undelivered` leaves out, since they cannot be read.
+    pub async fn damaged_deliveries(&mut self) -> Result<Vec<DeliveryId>> {
+        let parked = sqlx::query("SELECT * FROM outbox WHERE state = 'parked' ORDER BY id");
+        let rows = parked.fetch_all(self.sql()).await?;
+        let damaged = rows.iter().filter(|row| Delivery::from_row(*row).is_err());
+        Ok(damaged.map(|row| row.try_get("id")).collect::<Result<_, _>>()?)
     }
 
     /// What a turn has said in a chat, oldest first.
