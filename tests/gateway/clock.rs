@@ -131,3 +131,44 @@ async fn after_a_sleep_checks_wait_for_the_network() {
     w.settle_outbox().await;
     assert_eq!(w.telegram.sent(OWNER).len(), 1);
 }
+
+#[tokio::test]
+async fn jobs_go_on_when_the_clock_is_set_back_running_or_stopped() {
+    let mut w = World::started().await;
+    w.ask(OWNER, &format!("/watch {} every 300ms", w.site.html("/p", "first"))).await;
+    w.tool("schedule", json!({ "action": "add", "every": "2s", "say": "stretch" })).await;
+    w.telegram.shows(OWNER, "stretch").await;
+    for (text, is_running) in [("second", true), ("third", false)] {
+        if !is_running {
+            w.kill().await;
+        }
+        w.skip(TimeDelta::days(-1));
+        if !is_running {
+            w.start().await;
+        }
+        w.site.visited("/p", 3).await;
+        w.site.html("/p", text);
+        w.telegram.shows(OWNER, &format!("+ {text}")).await;
+        let goal = w.telegram.count(OWNER, "stretch") + 2;
+        eventually("more reminders", || w.telegram.count(OWNER, "stretch") >= goal).await;
+    }
+}
+
+#[tokio::test]
+async fn a_small_step_back_repeats_no_run_and_a_step_ahead_misses_no_heartbeat() {
+    let (w, _) = crate::http::serving().await;
+    w.skip_to(8);
+    w.logs("set ahead").await;
+    w.ask(OWNER, "/remind every day 9:00 stand-up").await;
+    w.ask(OWNER, "/watch push every 10m when down name Backup").await;
+    w.skip_to(9);
+    w.telegram.shows(OWNER, "⏰ stand-up").await;
+    let next = async || w.sql("SELECT CAST(next_at AS TEXT) FROM jobs WHERE id = 1").await;
+    let tomorrow = next().await;
+    w.skip(TimeDelta::minutes(-5));
+    until("the new plan", async || (next().await != tomorrow).then_some(())).await;
+    w.skip(TimeDelta::minutes(5));
+    until("the slot to pass", async || (next().await == tomorrow).then_some(())).await;
+    w.settle().await;
+    assert_eq!(["⏰ stand-up", "is down"].map(|text| w.telegram.count(OWNER, text)), [1, 0]);
+}

@@ -3,6 +3,10 @@
 use std::{
     os::unix::fs::PermissionsExt,
     process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -325,4 +329,57 @@ async fn measure() {
             people.len() as f64 / began.elapsed().as_secs_f64()
         ));
     }
+}
+
+/// Passes connections on to the server. Once it sees `sign`, it lets that connection's next commit
+/// through and breaks it before the answer. Returns its port.
+async fn lose_one_commit(socket: std::path::PathBuf, sign: &'static [u8]) -> u16 {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let is_spent = Arc::new(AtomicBool::new(false));
+    let relay = async move |mut client: tokio::net::TcpStream, is_spent: Arc<AtomicBool>| {
+        client.set_nodelay(true)?;
+        let mut server = tokio::net::UnixStream::connect(socket).await?;
+        let (mut asked, mut answered) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+        let mut is_armed = false;
+        loop {
+            tokio::select! {
+                Ok(length @ 1..) = client.read(&mut asked) => {
+                    let holds = |part: &[u8]| asked[..length].windows(part.len()).any(|it| it == part);
+                    server.write_all(&asked[..length]).await?;
+                    is_armed |= holds(sign) && !is_spent.swap(true, Ordering::Relaxed);
+                    if is_armed && holds(b"COMMIT") {
+                        return server.read(&mut answered).await.map(drop);
+                    }
+                }
+                read = server.read(&mut answered) => match read? {
+                    0 => return Ok(()),
+                    length => client.write_all(&answered[..length]).await?,
+                }
+            }
+        }
+    };
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (relay, is_spent) = (relay.clone(), is_spent.clone());
+            tokio::spawn(async move { relay(client, is_spent).await });
+        }
+    });
+    port
+}
+
+#[tokio::test]
+async fn a_commit_whose_answer_is_lost_is_not_made_again() {
+    let Some(server) = Postgres::start() else { return };
+    let folder = server.folder.path();
+    let direct = new_database(folder.to_str().unwrap()).await;
+    let name = url::Url::parse(&direct).unwrap().path().to_owned();
+    let port = lose_one_commit(folder.join(".s.PGSQL.5432"), b"INSERT INTO jobs").await;
+    let mut w = World::on_sqlite().await;
+    w.set(&format!("database = 'postgres://postgres@127.0.0.1:{port}{name}?sslmode=disable'"));
+    w.start().await;
+    let add = json!({ "action": "add", "at": "in 1h", "say": "tea" });
+    has(&w.tool("schedule", add).await, &["Added job 1"]);
+    assert_eq!(w.sql("SELECT name FROM jobs").await.len(), 1);
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 pub const TOKEN: &str = "operator-token-0123456789";
 
 /// Returns the server's address too.
-async fn serving() -> (World, String) {
+pub async fn serving() -> (World, String) {
     let address = free_address();
     let w =
         World::started_with(&format!("http = {{ listen = '{address}', token = '{TOKEN}' }}")).await;

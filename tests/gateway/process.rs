@@ -88,10 +88,12 @@ async fn a_full_disk_confirms_nothing_and_loses_no_paid_answer() {
     w.telegram.say(OWNER, "hello");
     w.logs("cannot store new messages").await;
     w.logs("free some space").await;
-    assert!(!w.telegram.is_drained() && w.telegram.all_sent().is_empty());
+    let warning = w.telegram.shows(OWNER, "probably full; free some space").await.text;
+    assert!(!w.telegram.is_drained() && w.telegram.all_sent().len() == 1);
 
     limit(None);
     w.settle().await;
-    assert_eq!([w.telegram.texts(OWNER), w.telegram.texts(MEMBER)], [["echo hello"], ["thought"]]);
+    assert_eq!(w.telegram.texts(OWNER), [&warning, "echo hello"]);
+    assert_eq!(w.telegram.texts(MEMBER), ["thought"]);
     assert_eq!(w.model.seen().len(), 2);
 }

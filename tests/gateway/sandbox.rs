@@ -167,6 +167,11 @@ async fn with_no_sandbox_every_command_needs_approval() {
     w.telegram.press(OWNER, &question, "Allow");
     w.telegram.shows(OWNER, "finished").await;
     assert!(w.workspace().join("made").exists());
+
+    std::fs::write(&broken, "#!/bin/sh\nexit 0").unwrap();
+    let works =
+        async || w.ask(OWNER, "/status").await.contains("Sandbox: bubblewrap").then_some(());
+    until("the sandbox to be tried again", works).await;
 }
 
 /// `LAPWING_TEST_IMAGE` names an image with a shell that Podman already has.

@@ -126,7 +126,10 @@ impl Act {
     /// Streams these chunks and nothing else, a few bytes at a time.
     pub fn streams(chunks: &[Value]) -> Self {
         let stream: String = chunks.iter().map(|chunk| format!("data: {chunk}\r\n\r\n")).collect();
-        let writes = stream.as_bytes().chunks(7).map(<[u8]>::to_vec).collect();
+        Self::writes(stream.as_bytes().chunks(7).map(<[u8]>::to_vec).collect())
+    }
+
+    pub fn writes(writes: Vec<Vec<u8>>) -> Self {
         Self { writes: Some(writes), ..Self::default() }
     }
 

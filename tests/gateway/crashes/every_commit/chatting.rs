@@ -82,8 +82,10 @@ async fn check_promises(w: &World, point: u32, platform: Platform, words: &[Stri
         if on_discord { w.discord.texts(discord::dm(OWNER)) } else { w.telegram.texts(OWNER) };
     let with_twins = shown.len();
     if !on_discord {
-        // The one exception: a send that the kill cut off from its record is repeated at once.
-        shown.dedup();
+        // The one exception: a send that the kill cut off from its record is repeated. A reply
+        // may go before the repeat of a reminder.
+        let mut seen = std::collections::HashSet::new();
+        shown.retain(|text| seen.insert(text.clone()));
     }
     assert!(with_twins - shown.len() <= 1, "point {point}");
     let screen = shown.join(" ");
