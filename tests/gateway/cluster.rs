@@ -169,7 +169,9 @@ impl Cluster {
 
     async fn each_slot_ran_once(&self) {
         self.w.cli(&["jobs", "pause", "1"]).await;
-        let runs = self.w.sql("SELECT CAST(slot AS TEXT) FROM runs").await;
+        // A run is skipped while the reminder before it is unsent.
+        let runs = "SELECT CAST(slot AS TEXT) FROM runs WHERE detail NOT LIKE '%still waiting%'";
+        let runs = self.w.sql(runs).await;
         let queued =
             self.w.sql("SELECT body FROM outbox WHERE proactive = 1 AND body LIKE '%tick%'").await;
         assert!(!runs.is_empty() && runs.len() == queued.len(), "{runs:?} {queued:?}");

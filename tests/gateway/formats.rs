@@ -306,8 +306,15 @@ async fn both_schemas_have_the_same_columns() {
         )
         .await;
     // Full-text search and leases are made differently on each, and the rest is the engines' own.
-    let may_differ =
-        ["passage_words", "claims.", "nodes.renewed_at", "nodes.pid", "_sqlx_", "sqlite_"];
+    let may_differ = [
+        "passage_words",
+        "claims.",
+        "commits.",
+        "nodes.renewed_at",
+        "nodes.pid",
+        "_sqlx_",
+        "sqlite_",
+    ];
     for columns in [&mut in_sqlite, &mut in_postgres] {
         columns.retain(|column| !may_differ.iter().any(|start| column.starts_with(start)));
         columns.sort();
