@@ -40,6 +40,9 @@ pub async fn run(home: Home, tools: Arc<Toolbox>, frontend: Frontend) -> Result<
             home.path().display()
         )
     })?;
+    if !is_shared {
+        store::rescue::restore(&home.database())?;
+    }
     // A node waits for its database, and one that has lost its lease starts over as a new one.
     let termination = gateway::termination()?;
     loop {

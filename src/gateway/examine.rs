@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     app::App,
     domain::{Problem, ProblemKind},
-    status, text, time,
+    status, store, text, time,
     time::{MINUTE, Millis},
     watches,
 };
@@ -67,20 +67,27 @@ impl Examiner {
         if !self.app.store.has_vanished() {
             return None;
         }
-        if self.rescue.is_none() {
-            self.rescue = Some(match rescue(&self.app).await {
+        let database = self.app.home.database();
+        if self.rescue.is_none() || Instant::now() >= self.next_audit {
+            let is_first = self.rescue.is_none();
+            let save = async {
+                if is_first {
+                    store::rescue::keep_earlier(&database)?;
+                }
+                rescue(&self.app).await
+            };
+            self.rescue = Some(match save.await {
                 Ok(copy) => format!(
-                    "I have saved what it held as {}, and save it again when I am stopped. To keep \
-                     it, stop Lapwing, remove lapwing.db*, and rename that copy to lapwing.db.",
+                    "I keep saving what it holds as {}. Restart Lapwing soon. If there is no \
+                     lapwing.db then, that copy takes its place; otherwise the copy is left beside it.",
                     copy.display()
                 ),
                 Err(error) => format!("No copy could be saved ({error:#}); restore a backup."),
             });
         }
         Some(format!(
-            "My database, {}, has been deleted or replaced while I run. Jobs and history would be \
-             gone at the next start. {}",
-            self.app.home.database().display(),
+            "My database, {}, has been deleted or replaced while I run. {}",
+            database.display(),
             self.rescue.as_ref()?
         ))
     }
@@ -170,6 +177,6 @@ async fn until_damaged(app: Arc<App>) {
 
 /// Copies a vanished database from a connection that still has it open.
 pub async fn rescue(app: &App) -> anyhow::Result<PathBuf> {
-    let copy = app.home.database().with_extension("rescued.db");
+    let copy = store::rescue::copy_of(&app.home.database());
     app.store.copy_to(&copy).await.map(|()| copy)
 }

@@ -22,6 +22,7 @@ mod outbox;
 mod overview;
 mod previews;
 mod readers;
+pub mod rescue;
 mod search;
 mod soundness;
 mod sqlite;

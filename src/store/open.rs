@@ -17,7 +17,7 @@ use sqlx::{
     postgres::{PgConnectOptions, PgSslMode},
 };
 
-use super::{Cluster, Readers, Store, Writer, readers, sqlite};
+use super::{Cluster, Readers, Store, Writer, readers, rescue, sqlite};
 use crate::config::{Database, Home};
 
 type Migrations = &'static [(&'static str, &'static str)];
@@ -57,6 +57,7 @@ impl Store {
         let (url, settings) = match server {
             Some(server) => (server.0.to_string(), POSTGRES_SETTINGS),
             None => {
+                rescue::check_none_waits(&path)?;
                 let file = url::Url::from_file_path(&path)
                     .map_err(|()| anyhow!("the home's path is relative"))?;
                 (format!("sqlite://{}?mode=rwc", file.path()), SQLITE_SETTINGS)

@@ -100,6 +100,7 @@ async fn a_deleted_database_turns_health_red_is_told_and_is_saved() {
     assert!(w.terminate().await.success());
     assert_eq!(w.telegram.count(OWNER, "deleted or replaced"), 1);
 
-    std::fs::rename(w.home().join("lapwing.rescued.db"), w.home().join("lapwing.db")).unwrap();
-    has(&w.cli(&["jobs"]).await.1, &["tea", "cake"]);
+    has(&w.cli(&["jobs"]).await.1, &["has been deleted", "lapwing.rescued.db"]);
+    w.start().await;
+    has(&w.ask(OWNER, "/jobs").await, &["tea", "cake"]);
 }
