@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     app::App,
     domain::{Problem, ProblemKind},
-    status, store, text, time,
+    jobs, status, store, text, time,
     time::{MINUTE, Millis},
     watches,
 };
@@ -141,11 +141,23 @@ impl Examiner {
 
     async fn audit(&mut self) -> anyhow::Result<()> {
         self.is_damaged |= !self.app.store.are_jobs_whole().await?;
+        self.set_stranded_jobs_aside().await?;
         let due = self.app.store.earliest_due().await?.filter(|at| *at < time::now());
         if due != self.due.map(|(at, _)| at) {
             self.due = due.map(|at| (at, Instant::now()));
         }
         Ok(())
+    }
+
+    async fn set_stranded_jobs_aside(&self) -> anyhow::Result<()> {
+        if self.app.store.read_at_length().await?.stranded_jobs().await?.is_empty() {
+            return Ok(());
+        }
+        let mut tx = self.app.store.write().await?;
+        for id in tx.stranded_jobs().await? {
+            jobs::set_aside(&mut tx, id, "the time of its next run is damaged").await?;
+        }
+        tx.commit().await
     }
 
     fn late(&self) -> Option<String> {

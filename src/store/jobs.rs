@@ -144,6 +144,16 @@ impl Db {
         Ok(query.bind(now).fetch_all(self.sql()).await?)
     }
 
+    /// The active jobs that would never run, since they wait neither for a time nor for a call.
+    /// SQLite orders text after every number.
+    pub async fn stranded_jobs(&mut self) -> Result<Vec<JobId>> {
+        let query = sqlx::query_scalar(
+            "SELECT id FROM jobs WHERE state = 'active'
+               AND (next_at IS NULL AND hook IS NULL OR next_at > $1)",
+        );
+        Ok(query.bind(Millis::MAX).fetch_all(self.sql()).await?)
+    }
+
     pub async fn count_jobs_of(&mut self, person: Person) -> Result<i64> {
         let count = "SELECT COUNT(*) FROM jobs WHERE state != 'done' AND person = $1";
         Ok(sqlx::query_scalar(count).bind(person).fetch_one(self.sql()).await?)

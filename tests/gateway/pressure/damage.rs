@@ -39,6 +39,21 @@ async fn a_damaged_job_is_paused_told_listed_and_removable() {
 }
 
 #[tokio::test]
+async fn a_job_that_has_lost_its_time_is_paused_and_told() {
+    let mut w = World::started_on_sqlite().await;
+    for text in ["tea", "cake", "toast"] {
+        w.ask(OWNER, &format!("/remind every 1h {text}")).await;
+    }
+    w.terminate().await;
+    w.sql("UPDATE jobs SET next_at = NULL WHERE id = 1").await;
+    w.sql("UPDATE jobs SET next_at = 'soon' WHERE id = 2").await;
+    w.start().await;
+    w.telegram.shows(OWNER, "Job 2 (cake) cannot run").await;
+    assert_eq!(w.telegram.count(OWNER, "its next run is damaged"), 2);
+    has(&w.ask(OWNER, "/jobs resume 1").await, &["Resumed job 1"]);
+}
+
+#[tokio::test]
 async fn a_damaged_message_alert_or_entry_holds_up_nothing_behind_it() {
     let w = World::started().await;
     w.ask(OWNER, &format!("/watch {} every 1h name Menu", w.site.html("/p", "old"))).await;
