@@ -29,10 +29,11 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
             app.config().zone_of(&origin.chat)
         ),
         format!(
-            "Turns open: {}, subagents: {}, jobs: {}",
+            "Turns open: {}, subagents: {}, jobs: {}, job runs: {}",
             count(|work| matches!(work, Work::Message { .. } | Work::Wakeup { .. })),
             count(|work| matches!(work, Work::Subagent { .. })),
-            views.len()
+            views.len(),
+            count(|work| work.run().is_some())
         ),
     ];
     lines.extend(prose::alarms(&views));

@@ -16,6 +16,8 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
     let mut tx = call.app.store.write().await?;
     let mut rows = tx.queued_in(origin.chat.id).await?;
+    let is_waking = |row: &&Queued| matches!(row.work, Work::Wakeup { .. }) && !row.started;
+    let wakeups = rows.iter().filter(is_waking).count();
     rows.retain(|row| {
         (is_current(call, row) || is_background(row))
             && (origin.is_owner() || row.person == origin.person)
@@ -32,7 +34,11 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
         others => format!("Stopped, along with {}.", others.join(" and ")),
     };
     if runs > 0 {
-        text += " The jobs themselves stay; /jobs pauses or removes them.";
+        text += " Jobs that repeat will run again; /jobs pauses or removes them.";
+    }
+    if wakeups > 0 {
+        let reports = text::counted(wakeups, "report");
+        text += &format!(" I will still pass on {reports} from programs or finished subagents.");
     }
     let note = Work::Note { text: "The user stopped your work, subagents included.".to_owned() };
     tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &note)).await?;

@@ -42,6 +42,8 @@ pub enum Outcome {
     /// The job was already as it was asked to be.
     Unchanged(JobView),
     Did(JobVerb, JobView),
+    /// With the number of its runs that the model had yet to finish.
+    Removed(JobView, usize),
 }
 
 impl From<Draft> for Change {
@@ -83,10 +85,15 @@ impl Change {
         if verb == JobVerb::Pause {
             job.resume_at = resume_at;
         }
+        let unfinished = tx.turns_of_job(id).await?.len();
         act(tx, verb, &mut job).await?;
         let is_unchanged = job == old && matches!(verb, JobVerb::Pause | JobVerb::Resume);
         let view = JobView::of(tx, job).await?;
-        Ok(if is_unchanged { Outcome::Unchanged(view) } else { Outcome::Did(verb, view) })
+        Ok(match verb {
+            _ if is_unchanged => Outcome::Unchanged(view),
+            JobVerb::Remove if unfinished > 0 => Outcome::Removed(view, unfinished),
+            _ => Outcome::Did(verb, view),
+        })
     }
 }
 

@@ -25,6 +25,10 @@ pub fn outcome(outcome: &Outcome, reader: Reader) -> String {
         Outcome::Updated(view, report) => (confirmation("Updated", view), view, report),
         Outcome::Unchanged(view) => return confirmation("Nothing changed in", view),
         Outcome::Did(verb, view) => return done(*verb, view),
+        Outcome::Removed(JobView { job, .. }, runs) => {
+            let runs = text::counted(*runs, "unfinished run");
+            return format!("Removed job {} ({}), along with {runs}.", job.id, job.name);
+        }
     };
     if let Outcome::Added { twin: Some(twin), .. } = outcome {
         text += &format!("\nJob {twin} does the same. To keep only one, write /jobs remove {twin}");

@@ -5,13 +5,20 @@ use anyhow::Result;
 use super::{
     Watch,
     check::maker,
+    checkpoint::Checkpoint,
     commit::{Trigger, commit},
     conditions::Seen,
+    history,
     probe::Probed,
     queue,
     reading::{self, Document, Hints, ReadError},
 };
-use crate::{app::App, config::redact, domain::JobId, text};
+use crate::{
+    app::App,
+    config::redact,
+    domain::{JobId, JobState},
+    text,
+};
 
 pub struct Call<'a> {
     pub job: JobId,
@@ -21,7 +28,7 @@ pub struct Call<'a> {
 
 pub enum Received {
     Stored,
-    /// A sender posts many kinds of event, and this is one that the selector does not match.
+    /// The watch is paused, or this is a kind of event that its selector does not match.
     Ignored(String),
     /// It counts as a failed check, and the sender should call again.
     Unread(String),
@@ -35,6 +42,16 @@ pub async fn receive(app: &App, call: Call<'_>) -> Result<Received> {
     let Some(watch) = Watch::of(&job)? else { return Ok(Received::Unknown) };
     if maker(&app.config(), &mut db, &job, &watch).await?.is_none() {
         return Ok(Received::Unknown);
+    }
+    if job.state == JobState::Paused {
+        // If it was paused for being damaged, the sender is to hear of that.
+        Checkpoint::load(&mut db, job.id).await?;
+        drop(db);
+        let why = "the watch is paused";
+        let mut tx = app.store.write_without_sync().await?;
+        history::record_ignored(&mut tx, &job, why).await?;
+        tx.commit().await?;
+        return Ok(Received::Ignored(why.to_owned()));
     }
     drop(db);
     let body = redact(call.body);

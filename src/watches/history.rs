@@ -14,7 +14,7 @@ use super::{
 use crate::{
     domain::{Job, RunId},
     store::{CheckResult, RunState, Tx},
-    text,
+    text, time,
     time::Millis,
 };
 
@@ -44,6 +44,12 @@ pub async fn record_first(
     let run = start(tx, job, at).await?;
     let detail = format!("the first check; {}", text::clip(&state.shown, 80));
     finish(tx, run, RunState::Quiet, &detail, watch, state).await
+}
+
+/// A call that was not looked at.
+pub async fn record_ignored(tx: &mut Tx, job: &Job, why: &str) -> Result<()> {
+    let run = start(tx, job, time::now()).await?;
+    tx.finish_run(run, RunState::Skipped, &format!("a call was ignored: {why}")).await
 }
 
 async fn start(tx: &mut Tx, job: &Job, mut slot: Millis) -> Result<RunId> {

@@ -123,6 +123,22 @@ async fn a_flood_of_then_turns_delays_nobody_and_loses_no_news() {
 }
 
 #[tokio::test]
+async fn calls_that_a_pause_or_a_removal_drops_are_named() {
+    let (w, _) = serving().await;
+    w.model.on("Judge it", [Act::never()]);
+    let add = json!({ "action": "add", "url": "push", "then": "Judge it" });
+    let hook = hook_in(&w.tool("watch", add).await);
+    let call = async |body| answer(client().post(&hook).body(body)).await;
+    call("one").await;
+    call("two").await;
+    w.ask(OWNER, "/jobs pause 1").await;
+    assert_eq!(call("three").await, (200, "ok, but ignored: the watch is paused\n".to_owned()));
+    has(&w.ask(OWNER, "/jobs explain 1").await, &["a call was ignored: the watch is paused"]);
+    has(&w.ask(OWNER, "/status").await, &["job runs: 2"]);
+    has(&w.ask(OWNER, "/jobs remove 1").await, &["along with 2 unfinished runs"]);
+}
+
+#[tokio::test]
 async fn a_running_task_is_listed_and_ends_with_stop_or_with_its_job() {
     let w = World::started().await;
     let sleep = unique_sleep();
