@@ -47,10 +47,11 @@ async fn list(db: &mut crate::store::Db) -> Result<String> {
     for row in db.undelivered().await? {
         let state = if row.state == DeliveryState::Parked { "parked" } else { "waiting" };
         lines.push(format!(
-            "{} {state} for {}, {} old: {:?}{}",
+            "{} {state} for {}, {} old, {}: {:?}{}",
             row.id,
             db.chat(row.chat).await?.place.address,
             time::show_duration(time::now() - row.created_at),
+            text::counted(row.body.text.lines().count(), "line"),
             text::one_line(&row.body.text, 60),
             row.error.map(|why| format!("\n    {why}")).unwrap_or_default()
         ));

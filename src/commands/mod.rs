@@ -134,10 +134,16 @@ async fn carry_out(app: &App, id: TurnId) -> Result<()> {
     let (state, answer) = match crash::caught(answer(app, &row)).await.flatten() {
         Ok(answer) => (FinalState::Done, answer),
         Err(error) if store::is_outage(&error) => return Err(error),
-        Err(error) => (
-            FinalState::Failed,
-            Answer::new(app.store.write().await?, format!("That did not work: {error:#}")),
-        ),
+        Err(error) => {
+            let why = if store::is_failure(&error) && app.store.has_met_damage() {
+                "my database is damaged. The owner can run `lapwing doctor`, and restore a backup"
+                    .to_owned()
+            } else {
+                format!("{error:#}")
+            };
+            let text = format!("That did not work: {why}");
+            (FinalState::Failed, Answer::new(app.store.write().await?, text))
+        }
     };
     let Answer { mut tx, text } = answer;
     if !tx.finish(&row, state).await? {

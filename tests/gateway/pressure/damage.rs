@@ -85,6 +85,13 @@ async fn with_a_reminder() -> (World, impl AsyncFn() -> (u16, String)) {
     (w, async move || answer(client().get(format!("http://{address}/healthz"))).await)
 }
 
+async fn overwrite_root(w: &World, tree: &str, page: &[u8]) {
+    let root = format!("SELECT CAST(rootpage AS TEXT) FROM sqlite_master WHERE name = '{tree}'");
+    let root: u64 = w.sql(&root).await[0].parse().unwrap();
+    let file = std::fs::File::options().write(true).open(w.home().join("lapwing.db")).unwrap();
+    file.write_all_at(page, (root - 1) * 4096).unwrap();
+}
+
 #[tokio::test]
 async fn a_damaged_index_turns_health_red_and_is_told() {
     // An empty leaf gives no error, and garbage does.
@@ -92,15 +99,22 @@ async fn a_damaged_index_turns_health_red_and_is_told() {
     for page in [empty_leaf, vec![7; 4096]] {
         let (mut w, health) = with_a_reminder().await;
         w.terminate().await;
-        let root = "SELECT CAST(rootpage AS TEXT) FROM sqlite_master WHERE name = 'jobs_due'";
-        let root: u64 = w.sql(root).await[0].parse().unwrap();
-        let file = std::fs::File::options().write(true).open(w.home().join("lapwing.db")).unwrap();
-        file.write_all_at(&page, (root - 1) * 4096).unwrap();
+        overwrite_root(&w, "jobs_due", &page).await;
         w.start().await;
         has(&w.telegram.shows(OWNER, "is damaged").await.text, &["restore a backup"]);
         assert_eq!(health().await, (503, "stuck: database\n".to_owned()));
         has(&w.cli(&["doctor"]).await.1, &["damaged"]);
     }
+}
+
+#[tokio::test]
+async fn a_command_that_meets_a_damaged_table_names_the_remedy() {
+    let (mut w, _) = with_a_reminder().await;
+    w.terminate().await;
+    overwrite_root(&w, "jobs", &[0xff; 4096]).await;
+    w.start().await;
+    w.telegram.say(OWNER, "/status");
+    w.telegram.shows(OWNER, "That did not work: my database is damaged").await;
 }
 
 #[tokio::test]
