@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Answer, Invocation};
+use super::{Answer, Invocation, clauses};
 use crate::{
-    domain::{JobVerb, Work},
+    domain::{JobId, JobVerb, Work},
     jobs,
     jobs::{Actor, Change, JobError, prose},
     store::NewWork,
@@ -48,11 +48,14 @@ fn with_end(text: &str) -> Option<(&str, &str)> {
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
-    const USAGE: &str = "/jobs explain ID, or pause, resume, snooze, run or remove";
+    const USAGE: &str = "/jobs explain ID, or set, pause, resume, snooze, run or remove";
     let actor = Actor::InChat(&call.origin);
-    let mut db = call.app.store.read().await?;
     let (word, rest) = call.rest.split_once(char::is_whitespace).unwrap_or((call.rest, ""));
     let rest = rest.trim();
+    if word.eq_ignore_ascii_case("set") {
+        return set(call, rest).await;
+    }
+    let mut db = call.app.store.read().await?;
     if let Ok(verb) = word.parse::<JobVerb>() {
         ensure!(!rest.is_empty(), "say which job, as in /jobs {word} 3");
         // A job's own name may have one of those words in it.
@@ -112,6 +115,27 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
     };
     drop(db);
     call.says(text).await
+}
+
+/// `text` is a job's id or name, and then its new keys.
+async fn set(call: &Invocation<'_>, text: &str) -> Result<Answer> {
+    let first = text.split_whitespace().next().unwrap_or_default();
+    let end_of_name = || text.split_once('=')?.0.rfind(char::is_whitespace);
+    let is_an_id = first.trim_start_matches('#').parse::<JobId>().is_ok();
+    let end = if is_an_id { Some(first.len()) } else { end_of_name() };
+    let (which, keys) = text.split_at(end.unwrap_or(0));
+    ensure!(
+        !which.is_empty() && !keys.is_empty(),
+        "say which job and what to change, as in /jobs set 3 every=10m name=\"Club site\""
+    );
+    let Invocation { app, origin, .. } = call;
+    let job = jobs::find(&mut app.store.read().await?, Actor::InChat(origin), which).await?;
+    let change = if job.is_watch() {
+        jobs::prepare_watch(app, call.requester(), Some(which), &clauses::spec(keys)?).await?
+    } else {
+        jobs::prepare_schedule(app, call.requester(), Some(which), &clauses::spec(keys)?).await?
+    };
+    apply(call, change).await
 }
 
 pub async fn apply(call: &Invocation<'_>, change: Change) -> Result<Answer> {

@@ -1,5 +1,6 @@
 //! Slash commands. They need no model and wait for no turn.
 
+mod clauses;
 mod jobs;
 mod model;
 mod owners;
@@ -50,7 +51,7 @@ pub const COMMANDS: &[Command] = &[
     anyones(
         "jobs",
         "List or change reminders and watches",
-        Some("explain, pause, resume, run or remove, and an id"),
+        Some("explain, set, pause, resume, run or remove, and an id"),
     ),
     anyones("tasks", "List or cancel background work", Some("cancel ID")),
     anyones("stop", "Stop what I am doing here", None),

@@ -112,6 +112,7 @@ impl Work {
         match name.as_str() {
             "stop" | "approve" | "deny" | "always" => CommandLane::Urgent,
             "watch" | "allow" | "reload" => CommandLane::Slow,
+            "jobs" if rest.to_lowercase().starts_with("set") => CommandLane::Slow,
             "memory" if rest.to_lowercase().starts_with("search") => CommandLane::Slow,
             _ => CommandLane::Ordinary,
         }

@@ -14,7 +14,7 @@ pub enum JobError {
     /// The request cannot work as it stands.
     #[error(transparent)]
     Invalid(anyhow::Error),
-    #[error("an owner has to allow this first")]
+    #[error("an owner has to allow this first, with a button; ask the model to set it up")]
     NeedsApproval(Question),
     #[error("the database failed")]
     Store(#[source] anyhow::Error),

@@ -17,7 +17,7 @@ mod watch;
 
 pub use change::{Change, Outcome, prepare_pause, prepare_verb};
 pub use error::JobError;
-pub use lookup::Actor;
+pub use lookup::{Actor, find};
 pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};
 pub use verbs::{advance, end_pause};

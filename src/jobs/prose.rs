@@ -77,7 +77,9 @@ fn confirmation(verb: &str, view: &JobView) -> String {
         JobState::Done => "It has no more runs".to_owned(),
     };
     let name = own_name(view).map(|name| format!(" ({name})")).unwrap_or_default();
-    format!("{verb} job {}{name}. {}\n{next}.", job.id, terms(view))
+    let keys = view.watch().map(|watch| watch.options.in_words()).filter(|it| !it.is_empty());
+    let keys = keys.map(|phrases| format!("\nIt {}.", phrases.join("; "))).unwrap_or_default();
+    format!("{verb} job {}{name}. {}{keys}\n{next}.", job.id, terms(view))
 }
 
 /// The job's name, unless that only repeats its text or its address.

@@ -52,13 +52,20 @@ pub fn group_of(call: &Call) -> Option<String> {
 }
 
 fn members(all: &[Arc<Registered>], group: &str) -> String {
-    let members = all.iter().filter(|tool| tool.group.as_deref() == Some(group));
-    members.map(|tool| tool.spec.name.as_str()).collect::<Vec<_>>().join(", ")
+    let member = |tool: &Arc<Registered>| match &tool.further {
+        Some(further) if further.group == group => {
+            Some(format!("{}'s {}", tool.spec.name, further.arguments.join(", ")))
+        }
+        _ => (tool.group.as_deref() == Some(group)).then(|| tool.spec.name.clone()),
+    };
+    all.iter().filter_map(member).collect::<Vec<_>>().join(", ")
 }
 
 /// A server is only named, so that its tools cost nothing and their coming and going changes no prefix.
 pub fn describe(cx: &Context, all: &[Arc<Registered>]) -> String {
-    let own = ["files", "web", "debug"].into_iter().map(|group| (group, members(all, group)));
+    let own = ["files", "web", "monitoring", "debug"]
+        .into_iter()
+        .map(|group| (group, members(all, group)));
     let own = own
         .filter(|(_, names)| !names.is_empty())
         .map(|(group, names)| format!("{group} ({names})"));

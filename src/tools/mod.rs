@@ -71,6 +71,11 @@ pub trait BuiltInTool: Send + Sync + 'static {
         true
     }
 
+    /// A group, and the arguments that are shown only once it is loaded. They are always accepted.
+    fn further_arguments() -> Option<(&'static str, Vec<&'static str>)> {
+        None
+    }
+
     /// The `action` of a call that names none, if only one fits the arguments that it does name.
     fn implied_action(_given: &[&str]) -> Option<&'static str> {
         None

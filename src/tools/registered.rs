@@ -23,11 +23,20 @@ enum UnknownKeys {
     Refused,
 }
 
+/// Arguments that are left out of a tool's schema until their group is loaded.
+pub struct Further {
+    pub group: &'static str,
+    pub arguments: Vec<&'static str>,
+    /// The tool without them.
+    brief: ToolSpec,
+}
+
 pub struct Registered {
     pub spec: ToolSpec,
     pub effect: Effect,
     pub owners_only: bool,
     pub group: Option<String>,
+    pub further: Option<Further>,
     pub source: &'static str,
     scopes: &'static [Scope],
     audience: Audience,
@@ -67,6 +76,7 @@ impl Registered {
             effect,
             owners_only: false,
             group: None,
+            further: None,
             source: "built in",
             scopes,
             audience: Audience::Server,
@@ -86,7 +96,16 @@ impl Registered {
                 let tool = tool.clone();
                 Box::pin(async move { tool.run(arguments::typed(arguments)?, cx).await })
             });
+        let further = T::further_arguments().map(|(group, arguments)| {
+            let mut schema = registered.spec.parameters.to_value();
+            if let Some(properties) = schema["properties"].as_object_mut() {
+                properties.retain(|name, _| !arguments.contains(&name.as_str()));
+            }
+            let brief = ToolSpec { parameters: schema.into(), ..registered.spec.clone() };
+            Further { group, arguments, brief }
+        });
         Self {
+            further,
             owners_only: T::OWNERS_ONLY,
             group: T::GROUP.map(str::to_owned),
             scopes: T::SCOPES,
@@ -96,6 +115,13 @@ impl Registered {
             unused: T::unused,
             ..registered
         }
+    }
+
+    /// As it is offered when these groups are loaded.
+    pub(super) fn spec_with(&self, loaded: &[String]) -> &ToolSpec {
+        let hidden =
+            self.further.as_ref().filter(|it| !loaded.iter().any(|group| group == it.group));
+        hidden.map_or(&self.spec, |further| &further.brief)
     }
 
     pub(super) fn arguments(&self, call: &Call) -> Result<Value> {

@@ -69,7 +69,7 @@ impl Toolbox {
     pub fn first_block(&self, config: &Config) -> Vec<ToolSpec> {
         let first =
             self.0.iter().filter(|tool| tool.group.is_none() && !config.disables(&tool.spec.name));
-        first.map(|tool| tool.spec.clone()).collect()
+        first.map(|tool| tool.spec_with(&[]).clone()).collect()
     }
 
     /// `tools` with `skill` among them exactly if there are any `skills`.
@@ -110,7 +110,10 @@ impl Toolbox {
         let kept = all.iter().filter(|tool| before.iter().any(|spec| spec.name == tool.spec.name));
         let loaded: Vec<String> = calls
             .filter_map(load_tools::group_of)
-            .chain(kept.filter_map(|tool| tool.group.clone()))
+            .chain(kept.filter_map(|tool| match &tool.further {
+                Some(further) => before.contains(&tool.spec).then(|| further.group.to_owned()),
+                None => tool.group.clone(),
+            }))
             .collect();
         let config = cx.app.config();
         let offered = all.iter().filter(|tool| match &tool.group {
@@ -123,7 +126,7 @@ impl Toolbox {
             if tool.spec.name == load_tools::LoadTools::NAME {
                 ToolSpec { description: load_tools::describe(cx, &all), ..tool.spec.clone() }
             } else {
-                tool.spec.clone()
+                tool.spec_with(&loaded).clone()
             }
         };
         offered.take(MOST_OFFERED).map(spec).collect()

@@ -5,7 +5,10 @@ use super::{
     BuiltInTool, Context, Effect, Output, Scope, StoreChange, ToolResult, job_action,
     job_action::{JobAction, Step},
 };
-use crate::{jobs, watches::WatchSpec};
+use crate::{
+    jobs,
+    watches::{Options, WatchSpec},
+};
 
 pub struct WatchTool;
 
@@ -29,6 +32,10 @@ impl BuiltInTool for WatchTool {
     fn description(&self) -> String {
         r#"Keep checking a url or a command, and notify the user when something happens. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test","when":"slower","value":"3s"}"#
             .to_owned()
+    }
+
+    fn further_arguments() -> Option<(&'static str, Vec<&'static str>)> {
+        Some(("monitoring", Options::on_request()))
     }
 
     fn unused(action: &str, key: &str) -> bool {

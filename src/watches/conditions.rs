@@ -108,6 +108,17 @@ pub struct Evaluation<'a> {
     pub unit: Option<Unit>,
 }
 
+impl RuleName {
+    /// Whether it cannot do without a value that may be any text.
+    pub fn needs_words(self) -> bool {
+        matches!(self, Self::Contains | Self::Lacks)
+    }
+
+    pub fn needs_a_value(self) -> bool {
+        self.needs_words() || matches!(self, Self::Slower | Self::Above | Self::Below)
+    }
+}
+
 impl Rule {
     /// The rule that a spec's `when` and `value` make of this one.
     pub fn updated(&self, when: Option<&str>, value: Option<&str>) -> Result<Self> {

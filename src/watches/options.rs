@@ -1,10 +1,14 @@
 //! A watch's optional keys. Each is declared once, here: the declaration gives the tool's schema,
-//! the stored form, updating and clearing, and the line in `/jobs explain`.
+//! `key=value` in commands, the stored form, updating and clearing, and the words that say it back.
 
-use std::fmt;
+mod setting;
 
+use anyhow::{Result, anyhow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use self::setting::{Setting, Written};
+use crate::text;
 
 /// The part of a check that a key belongs to.
 #[derive(PartialEq)]
@@ -15,71 +19,98 @@ enum Stage {
     Acting,
 }
 
-trait Setting: Clone + fmt::Display {
-    /// What is stored when someone gives this value. `None` clears the key.
-    fn stored(&self) -> Option<Self> {
-        Some(self.clone())
-    }
-}
-
-impl Setting for bool {}
-impl Setting for u32 {}
-
-impl Setting for String {
-    fn stored(&self) -> Option<Self> {
-        Some(self.trim().to_owned())
-            .filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case("none"))
-    }
+/// When the model is shown a key. It is accepted either way.
+#[derive(PartialEq)]
+enum Offered {
+    Always,
+    OnRequest,
 }
 
 macro_rules! options {
-    ($($(#[$doc:meta])* $key:ident: $kind:ty, $stage:ident;)*) => {
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+    ($(
+        $(#[$doc:meta])*
+        $key:ident: $kind:ty, $stage:ident, $offered:ident, $example:literal, $says:expr;
+    )*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         pub struct Options {
             $(
-                $(#[$doc])*
                 #[serde(skip_serializing_if = "Option::is_none")]
                 pub $key: Option<$kind>,
             )*
         }
 
+        /// The keys as someone has written them.
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+        pub struct GivenOptions {
+            $(
+                $(#[$doc])*
+                pub $key: Option<Written<$kind>>,
+            )*
+        }
+
         impl Options {
-            pub const KEYS: &[&str] = &[$(stringify!($key)),*];
+            /// The keys that the model is shown only once it has asked for them.
+            pub fn on_request() -> Vec<&'static str> {
+                let all = [$((stringify!($key), Offered::$offered)),*].into_iter();
+                all.filter(|(_, offered)| *offered == Offered::OnRequest).map(|it| it.0).collect()
+            }
 
             /// Takes the keys that `given` has, and keeps the rest.
-            pub fn update(&mut self, given: &Self) {
-                $(if let Some(value) = &given.$key {
-                    self.$key = value.stored();
+            pub fn update(&mut self, given: &GivenOptions) -> Result<()> {
+                $(if let Some(written) = &given.$key {
+                    self.$key = written.read().map_err(|why| {
+                        anyhow!("{}: {why}; write, for example, {0}={}", stringify!($key), $example)
+                    })?;
                 })*
+                Ok(())
             }
 
             pub fn reads_like(&self, other: &Self) -> bool {
                 $((Stage::$stage != Stage::Reading || self.$key == other.$key))&&*
             }
 
-            /// The keys that are set, with their values.
+            /// The keys that are set, with their values. No secret is among them.
             pub fn listed(&self) -> Vec<(&'static str, String)> {
                 let all = [$((stringify!($key), self.$key.as_ref().map(ToString::to_string))),*];
                 all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+            }
+
+            /// What the keys that are set do, each as a phrase after "It".
+            pub fn in_words(&self) -> Vec<String> {
+                fn say<T: Setting>(value: &Option<T>, says: fn(&T) -> String) -> Option<String> {
+                    value.as_ref().map(says).filter(|it| !it.is_empty())
+                }
+                let all = [$(say(&self.$key, $says)),*];
+                all.iter().flatten().map(|phrase| text::one_line(phrase, 200)).collect()
             }
         }
     };
 }
 
-// The model reads these comments.
+/// For a key that a watch's own description names.
+fn said_elsewhere<T>(_: &T) -> String {
+    String::new()
+}
+
+// The model reads these comments. After each key's type come its stage, when the model is shown it,
+// an example, and how it is said back.
 options! {
     /// The part to read: CSS selector, or JSONPath from $
-    select: String, Reading;
+    select: String, Reading, Always, ".price", said_elsewhere;
     /// Regex of lines to drop
-    ignore: String, Reading;
+    ignore: String, Reading, Always, "^Updated", said_elsewhere;
     /// Checks in a row needed
-    confirm: u32, Acting;
+    confirm: u32, Acting, Always, "3",
+        |it| format!("speaks after {}", text::counted(*it as usize, "check"));
     /// Ignore quiet hours
-    urgent: bool, Acting;
+    urgent: bool, Acting, Always, "true",
+        |it| if *it { "speaks in quiet hours" } else { "waits out quiet hours" }.to_owned();
     /// Instruction for you on news; only if it needs judgement
-    then: String, Acting;
+    then: String, Acting, Always, "\"tell me only if it costs money\"",
+        |_| "has the model judge its news".to_owned();
     /// Command to run when the condition starts
-    fix: String, Acting;
+    fix: String, Acting, Always, "\"./restart.sh\"", |_| "runs its fix first".to_owned();
     /// Run commands outside the sandbox
-    host: bool, Acting;
+    host: bool, Acting, Always, "true",
+        |it| format!("runs commands {} the sandbox", if *it { "outside" } else { "in" });
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Input, Options,
     conditions::Rule,
+    options::GivenOptions,
     reading::{self, Wanted},
     sources::{CacheValidators, Request, Source},
 };
@@ -41,7 +42,7 @@ pub struct WatchSpec {
     /// The text, number or time that when compares with
     pub value: Option<String>,
     #[serde(flatten)]
-    pub options: Options,
+    pub options: GivenOptions,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,9 +71,12 @@ impl WatchSpec {
         let mut watch = old.cloned().unwrap_or_else(|| Watch::new(source.clone()));
         watch.has_owner_reach &= watch.source == source;
         watch.source = source;
-        watch.options.update(&self.options);
+        watch.options.update(&self.options)?;
         watch.rule = watch.rule.updated(self.when.as_deref(), self.value.as_deref())?;
-        ensure!((1..=20).contains(&watch.confirm()), "confirm is a number of checks, from 1 to 20");
+        ensure!(
+            (1..=20).contains(&watch.confirm()),
+            "confirm is a number of checks, from 1 to 20, as in confirm=3"
+        );
         watch.source.check_rule(&watch.rule)?;
         reading::validate(&watch.options)?;
         if let Some((key, why)) = self.idle_key(&watch) {

@@ -1,0 +1,91 @@
+//! The values of a watch's keys, and reading them from what people and models write.
+
+use std::{borrow::Cow, fmt, marker::PhantomData};
+
+use anyhow::{Result, anyhow, bail};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// `Display` gives the value as people may see it, without any secret.
+pub trait Setting: Sized + fmt::Display {
+    /// The type that the model is shown.
+    type Shown: JsonSchema;
+
+    /// `text` is trimmed and not empty. A list or a table arrives as JSON.
+    fn parse(text: &str) -> Result<Self>;
+}
+
+/// A value for a key of type `T`, not yet read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Written<T>(String, PhantomData<T>);
+
+impl<T> Written<T> {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into(), PhantomData)
+    }
+
+    /// `None` if it clears the key.
+    pub fn text(&self) -> Option<&str> {
+        Some(self.0.trim()).filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case("none"))
+    }
+}
+
+impl<T: Setting> Written<T> {
+    pub fn read(&self) -> Result<Option<T>> {
+        self.text().map(T::parse).transpose()
+    }
+}
+
+impl<'de, T> Deserialize<'de> for Written<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::new(match Value::deserialize(deserializer)? {
+            Value::String(text) => text,
+            Value::Array(items) if items.is_empty() || items == ["none"] => String::new(),
+            Value::Object(fields) if fields.is_empty() => String::new(),
+            other => other.to_string(),
+        }))
+    }
+}
+
+impl<T: Setting> JsonSchema for Written<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::Shown::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::Shown::json_schema(generator)
+    }
+}
+
+impl Setting for String {
+    type Shown = Self;
+
+    fn parse(text: &str) -> Result<Self> {
+        Ok(text.to_owned())
+    }
+}
+
+impl Setting for bool {
+    type Shown = Self;
+
+    fn parse(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(true),
+            "false" | "no" | "off" => Ok(false),
+            _ => bail!("`{text}` is neither true nor false"),
+        }
+    }
+}
+
+impl Setting for u32 {
+    type Shown = Self;
+
+    fn parse(text: &str) -> Result<Self> {
+        text.parse().map_err(|_| anyhow!("`{text}` is not a whole number"))
+    }
+}
