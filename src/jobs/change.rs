@@ -15,6 +15,7 @@ use crate::{
     store::{Db, Tx},
     time,
     time::Millis,
+    watches,
     watches::{FirstReport, Watch},
 };
 
@@ -140,8 +141,10 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         }
         None => tx.insert_job(job.with_id(())).await?,
     };
-    if let Some((first_check, watch)) = first_check.as_ref().zip(watch) {
-        first_check.save(tx, &job, &watch).await?;
+    match (&first_check, &watch) {
+        (Some(first_check), Some(watch)) => first_check.save(tx, &job, watch).await?,
+        (None, Some(_)) => watches::read_afresh(tx, job.id).await?,
+        (_, None) => {}
     }
     let report = first_check.map(|check| check.report);
     if old.is_some() {

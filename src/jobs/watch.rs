@@ -12,7 +12,6 @@ use crate::{
     access,
     access::{Permission, Requester},
     app::App,
-    domain::Job,
     time,
     time::{MINUTE, Millis, Schedule, When},
     watches,
@@ -32,7 +31,18 @@ pub async fn prepare_watch(
     let old = lookup::find_to_edit(&app.store, by.origin, which).await?;
     let old_watch = old.as_ref().map(Watch::of).transpose()?.flatten();
     let mut watch = spec.resolve(old_watch.as_ref())?;
-    check_commands(app, by, old.as_ref(), &watch, spec).await?;
+    let is_maker = old.as_ref().is_none_or(|old| old.person == by.origin.person);
+    forbid_unless(
+        !watch.needs_an_owner() || (by.origin.is_owner() && is_maker),
+        "only an owner can run a command, read a disk or set method, headers or body, and only in \
+         their own watch",
+    )?;
+    check_commands(app, by, &watch, spec).await?;
+    if watch.has_own_request() || watch.source.traits().reads_the_host {
+        let keys =
+            watch.options.listed().into_iter().map(|(key, value)| format!("\n{key}: {value}"));
+        by.may_reach_out(|| format!("Watch {}{}", watch.source, keys.collect::<String>()))?;
+    }
     watch.has_owner_reach |= by.origin.is_owner() && !by.is_in_doubt();
     let usual = || {
         let schedule = Schedule::Every { length: USUAL_INTERVAL, from: time::now() };
@@ -72,7 +82,6 @@ pub async fn prepare_watch(
 async fn check_commands(
     app: &App,
     by: Requester<'_>,
-    old: Option<&Job>,
     watch: &Watch,
     spec: &WatchSpec,
 ) -> JobResult<()> {
@@ -80,11 +89,6 @@ async fn check_commands(
     if commands.is_empty() {
         return Ok(());
     }
-    let is_maker = old.is_none_or(|old| old.person == by.origin.person);
-    forbid_unless(
-        by.origin.is_owner() && is_maker,
-        "only an owner can run a command, and only in their own watch",
-    )?;
     let on_host = watch.options.host == Some(true);
     let shell = access::shell(app, by.origin, on_host, Duration::ZERO).await?;
     // One answer covers the whole request, so the question says all that it does.

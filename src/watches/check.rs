@@ -95,7 +95,7 @@ pub async fn maker(
     watch: &Watch,
 ) -> Result<Option<Origin>> {
     let origin = access::origin_of_job(config, db, job).await?;
-    Ok(origin.filter(|origin| origin.is_owner() || watch.commands().is_empty()))
+    Ok(origin.filter(|origin| origin.is_owner() || !watch.needs_an_owner()))
 }
 
 async fn revoke(app: &App, id: JobId) -> Result<()> {

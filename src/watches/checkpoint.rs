@@ -35,3 +35,10 @@ impl Checkpoint {
         tx.save_watch_state(job, class, Some(&serde_json::to_string(self)?)).await
     }
 }
+
+/// Has the next check read the source even if it is as before, since the watch has been changed.
+pub async fn read_afresh(tx: &mut Tx, job: JobId) -> Result<()> {
+    let checkpoint = Checkpoint::load(tx, job).await?;
+    let checkpoint = Checkpoint { validators: CacheValidators::default(), ..checkpoint };
+    tx.set_job_memory(job, Some(&serde_json::to_string(&checkpoint)?)).await
+}

@@ -1,13 +1,18 @@
 //! A watch's optional keys. Each is declared once, here: the declaration gives the tool's schema,
 //! `key=value` in commands, the stored form, updating and clearing, and the words that say it back.
 
+mod request;
 mod setting;
 
 use anyhow::{Result, anyhow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::setting::{Setting, Written};
+pub use self::request::Method;
+use self::{
+    request::{Body, Headers, Statuses},
+    setting::{Setting, Timeout, Written},
+};
 use crate::text;
 
 /// The part of a check that a key belongs to.
@@ -99,6 +104,20 @@ options! {
     select: String, Reading, Always, ".price", said_elsewhere;
     /// Regex of lines to drop
     ignore: String, Reading, Always, "^Updated", said_elsewhere;
+    /// HTTP method; default GET, or POST with a body
+    method: Method, Reading, OnRequest, "POST", |it| format!("asks with {it}");
+    /// HTTP header names and their values
+    headers: Headers, Reading, OnRequest, "\"Authorization: Bearer TOKEN\"",
+        |it| format!("sends {it}");
+    /// Text to send, such as JSON
+    body: Body, Reading, OnRequest, "'{\"ping\": true}'",
+        |it| format!("sends a body of {}", text::counted(it.0.len(), "byte"));
+    /// HTTP codes that are fine, such as "200-299,401"
+    status: Statuses, Acting, OnRequest, "200-299,401", |it| format!("accepts only status {it}");
+    /// Text without which it is down
+    expect: String, Acting, OnRequest, "\"All good\"", |it| format!("expects \"{it}\"");
+    /// How long a check may take, default "30s"
+    timeout: Timeout, Acting, OnRequest, "10s", |it| format!("waits {it} for an answer");
     /// Checks in a row needed
     confirm: u32, Acting, Always, "3",
         |it| format!("speaks after {}", text::counted(*it as usize, "check"));

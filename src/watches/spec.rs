@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Input, Options,
     conditions::Rule,
+    fit,
     options::GivenOptions,
     reading::{self, Wanted},
     sources::{CacheValidators, Request, Source},
@@ -15,7 +16,7 @@ use crate::{
     app::App,
     capacity::Workload,
     domain::{Action, Job, Origin, WatchJson},
-    errors::{bail, ensure},
+    errors::ensure,
 };
 
 /// The newest format of a stored watch. One of format 1 goes on asking for HTML in no language, and
@@ -31,9 +32,9 @@ pub struct WatchSpec {
     pub to: Option<String>,
     /// When to stop watching, or when a pause ends
     pub until: Option<String>,
-    /// Any site, page, feed or JSON API; tcp://host:port; or "push" for a webhook or heartbeat
+    /// Any site, page, feed or JSON API; tcp://host:port; ping://host; dns:name?type=MX; disk:/ (% used); or "push" for a webhook or heartbeat
     pub url: Option<String>,
-    /// Shell command whose output is watched, only if there is no url
+    /// In place of url: shell command whose output is watched. It sees the sandbox's disks and processes, not the host's
     pub command: Option<String>,
     /// How often to check, default "5m"
     pub every: Option<String>,
@@ -77,49 +78,18 @@ impl WatchSpec {
             (1..=20).contains(&watch.confirm()),
             "confirm is a number of checks, from 1 to 20, as in confirm=3"
         );
-        watch.source.check_rule(&watch.rule)?;
         reading::validate(&watch.options)?;
-        if let Some((key, why)) = self.idle_key(&watch) {
-            bail!("`{key}` has no effect {why}; leave it out");
-        }
+        fit::check(self, &watch)?;
+        ensure!(
+            watch.options.headers.is_none()
+                || self.options.headers.is_some()
+                || old.is_none_or(|old| old.source.traits().target == watch.source.traits().target),
+            "its `headers` are secrets for the old host; give them again, or write headers=none"
+        );
         if !old.is_some_and(|old| old.reads_like(&watch)) {
             watch.version = VERSION;
         }
         Ok(watch)
-    }
-
-    /// A key that is given and would do nothing, with the case in which it does nothing.
-    fn idle_key(&self, watch: &Watch) -> Option<(&'static str, &'static str)> {
-        let Options { select, ignore, host, .. } = &watch.options;
-        let given = &self.options;
-        let reads_content = watch.rule.input().is_content();
-        let reads_nothing =
-            !watch.source.traits().has_content || (watch.is_pushed() && !reads_content);
-        let has_select = given.select.is_some() && select.is_some();
-        let cases = [
-            (has_select && reads_nothing, "select", "where no content is read"),
-            (
-                has_select && !reads_content && watch.source.traits().command.is_some(),
-                "select",
-                "where only a command's exit code counts",
-            ),
-            (
-                given.ignore.is_some() && ignore.is_some() && !reads_content,
-                "ignore",
-                "with this rule",
-            ),
-            (
-                given.host.is_some() && *host == Some(true) && watch.commands().is_empty(),
-                "host",
-                "without a command or a fix",
-            ),
-            (
-                self.every.is_some() && watch.is_pushed() && reads_content,
-                "every",
-                "on a webhook, unless it is a heartbeat with when down",
-            ),
-        ];
-        cases.into_iter().find(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))
     }
 }
 
@@ -170,6 +140,22 @@ impl Watch {
         self.source.traits().command.into_iter().chain(self.options.fix.as_deref()).collect()
     }
 
+    /// Whether it makes a request that a browser's address bar could not.
+    pub fn has_own_request(&self) -> bool {
+        let Options { method, headers, body, .. } = &self.options;
+        method.is_some() || headers.is_some() || body.is_some()
+    }
+
+    /// Whether only an owner may have it.
+    pub fn needs_an_owner(&self) -> bool {
+        !self.commands().is_empty() || self.has_own_request() || self.source.traits().reads_the_host
+    }
+
+    pub fn needs_content(&self) -> bool {
+        let Options { select, expect, .. } = &self.options;
+        self.rule.input().is_content() || select.is_some() || expect.is_some()
+    }
+
     /// Whether what one has seen is of any use to the other.
     pub fn reads_like(&self, other: &Self) -> bool {
         self.source == other.source
@@ -181,6 +167,7 @@ impl Watch {
         match self.rule.input() {
             Input::Number if self.version == 1 => Wanted::AnyNumber,
             Input::Number => Wanted::Number,
+            Input::Success | Input::Duration if self.options.select.is_none() => Wanted::Nothing,
             Input::Words | Input::Success | Input::Duration => Wanted::Words,
         }
     }
@@ -197,6 +184,7 @@ impl Watch {
             options: &self.options,
             input: self.rule.input(),
             wanted: self.wanted(),
+            needs_content: self.needs_content(),
             negotiates: self.version > 1,
             has_owner_reach: self.has_owner_reach,
             known: CacheValidators::default(),
@@ -261,6 +249,17 @@ mod tests {
             (json!({ "url": "tcp://a.org:22", "select": "p" }), "`select` has no effect"),
             (json!({ "url": "a.org", "host": true }), "`host` has no effect"),
             (json!({ "url": "push", "every": "1h" }), "`every` has no effect"),
+            (json!({ "url": "ping://a.org", "status": "200" }), "`status` has no effect"),
+            (json!({ "url": "ping://a.org", "expect": "ok" }), "`expect` has no effect"),
+            (json!({ "url": "ping://a.org:22" }), "tcp://"),
+            (json!({ "url": "dns:a.org", "select": "p" }), "`select` has no effect"),
+            (json!({ "url": "dns:a.org?type=XX" }), "`XX` is not one of"),
+            (json!({ "url": "dns://a.org" }), "dns://SERVER/NAME"),
+            (json!({ "url": "disk:home" }), "disk:/"),
+            (json!({ "url": "a.org", "method": "PSOT" }), "method=POST"),
+            (json!({ "url": "a.org", "method": "head" }), "gets none to read"),
+            (json!({ "url": "a.org", "body": "{“a”: 1}" }), "curly quotes"),
+            (json!({ "url": "a.org", "timeout": 5000 }), "timeout=10s"),
             (json!({ "url": "a.org", "confirm": 0 }), "from 1 to 20"),
             (json!({ "url": "tcp://a.org:22", "when": "changes" }), "has no content"),
             (json!({ "url": "push", "when": "slower", "value": "2s" }), "no request to time"),

@@ -35,7 +35,7 @@ impl Deadline {
         work: impl Future<Output = T>,
     ) -> anyhow::Result<T> {
         let done = timeout_at(self.began + self.length + paused, work).await;
-        done.map_err(|_| anyhow!("no complete answer within {} s", self.length.as_secs()))
+        done.map_err(|_| anyhow!("no complete answer within {} s", self.length.as_secs_f64()))
     }
 }
 

@@ -45,6 +45,8 @@ use crate::{
 const MOST_REDIRECTS: usize = 20;
 const MOST_BYTES: usize = 10 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
+/// For a ping, which only a rule for a whole host covers.
+pub const NO_PORT: u16 = 0;
 const CLIENTS_KEPT: usize = 32;
 /// How far an HTTP/2 server may send ahead of what has been read.
 const WINDOW: u32 = 512 << 10;
@@ -70,6 +72,8 @@ pub struct Fetch<'a> {
     pub body: Option<String>,
     /// Without it, the page is left with an empty body.
     pub reads_body: bool,
+    /// The redirects that are the answer, and are not followed.
+    pub stops_at: Vec<StatusCode>,
     pub connection: Connection,
     pub most_bytes: usize,
     pub deadline: Duration,
@@ -99,6 +103,7 @@ impl<'a> Fetch<'a> {
             preferences,
             body: None,
             reads_body: true,
+            stops_at: Vec::new(),
             connection: Connection::Kept,
             most_bytes: MOST_BYTES,
             deadline: DEADLINE,
@@ -170,29 +175,6 @@ impl Web {
         ask(Trust::Authorities).await.is_none().then(|| crate::text::long_digest(certificate))
     }
 
-    /// Opens a TCP connection and closes it again.
-    pub async fn tcp_connect(
-        &self,
-        host: &str,
-        port: u16,
-        reach: &Reach,
-    ) -> Result<(), FetchError> {
-        let connect = async {
-            let found = lookup(host).await?;
-            let usable = if found.iter().all(|address| is_public(*address)) {
-                found
-            } else {
-                allowed(host, port, found, reach)?
-            };
-            let usable: Vec<_> = usable.into_iter().map(|at| SocketAddr::new(at, port)).collect();
-            tokio::net::TcpStream::connect(&usable[..])
-                .await
-                .map_err(|error| blame(&error, anyhow!("{error}")))?;
-            Ok(())
-        };
-        tokio::time::timeout(Duration::from_secs(10), connect).await.context("no answer in 10 s")?
-    }
-
     /// Returns the last address, the way there, and the head of its response.
     async fn follow(
         &self,
@@ -240,7 +222,8 @@ impl Web {
             })?;
             let status = response.status();
             let headers = response.headers();
-            let Some(target) = headers.get(LOCATION).filter(|_| status.is_redirection()) else {
+            let goes_on = status.is_redirection() && !fetch.stops_at.contains(&status);
+            let Some(target) = headers.get(LOCATION).filter(|_| goes_on) else {
                 return Ok((url, redirects, response));
             };
             for cookie in headers.get_all(SET_COOKIE) {
@@ -300,7 +283,7 @@ impl Route {
 }
 
 /// `why` is what to say if the fault is not this machine's.
-fn blame(error: &(dyn Error + 'static), why: anyhow::Error) -> FetchError {
+pub(super) fn blame(error: &(dyn Error + 'static), why: anyhow::Error) -> FetchError {
     local_fault::behind(error).map_or(FetchError::Failed(why), |shortage| {
         FetchError::Local(format!("this machine cannot open a connection: {shortage}"))
     })
@@ -332,6 +315,17 @@ pub async fn is_private(host: &str) -> bool {
     found.is_ok_and(|all| all.into_iter().any(|at| !is_public(at) && !is_proxy_placeholder(at)))
 }
 
+/// The addresses of `host` that a connection other than a web request may go to.
+pub(super) async fn permitted(
+    host: &str,
+    port: u16,
+    reach: &Reach,
+) -> Result<Vec<IpAddr>, FetchError> {
+    let found = lookup(host).await?;
+    let are_public = found.iter().all(|address| is_public(*address));
+    if are_public { Ok(found) } else { allowed(host, port, found, reach) }
+}
+
 async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route, FetchError> {
     let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let port = url.port_or_known_default().unwrap_or_default();
@@ -358,7 +352,7 @@ fn allowed(
     reach: &Reach,
 ) -> Result<Vec<IpAddr>, FetchError> {
     let host = if name.contains(':') { format!("[{name}]") } else { name.to_owned() };
-    let host = if matches!(port, 80 | 443) { host } else { format!("{host}:{port}") };
+    let host = if matches!(port, NO_PORT | 80 | 443) { host } else { format!("{host}:{port}") };
     found.retain(|address| reach.private.iter().any(|rule| rule.covers(name, *address, port)));
     if found.is_empty() {
         return Err(FetchError::Refused(format!(

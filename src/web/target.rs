@@ -1,5 +1,7 @@
 //! The host and port that a connection goes to.
 
+use std::net::IpAddr;
+
 use url::{Host, Url};
 
 use super::{
@@ -15,6 +17,16 @@ pub struct Target {
 }
 
 impl Target {
+    /// An IPv6 address has no brackets here.
+    pub fn new(host: &str, port: u16) -> Self {
+        let host = match host.parse() {
+            Ok(IpAddr::V4(address)) => Host::Ipv4(address),
+            Ok(IpAddr::V6(address)) => Host::Ipv6(address),
+            Err(_) => Host::Domain(host.to_owned()),
+        };
+        Self { host, port }
+    }
+
     pub fn of(url: &Url) -> Option<Self> {
         Some(Self { host: url.host()?.to_owned(), port: url.port_or_known_default()? })
     }

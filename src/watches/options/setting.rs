@@ -4,8 +4,10 @@ use std::{borrow::Cow, fmt, marker::PhantomData};
 
 use anyhow::{Result, anyhow, bail};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+
+use crate::{time, time::Millis};
 
 /// `Display` gives the value as people may see it, without any secret.
 pub trait Setting: Sized + fmt::Display {
@@ -87,5 +89,46 @@ impl Setting for u32 {
 
     fn parse(text: &str) -> Result<Self> {
         text.parse().map_err(|_| anyhow!("`{text}` is not a whole number"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Length(pub Millis);
+
+impl Setting for Length {
+    type Shown = String;
+
+    fn parse(text: &str) -> Result<Self> {
+        let length = time::parse_duration(text.trim_start_matches("every "));
+        length.map(Self).map_err(|_| anyhow!("`{text}` is not a length of time with its unit"))
+    }
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(time::to_std(self.0)).fmt(f)
+    }
+}
+
+/// A length, or a bare number of seconds as other monitors take it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timeout(pub Length);
+
+impl Setting for Timeout {
+    type Shown = String;
+
+    fn parse(text: &str) -> Result<Self> {
+        let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
+        let length = Length::parse(&format!("{text}{unit}"))?;
+        if !(100..=5 * time::MINUTE).contains(&length.0) {
+            bail!("{length} is not between 100ms and 5m");
+        }
+        Ok(Self(length))
+    }
+}
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }

@@ -8,6 +8,7 @@
 //!
 //! All of that runs in a child process, so that a hostile document cannot bring the gateway down.
 
+mod expect;
 mod feed;
 mod linked_data;
 mod page;
@@ -84,6 +85,8 @@ pub struct Figure {
 /// What the watch's rule needs from a page.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Wanted {
+    /// Only that it has what is expected.
+    Nothing,
     Words,
     Number,
     /// Where no price stands out, the text, whose first number is then taken.
@@ -123,7 +126,8 @@ pub async fn read(
     workload: Workload,
 ) -> Result<Extracted, ReadError> {
     let Document { text, is_html, url, was_redirected } = document;
-    let job = Extract { options: options.clone(), is_html, url, was_redirected, wanted, hints };
+    let options = Options { headers: None, body: None, ..options.clone() };
+    let job = Extract { options, is_html, url, was_redirected, wanted, hints };
     sandbox::isolated(&job, text.as_bytes(), workload).await?.map_err(ReadError::Miss)
 }
 
@@ -164,6 +168,19 @@ impl Isolated for Extract {
 
 impl Extract {
     fn extract(&self, document: &str) -> Result<Extracted> {
+        let Some(expected) = &self.options.expect else { return self.read(document) };
+        if self.options.select.is_none() {
+            expect::in_document(expected, document, self.is_html)?;
+            if self.wanted == Wanted::Nothing {
+                return Ok(Reading::Text(Text::default()).into());
+            }
+            return self.read(document);
+        }
+        let extracted = self.read(document)?;
+        expect::in_selection(expected, &extracted.reading).map(|()| extracted)
+    }
+
+    fn read(&self, document: &str) -> Result<Extracted> {
         let selector = self.options.select.as_deref().map(Selector::parse).transpose()?;
         let ignore = self.options.ignore.as_deref().map(ignored).transpose()?;
         let keeps = |line: &str| !ignore.as_ref().is_some_and(|it| it.is_match(line));

@@ -16,7 +16,7 @@ use crate::{
     text,
 };
 
-const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
+pub const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 /// A page with a password field and less text than this is there only to log in.
 const LOGIN_PAGE_BYTES: usize = 1500;
 

@@ -9,14 +9,14 @@ use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, CacheValidators, Content, Cost, Kind, NoAnswer, Request, Traits};
+use super::{Answer, Content, Cost, Kind, NoAnswer, Request, Traits};
 use crate::{
     access,
     config::redact,
     errors::{bail, ensure},
     sandbox::{Exit, Ran},
     text,
-    watches::{Input, conditions::Rule, reading::Document},
+    watches::Input,
 };
 
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -36,21 +36,14 @@ impl fmt::Display for Command {
 #[async_trait]
 impl Kind for Command {
     fn traits(&self) -> Traits<'_> {
-        Traits {
-            noun: "a command",
-            target: None,
-            has_content: true,
-            cost: Cost::Process,
-            default_rule: Rule::Changes,
-            link: None,
-            command: Some(&self.0),
-            hook: None,
-        }
+        Traits { cost: Cost::Process, command: Some(&self.0), ..Traits::of_document("a command") }
     }
 
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let began = Instant::now();
-        let ran = run_command(request, &self.0).await.map_err(NoAnswer::NotAllowed)?;
+        let ran = run_within(request, &self.0, request.timeout(DEADLINE))
+            .await
+            .map_err(NoAnswer::NotAllowed)?;
         if let Exit::Code(code @ (NOT_RUNNABLE | NOT_FOUND)) = ran.exit {
             let why = text::head_and_tail(ran.stderr.trim(), 400);
             return Err(NoAnswer::Fault(anyhow!(
@@ -63,8 +56,12 @@ impl Kind for Command {
 
 /// Runs a watch's check or its fix, as `exec` would.
 pub async fn run_command(request: &Request<'_>, command: &str) -> Result<Ran> {
+    run_within(request, command, DEADLINE).await
+}
+
+async fn run_within(request: &Request<'_>, command: &str, deadline: Duration) -> Result<Ran> {
     let on_host = request.options.host == Some(true);
-    let shell = access::shell(request.app, request.origin, on_host, DEADLINE).await?;
+    let shell = access::shell(request.app, request.origin, on_host, deadline).await?;
     ensure!(
         !access::needs_approval(&request.app.store, &shell, command).await?,
         "its command runs outside the sandbox, and no owner has always allowed it; update the \
@@ -79,7 +76,9 @@ fn content(ran: Ran, request: &Request<'_>) -> Result<Content> {
     let reads_any_words = request.input == Input::Words && request.options.select.is_none();
     let output = match ran.exit {
         Exit::TimedOut => bail!("the command timed out"),
-        Exit::Code(0) if !request.input.is_content() => return Ok(request.nothing_new()),
+        Exit::Code(0) if !request.input.is_content() && request.options.expect.is_none() => {
+            return Ok(request.nothing_new());
+        }
         Exit::Code(0) if !ran.stdout.trim().is_empty() => ran.stdout,
         Exit::Code(0) => both,
         Exit::Code(code) if code < NOT_RUNNABLE && reads_any_words => {
@@ -88,10 +87,5 @@ fn content(ran: Ran, request: &Request<'_>) -> Result<Content> {
         Exit::Code(code) => bail!("exit code {code}\n{}", text::head_and_tail(both.trim(), 400)),
     };
     ensure!(!ran.is_cut, "its output is over 1 MB, and cannot be compared whole; narrow it");
-    let output = redact(&output);
-    let digest = Some(text::digest(&output));
-    Ok(Content {
-        document: (request.known.digest != digest).then(|| Document::plain(output)),
-        validators: CacheValidators { digest, ..CacheValidators::default() },
-    })
+    Ok(request.text(redact(&output)))
 }

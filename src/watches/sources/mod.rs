@@ -1,7 +1,10 @@
 //! Where a watch gets its bytes. Each kind of source is one file that implements [`Kind`].
 
 mod command;
+mod disk;
+mod dns;
 mod page;
+mod ping;
 mod push;
 mod tcp;
 
@@ -22,7 +25,8 @@ use crate::{
     app::App,
     capacity::{Lease, Workload},
     domain::Origin,
-    errors::{bail, ensure},
+    errors::bail,
+    text, time,
     time::Millis,
     web,
     web::{FetchError, Reach, Target},
@@ -35,6 +39,9 @@ pub enum Source {
     Tcp(tcp::Port),
     Command(command::Command),
     Push(push::Hook),
+    Ping(ping::Ping),
+    Dns(dns::Lookup),
+    Disk(disk::Disk),
 }
 
 impl Source {
@@ -44,6 +51,9 @@ impl Source {
             Self::Tcp(it) => it,
             Self::Command(it) => it,
             Self::Push(it) => it,
+            Self::Ping(it) => it,
+            Self::Dns(it) => it,
+            Self::Disk(it) => it,
         }
     }
 
@@ -61,13 +71,19 @@ impl Source {
                     .context("say what to watch, with url (https://example.org) or command");
             }
         };
-        let lower = url.to_lowercase();
-        Ok(if lower == "push" {
-            Self::Push(push::Hook::keeping(old.and_then(|old| old.traits().hook))?)
-        } else if lower.starts_with("tcp://") {
-            Self::Tcp(url.parse()?)
-        } else {
-            Self::Url(page::Page(web::parse_url(url)?))
+        // In `dns:8080`, the word is a host.
+        let is_a_port =
+            |rest: &str| rest.split('/').next().is_some_and(|it| it.parse::<u16>().is_ok());
+        let (scheme, rest) = url.split_once(':').filter(|it| !is_a_port(it.1)).unwrap_or((url, ""));
+        Ok(match scheme.to_lowercase().as_str() {
+            "push" if rest.is_empty() => {
+                Self::Push(push::Hook::keeping(old.and_then(|old| old.traits().hook))?)
+            }
+            "tcp" if rest.starts_with("//") => Self::Tcp(url.parse()?),
+            "ping" if !rest.is_empty() => Self::Ping(rest.parse()?),
+            "dns" if !rest.is_empty() => Self::Dns(url.parse()?),
+            "disk" if url.contains(':') => Self::Disk(rest.parse()?),
+            _ => Self::Url(page::Page(web::parse_url(url)?)),
         })
     }
 
@@ -77,20 +93,6 @@ impl Source {
 
     pub async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         self.kind().fetch(request).await
-    }
-
-    /// Fails if the source cannot give what the rule needs.
-    pub fn check_rule(&self, rule: &Rule) -> Result<()> {
-        let Traits { noun, has_content, hook, .. } = self.traits();
-        ensure!(
-            has_content || !rule.input().is_content(),
-            "{noun} has no content; use when down or when slower"
-        );
-        ensure!(
-            hook.is_none() || rule.input() != Input::Duration,
-            "{noun} makes no request to time; use when down"
-        );
-        Ok(())
     }
 }
 
@@ -115,6 +117,12 @@ pub struct Traits<'a> {
     /// Where it connects to. This decides whether an owner is asked, and which queue it waits in.
     pub target: Option<Target>,
     pub has_content: bool,
+    /// Its content may be HTML, XML or JSON.
+    pub is_markup: bool,
+    /// It is an HTTP request, with a method, headers and a status.
+    pub is_http: bool,
+    /// It tells of this machine, outside any sandbox.
+    pub reads_the_host: bool,
     pub cost: Cost,
     pub default_rule: Rule,
     /// An address for people to open, which goes with each notice.
@@ -123,6 +131,30 @@ pub struct Traits<'a> {
     pub command: Option<&'a str>,
     /// The secret in its address, if it is called and never fetches.
     pub hook: Option<&'a str>,
+}
+
+impl Traits<'_> {
+    /// Those of a source that makes one request and has no content.
+    fn of(noun: &'static str) -> Self {
+        Self {
+            noun,
+            target: None,
+            has_content: false,
+            is_markup: false,
+            is_http: false,
+            reads_the_host: false,
+            cost: Cost::Request,
+            default_rule: Rule::Down,
+            link: None,
+            command: None,
+            hook: None,
+        }
+    }
+
+    /// Those of a source whose content is a document.
+    fn of_document(noun: &'static str) -> Self {
+        Self { has_content: true, is_markup: true, default_rule: Rule::Changes, ..Self::of(noun) }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -141,6 +173,7 @@ pub struct Request<'a> {
     /// What the watch's rule needs.
     pub input: Input,
     pub wanted: Wanted,
+    pub needs_content: bool,
     /// Whether it says which language and format it wants.
     pub negotiates: bool,
     pub has_owner_reach: bool,
@@ -154,6 +187,21 @@ impl Request<'_> {
             return Ok(Reach::default());
         }
         access::reach(self.app, self.origin).await.map_err(NoAnswer::NotAllowed)
+    }
+
+    /// The watch's own, or else the source's `usual` one.
+    fn timeout(&self, usual: Duration) -> Duration {
+        self.options.timeout.map_or(usual, |timeout| time::to_std(timeout.0.0))
+    }
+
+    /// For an answer that is plain text.
+    fn text(&self, text: String) -> Content {
+        let digest = Some(text::digest(&text));
+        let is_wanted = self.needs_content && self.known.digest != digest;
+        Content {
+            document: is_wanted.then(|| Document::plain(text)),
+            validators: CacheValidators { digest, ..CacheValidators::default() },
+        }
     }
 
     /// For an answer whose content is as before, or is not needed.

@@ -7,12 +7,14 @@ use async_trait::async_trait;
 use regex::Regex;
 use reqwest::{
     StatusCode,
-    header::{ACCEPT, ACCEPT_LANGUAGE, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH},
+    header::{
+        ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH,
+    },
 };
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Answer, CacheValidators, Content, Cost, Kind, NoAnswer, Request, Traits};
+use super::{Answer, CacheValidators, Content, Kind, NoAnswer, Request, Traits};
 use crate::{
     capacity,
     capacity::Lease,
@@ -20,8 +22,8 @@ use crate::{
     text, time,
     time::{DAY, Millis, SECOND},
     watches::{
-        Input,
-        conditions::Rule,
+        Input, Options,
+        options::Method,
         reading::{Document, login_needed},
     },
     web,
@@ -53,14 +55,10 @@ impl fmt::Display for Page {
 impl Kind for Page {
     fn traits(&self) -> Traits<'_> {
         Traits {
-            noun: "a page",
             target: Target::of(&self.0),
-            has_content: true,
-            cost: Cost::Request,
-            default_rule: Rule::Changes,
+            is_http: true,
             link: Some(self.to_string()),
-            command: None,
-            hook: None,
+            ..Traits::of_document("a page")
         }
     }
 
@@ -68,12 +66,7 @@ impl Kind for Page {
         let reach = request.reach().await?;
         let config = request.app.config();
         let mut fetch = Fetch::get(&config, &self.0, &reach, request.workload);
-        let known = &request.known;
-        for (name, value) in [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.modified)] {
-            fetch
-                .headers
-                .extend(value.as_ref().and_then(|value| Some((name, value.parse().ok()?))));
-        }
+        shape(&mut fetch, request).map_err(NoAnswer::NotAllowed)?;
         if !request.negotiates {
             fetch.preferences.remove(ACCEPT_LANGUAGE);
         } else if request.options.select.as_ref().is_some_and(|it| it.starts_with('$')) {
@@ -82,12 +75,12 @@ impl Kind for Page {
         if request.input == Input::Success {
             // A kept connection would hide a server that accepts no new ones.
             fetch.connection = Connection::Fresh;
-            fetch.reads_body = request.options.select.is_some();
+            fetch.reads_body = request.needs_content;
         }
         let began = Instant::now();
         let page = request.app.web.fetch(&config, fetch).await?;
         let paused = page.lease.as_ref().map(Lease::waited).unwrap_or_default();
-        let retry_after = retry_after(&page);
+        let retry_after = retry_after(&page).filter(|_| !is_accepted(page.status, request));
         Ok(Answer {
             took: began.elapsed().saturating_sub(paused),
             certified_until: page.certified_until,
@@ -98,8 +91,38 @@ impl Kind for Page {
     }
 }
 
+/// Gives the request what the watch's keys ask for.
+fn shape(fetch: &mut Fetch<'_>, request: &Request<'_>) -> Result<()> {
+    let Options { method, headers, body, .. } = request.options;
+    let method = method.unwrap_or(if body.is_some() { Method::Post } else { Method::Get });
+    fetch.method = method.to_string().parse()?;
+    fetch.deadline = request.timeout(fetch.deadline);
+    if method == Method::Get {
+        let known = &request.known;
+        for (name, value) in [(IF_NONE_MATCH, &known.etag), (IF_MODIFIED_SINCE, &known.modified)] {
+            fetch.headers.extend(value.as_ref().and_then(|it| Some((name, it.parse().ok()?))));
+        }
+    }
+    if let Some(body) = body {
+        fetch.headers.insert(CONTENT_TYPE, HeaderValue::from_static(body.content_type()));
+        fetch.body = Some(body.0.clone());
+    }
+    if let Some(headers) = headers {
+        fetch.headers.extend(headers.to_map()?);
+    }
+    if !request.needs_content {
+        let redirects = (300..400).filter_map(|code| StatusCode::from_u16(code).ok());
+        fetch.stops_at = redirects.filter(|status| is_accepted(*status, request)).collect();
+    }
+    Ok(())
+}
+
+fn is_accepted(status: StatusCode, request: &Request<'_>) -> bool {
+    request.options.status.as_ref().map_or(status.is_success(), |it| it.contains(status))
+}
+
 fn retry_after(page: &web::Page) -> Option<Millis> {
-    let value = page.header("retry-after").filter(|_| !page.status.is_success())?.trim();
+    let value = page.header("retry-after")?.trim();
     let wait = match value.parse::<Millis>() {
         Ok(seconds) => seconds.saturating_mul(SECOND),
         Err(_) => {
@@ -124,11 +147,13 @@ fn content(
     }
     ensure!(page.header("cf-mitigated").is_none(), "HTTP {}, a bot challenge", page.status);
     // A site that shows its login page is up.
-    let needs_content = request.input.is_content() || request.options.select.is_some();
+    let needs_content = request.needs_content;
     let needs_login = needs_content && is_login(&page.url) && !is_login(asked);
     ensure!(!needs_login, "{}", login_needed(&page.url));
     let wait = retry_after.map(|it| format!("; it asks for a wait of {}", time::show_duration(it)));
-    ensure!(page.status.is_success(), "HTTP {}{}", page.status, wait.unwrap_or_default());
+    let own = request.options.status.as_ref().map(|it| format!(", and not {it}"));
+    let notes: String = [own, wait].into_iter().flatten().collect();
+    ensure!(is_accepted(page.status, request), "HTTP {}{notes}", page.status);
     if !needs_content {
         return Ok(request.nothing_new());
     }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Cost, Kind, NoAnswer, Request, Traits};
-use crate::{access, watches::conditions::Rule};
+use crate::access;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hook(String);
@@ -28,16 +28,7 @@ impl fmt::Display for Hook {
 #[async_trait]
 impl Kind for Hook {
     fn traits(&self) -> Traits<'_> {
-        Traits {
-            noun: "a push watch",
-            target: None,
-            has_content: true,
-            cost: Cost::Nothing,
-            default_rule: Rule::Changes,
-            link: None,
-            command: None,
-            hook: Some(&self.0),
-        }
+        Traits { cost: Cost::Nothing, hook: Some(&self.0), ..Traits::of_document("a push watch") }
     }
 
     /// Each call postpones the next check, so a check comes due only when a call is missing.

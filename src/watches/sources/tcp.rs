@@ -1,14 +1,20 @@
 //! A TCP port, which is up if it accepts a connection.
 
-use std::{fmt, net::IpAddr, str::FromStr, time::Instant};
+use std::{
+    fmt,
+    str::FromStr,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
-use super::{Answer, Cost, Kind, NoAnswer, Request, Traits};
-use crate::{watches::conditions::Rule, web::Target};
+use super::{Answer, Kind, NoAnswer, Request, Traits};
+use crate::{web, web::Target};
+
+const DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Port {
@@ -32,41 +38,22 @@ impl FromStr for Port {
     }
 }
 
-impl Port {
-    fn host(&self) -> Host {
-        match self.host.parse() {
-            Ok(IpAddr::V4(address)) => Host::Ipv4(address),
-            Ok(IpAddr::V6(address)) => Host::Ipv6(address),
-            Err(_) => Host::Domain(self.host.clone()),
-        }
-    }
-}
-
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "tcp://{}:{}", self.host(), self.port)
+        write!(f, "tcp://{}:{}", Target::new(&self.host, self.port).host, self.port)
     }
 }
 
 #[async_trait]
 impl Kind for Port {
     fn traits(&self) -> Traits<'_> {
-        Traits {
-            noun: "a TCP port",
-            target: Some(Target { host: self.host(), port: self.port }),
-            has_content: false,
-            cost: Cost::Request,
-            default_rule: Rule::Down,
-            link: None,
-            command: None,
-            hook: None,
-        }
+        Traits { target: Some(Target::new(&self.host, self.port)), ..Traits::of("a TCP port") }
     }
 
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let reach = request.reach().await?;
         let began = Instant::now();
-        request.app.web.tcp_connect(&self.host, self.port, &reach).await?;
+        web::connect(&self.host, self.port, &reach, request.timeout(DEADLINE)).await?;
         Ok(Answer::new(began.elapsed(), Ok(request.nothing_new())))
     }
 }

@@ -1,0 +1,75 @@
+//! Whether a watch's source, rule and keys go together. A key that would do nothing is refused.
+
+use anyhow::Result;
+
+use super::{Input, Options, Watch, WatchSpec, options::Method, sources::Traits};
+use crate::errors::{bail, ensure};
+
+/// `watch` is what `spec` has resolved to.
+pub fn check(spec: &WatchSpec, watch: &Watch) -> Result<()> {
+    check_rule(watch)?;
+    if let Some((key, why)) = idle_key(spec, watch) {
+        bail!("`{key}` has no effect {why}; leave it out, or clear it with {key}=none");
+    }
+    let Options { method, body, .. } = &watch.options;
+    ensure!(
+        *method != Some(Method::Head) || (!watch.needs_content() && body.is_none()),
+        "method=HEAD sends no body and gets none to read; use it with when down, or write method=GET"
+    );
+    Ok(())
+}
+
+fn check_rule(watch: &Watch) -> Result<()> {
+    let Traits { noun, has_content, .. } = watch.source.traits();
+    let input = watch.rule.input();
+    ensure!(
+        has_content || !input.is_content(),
+        "{noun} has no content; use when down or when slower"
+    );
+    ensure!(
+        !watch.is_pushed() || input != Input::Duration,
+        "{noun} makes no request to time; use when down"
+    );
+    Ok(())
+}
+
+/// A key that would do nothing, with the case in which it does nothing. The keys that stored watches
+/// may already hold to no effect count only when they are given.
+fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static str)> {
+    let Traits { has_content, is_http, is_markup, command, .. } = watch.source.traits();
+    let given = &spec.options;
+    let set = &watch.options;
+    let is_pushed = watch.is_pushed();
+    let reads_content = watch.rule.input().is_content();
+    let reads_nothing = !has_content || (is_pushed && !reads_content);
+    let has_select = given.select.is_some() && set.select.is_some();
+    let has_host = given.host.is_some() && set.host == Some(true);
+    let not_on_the_web = "on anything but a web address";
+    let cases = [
+        (has_select && reads_nothing, "select", "where no content is read"),
+        (has_select && !is_markup, "select", "on a source with no markup"),
+        (
+            has_select && !reads_content && command.is_some() && set.expect.is_none(),
+            "select",
+            "where only a command's exit code counts",
+        ),
+        (
+            given.ignore.is_some() && set.ignore.is_some() && !reads_content,
+            "ignore",
+            "with this rule",
+        ),
+        (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
+        (
+            spec.every.is_some() && is_pushed && reads_content,
+            "every",
+            "on a webhook, unless it is a heartbeat with when down",
+        ),
+        (set.method.is_some() && !is_http, "method", not_on_the_web),
+        (set.headers.is_some() && !is_http, "headers", not_on_the_web),
+        (set.body.is_some() && !is_http, "body", not_on_the_web),
+        (set.status.is_some() && !is_http, "status", not_on_the_web),
+        (set.expect.is_some() && (!has_content || is_pushed), "expect", "where nothing is fetched"),
+        (set.timeout.is_some() && is_pushed, "timeout", "on a push watch, which has `grace`"),
+    ];
+    cases.into_iter().find(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))
+}
