@@ -58,6 +58,13 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
             "ignore",
             "with this rule",
         ),
+        (set.remove.is_some() && !is_markup, "remove", "on a source with no markup"),
+        (
+            set.remove.is_some() && !reads_content && set.select.is_none(),
+            "remove",
+            "with this rule",
+        ),
+        (set.extract.is_some() && !reads_content, "extract", "with this rule"),
         (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
         (
             spec.every.is_some() && is_pushed && reads_content,

@@ -100,10 +100,14 @@ fn said_elsewhere<T>(_: &T) -> String {
 // The model reads these comments. After each key's type come its stage, when the model is shown it,
 // an example, and how it is said back.
 options! {
-    /// The part to read: CSS selector, or JSONPath from $
+    /// The part to read: CSS selector, XPath, or JSONPath from $
     select: String, Reading, Always, ".price", said_elsewhere;
     /// Regex of lines to drop
     ignore: String, Reading, Always, "^Updated", said_elsewhere;
+    /// CSS selector of what to take out first
+    remove: String, Reading, OnRequest, "\"nav, .advert\"", |it| format!("takes out {it}");
+    /// Regex whose matches, or first groups, are kept
+    extract: String, Reading, OnRequest, "v[0-9.]+", |it| format!("keeps what matches {it}");
     /// HTTP method; default GET, or POST with a body
     method: Method, Reading, OnRequest, "POST", |it| format!("asks with {it}");
     /// HTTP header names and their values

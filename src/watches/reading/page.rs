@@ -8,7 +8,7 @@ use dom_query::{Document, NodeRef};
 use super::{
     Extract, Extracted, Hints, Keeps, Reading, Text, Wanted, linked_data, login_needed, price,
     price::Shop,
-    select::{Miss, Selector, in_json, matcher, text_of},
+    select::{Found, Miss, Selector, in_json, text_of},
     suggest,
 };
 use crate::{
@@ -47,26 +47,37 @@ impl Extract {
     ) -> Result<Extracted> {
         let page = Document::from(html);
         self.check_login(&page)?;
-        if self.wanted != Wanted::Words {
+        if self.wanted.is_a_number() {
             price::apply_strikes(&page);
         }
+        let note = self.remove_from(&page)?;
+        let extracted = match selector {
+            None => self.read_whole(&page, keeps)?,
+            Some(selector) => self.read_part(&page, selector, keeps)?,
+        };
+        Ok(Extracted { hints: format!("{note}{}", extracted.hints), ..extracted })
+    }
+
+    fn read_part(&self, page: &Document, selector: &Selector, keeps: Keeps) -> Result<Extracted> {
         let found = match selector {
-            None => return self.read_whole(&page, keeps),
-            Some(Selector::JsonPath(path)) => {
-                let blocks = linked_data::blocks(&page);
+            Selector::JsonPath(path) => {
+                let blocks = linked_data::blocks(page);
                 let found: Result<Vec<_>> = blocks.iter().map(|data| in_json(data, path)).collect();
                 let found = Some(found?.concat()).filter(|found| !found.is_empty());
                 found.map(|found| Reading::Text(Text::new(&found.join("\n"), keeps)))
             }
-            Some(Selector::Css(css)) => {
-                self.read_selection(page.select_matcher(&matcher(css)?).nodes(), keeps)?
-            }
+            Selector::Markup(query) => match query.find(page)? {
+                Found::Elements(elements) => self.read_selection(&elements, keeps)?,
+                values => Some(values.text())
+                    .filter(|text| !text.is_empty())
+                    .map(|text| Reading::Text(Text::new(&text, keeps))),
+            },
         };
         if let Some(reading) = found {
             return Ok(reading.into());
         }
-        let hints = self.hints_for(&page);
-        visible_text(&page, &hints)?;
+        let hints = self.hints_for(page);
+        visible_text(page, &hints)?;
         let selector = self.options.select.as_deref().unwrap_or_default();
         Err(Miss(format!("`{selector}` matches nothing on the page{hints}")).into())
     }
@@ -90,7 +101,7 @@ impl Extract {
     }
 
     fn read_whole(&self, page: &Document, keeps: Keeps) -> Result<Extracted> {
-        if self.wanted != Wanted::Words {
+        if self.wanted_of_markup().is_a_number() {
             let shop = Shop::new(page, keeps);
             if let Some(mut price) = shop.price() {
                 // The only number on a bot challenge is not the page's.
@@ -112,10 +123,8 @@ impl Extract {
         let hints = self.hints_for(page);
         let plain = visible_text(page, &hints)?;
         let linked = self.add_links(&[page.root()]).then(|| page.formatted_text());
-        Ok(Extracted {
-            reading: Reading::Text(Text::with_links(&plain, linked.as_deref(), keeps)),
-            hints,
-        })
+        let reading = Reading::Text(Text::with_links(&plain, linked.as_deref(), keeps));
+        Ok(Extracted { hints, ..reading.into() })
     }
 
     /// `None` if the elements have nothing to read.
@@ -128,7 +137,7 @@ impl Extract {
         if plain.is_empty() {
             return Ok(None);
         }
-        if self.wanted != Wanted::Words && price::shows_text(elements) {
+        if self.wanted_of_markup().is_a_number() && price::shows_text(elements) {
             let none = || format!("there is no number in: {}", text::one_line(&plain, 100));
             return Ok(Some(Reading::Number(
                 price::in_selection(elements, keeps).with_context(none)?,

@@ -1,10 +1,12 @@
-//! Applying a CSS selector or a JSONPath.
+//! Applying a CSS selector, an XPath or a JSONPath.
 
 use anyhow::{Result, anyhow};
-use dom_query::{Matcher, NodeRef};
+use dom_query::{Document, Matcher, NodeRef};
 use jsonpath_rust::JsonPath;
 use serde_json::Value;
+use xpath_eval::Expr;
 
+use super::xpath;
 use crate::errors::ensure;
 
 /// The document was read, and the selector matches nothing in it.
@@ -13,21 +15,63 @@ use crate::errors::ensure;
 pub struct Miss(pub String);
 
 pub enum Selector<'a> {
-    Css(&'a str),
+    Markup(Query),
     JsonPath(&'a str),
+}
+
+/// A selector for HTML or XML.
+pub enum Query {
+    Css(Matcher),
+    XPath(Box<Expr>),
+}
+
+pub enum Found<'a> {
+    Elements(Vec<NodeRef<'a>>),
+    /// What an XPath gives that is no element, such as attributes or a count.
+    Values(Vec<String>),
 }
 
 impl<'a> Selector<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        // Both parsers recurse into brackets.
+        // The parsers recurse into brackets.
         ensure!(
             text.len() <= 500 && text.matches(['(', '[', '!']).count() <= 12,
             "the selector is too long or too deeply nested; write one like `.price` or `$.a.b`"
         );
         if text.starts_with('$') {
-            in_json(&Value::Null, text).map(|_| Self::JsonPath(text))
-        } else {
-            matcher(text).map(|_| Self::Css(text))
+            return in_json(&Value::Null, text).map(|_| Self::JsonPath(text));
+        }
+        let path = text.strip_prefix("xpath:").unwrap_or(text);
+        let after_a_name = path.trim_start_matches(|c: char| c.is_ascii_lowercase() || c == '-');
+        if !path.starts_with('/') && !after_a_name.starts_with('(') {
+            return Ok(Self::Markup(Query::Css(matcher(text)?)));
+        }
+        let parse = || {
+            let query = Query::XPath(Box::new(xpath_eval::parse(path)?));
+            query.find(&Document::from("")).map(drop).map(|()| Self::Markup(query))
+        };
+        parse().map_err(|why| {
+            anyhow!("`{text}` is not an XPath ({why}); write one like `//div[@id=\"price\"]`")
+        })
+    }
+}
+
+impl Query {
+    pub fn find<'a>(&self, page: &'a Document) -> Result<Found<'a>> {
+        match self {
+            Self::Css(matcher) => {
+                Ok(Found::Elements(page.select_matcher(matcher).nodes().to_vec()))
+            }
+            Self::XPath(expression) => xpath::find(expression, page),
+        }
+    }
+}
+
+impl Found<'_> {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Elements(elements) => text_of(elements),
+            Self::Values(values) => values.join("\n").trim().to_owned(),
         }
     }
 }

@@ -1,0 +1,192 @@
+//! Reading one document, in the child process.
+
+use anyhow::{Context, Result};
+use dom_query::Document;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Extracted, Figure, Hints, Keeps, Reading, Text, Wanted, expect, feed, pattern,
+    select::{Found, Miss, Query, Selector, in_json},
+    suggest, xml,
+};
+use crate::{
+    errors::{bail, ensure},
+    sandbox::Isolated,
+    text,
+    text::number::{self, Writer},
+    watches::Options,
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Extract {
+    pub(super) options: Options,
+    pub(super) is_html: bool,
+    pub(super) url: Option<Url>,
+    pub(super) was_redirected: bool,
+    pub(super) wanted: Wanted,
+    pub(super) hints: Hints,
+}
+
+impl Isolated for Extract {
+    const NAME: &str = "watch";
+    /// The error is a miss.
+    type Output = Result<Extracted, String>;
+
+    fn run(self, document: Vec<u8>) -> Result<Self::Output> {
+        match self.extract(&String::from_utf8(document)?) {
+            Ok(extracted) => Ok(Ok(extracted)),
+            Err(error) => error.downcast().map(|Miss(why)| Err(why)),
+        }
+    }
+}
+
+impl Extract {
+    fn extract(&self, document: &str) -> Result<Extracted> {
+        let Options { select, expect, extract, .. } = &self.options;
+        if let (Some(expected), None) = (expect, select) {
+            expect::in_document(expected, document, self.is_html)?;
+            if self.wanted == Wanted::Nothing {
+                return Ok(Reading::Text(Text::default()).into());
+            }
+        }
+        let mut extracted = self.read(document)?;
+        if let (Some(expected), Some(_)) = (expect, select) {
+            expect::in_selection(expected, &extracted.reading)?;
+        }
+        if let Some(regex) = extract {
+            extracted = self.matches(&pattern("extract", regex)?, &extracted.reading)?.into();
+        }
+        Ok(extracted)
+    }
+
+    /// What is wanted of the markup. `extract` works on its text.
+    pub(super) fn wanted_of_markup(&self) -> Wanted {
+        if self.options.extract.is_some() { Wanted::Words } else { self.wanted }
+    }
+
+    fn read(&self, document: &str) -> Result<Extracted> {
+        let Options { select, ignore, remove, .. } = &self.options;
+        let selector = select.as_deref().map(Selector::parse).transpose()?;
+        let ignore = ignore.as_deref().map(|regex| pattern("ignore", regex)).transpose()?;
+        let keeps = |line: &str| !ignore.as_ref().is_some_and(|it| it.is_match(line));
+        let json = serde_json::from_str::<Value>(document);
+        let is_structured = json.as_ref().is_ok_and(|json| json.is_object() || json.is_array());
+        let feed = match (&selector, &json) {
+            (Some(_), _) => None,
+            (None, Ok(json)) => feed::in_json(json),
+            (None, Err(_)) => feed::in_xml(document, self.url.as_ref())?,
+        };
+        let is_markup = matches!(selector, Some(Selector::Markup(_)))
+            || (self.is_html && !is_structured && feed.is_none());
+        ensure!(
+            is_markup || remove.is_none(),
+            "it is not a page, so `remove` has no effect; drop lines with ignore=REGEX"
+        );
+        if let Some(mut items) = feed {
+            items.retain(|item| keeps(&item.title));
+            return Ok(Reading::Items(items).into());
+        }
+        match &selector {
+            Some(Selector::JsonPath(path)) if is_structured || !self.is_html => {
+                self.read_json(&json.context("it is not JSON")?, Some(path), &keeps)
+            }
+            None if is_structured => self.read_json(&json?, None, &keeps),
+            None if !self.is_html => Ok(Reading::Text(Text::new(document, &keeps)).into()),
+            Some(Selector::Markup(_)) if is_structured && !document.contains('<') => {
+                let name =
+                    select.as_deref().unwrap_or_default().trim_start_matches(['.', '#', '/']);
+                Err(Miss(format!("it is JSON, so select with a JSONPath such as `$.{name}`"))
+                    .into())
+            }
+            Some(Selector::Markup(query)) if !self.is_html => {
+                match self.read_xml(document, query, &keeps)? {
+                    Some(text) => Ok(Reading::Text(text).into()),
+                    // As HTML, names match in any case and with their prefix, as in `dc\:date`.
+                    None => self.read_page(document, selector.as_ref(), &keeps),
+                }
+            }
+            Some(_) | None => self.read_page(document, selector.as_ref(), &keeps),
+        }
+    }
+
+    fn read_json(&self, json: &Value, path: Option<&str>, keeps: Keeps) -> Result<Extracted> {
+        let paths = || match self.hints {
+            Hints::Wanted => suggest::paths(json),
+            Hints::NotWanted => String::new(),
+        };
+        let (selected, hints) = match path {
+            Some(path) => match &in_json(json, path)?[..] {
+                [] => return Err(Miss(format!("`{path}` matches nothing{}", paths())).into()),
+                found => (found.join("\n"), String::new()),
+            },
+            None => (format!("{json:#}"), paths()),
+        };
+        let mut text = Text::new(&selected, keeps);
+        let is_unclear = path.is_none()
+            && self.wanted_of_markup() == Wanted::Number
+            && number::amounts(&text.plain, Writer::Program).nth(1).is_some();
+        ensure!(!is_unclear, "it has several numbers, so name the one with `select`{hints}");
+        text.was_read_otherwise |= self.is_html;
+        Ok(Extracted { hints, ..Reading::Text(text).into() })
+    }
+
+    /// `None` if the selector finds no text.
+    fn read_xml(&self, document: &str, query: &Query, keeps: Keeps) -> Result<Option<Text>> {
+        let start = document.find("<?xml").or(document.find('<')).unwrap_or_default();
+        let tree = xml::parse(document.get(start..).unwrap_or_default());
+        if tree.root().first_element_child().is_none_or(|root| root.has_name("html")) {
+            return Ok(None);
+        }
+        self.remove_from(&tree)?;
+        let selected = query.find(&tree)?.text();
+        let mut text = Text::new(&selected, keeps);
+        text.was_read_otherwise |= selected != query.find(&Document::from(document))?.text();
+        Ok((!selected.is_empty()).then_some(text))
+    }
+
+    /// Applies `remove`, and returns a note if that took nothing out.
+    pub(super) fn remove_from(&self, page: &Document) -> Result<&'static str> {
+        let Some(remove) = &self.options.remove else { return Ok("") };
+        let Selector::Markup(query) = Selector::parse(remove)? else { bail!("{NOT_ELEMENTS}") };
+        let Found::Elements(elements) = query.find(page)? else { bail!("{NOT_ELEMENTS}") };
+        elements.iter().for_each(|element| element.remove_from_parent());
+        Ok(if elements.is_empty() {
+            "\n`remove` matches nothing on the page just now."
+        } else {
+            ""
+        })
+    }
+
+    /// Each match on a line, or its first group if the regex has any.
+    fn matches(&self, regex: &Regex, reading: &Reading) -> Result<Reading> {
+        let Reading::Text(Text { plain, .. }) = reading else {
+            bail!("it is a feed, so `extract` has no effect; pick items with when matches REGEX")
+        };
+        let parts = regex.captures_iter(plain).filter_map(|found| {
+            found.iter().skip(usize::from(regex.captures_len() > 1)).flatten().next()
+        });
+        let lines: Vec<&str> = parts.map(|part| part.as_str()).collect();
+        let kept = Text::new(&lines.join("\n"), &|_| true);
+        if kept.plain.is_empty() {
+            let why = format!("`extract` matches nothing in: {}", text::one_line(plain, 200));
+            return Err(Miss(why).into());
+        }
+        let is_a_price = self.is_html && self.wanted.is_a_number();
+        Ok(match number::read_price(&kept.plain).filter(|_| is_a_price) {
+            Some(number::Amount { value, unit, .. }) => {
+                let origin = "the extracted text".to_owned();
+                Reading::Number(Figure { value, unit, shown: kept.plain, origin })
+            }
+            None => Reading::Text(kept),
+        })
+    }
+}
+
+const NOT_ELEMENTS: &str =
+    "`remove` takes out elements; write, for example, remove=\"nav, .advert\"";
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,118 @@
+
+use super::*;
+
+fn extract(document: &str, select: Option<&str>, ignore: Option<&str>) -> Result<Reading> {
+    let options = Options {
+        select: select.map(str::to_owned),
+        ignore: ignore.map(str::to_owned),
+        ..Options::default()
+    };
+    let is_html = document.starts_with("<body") || document.starts_with("<meta");
+    let job = Extract {
+        options,
+        is_html,
+        url: None,
+        was_redirected: false,
+        wanted: Wanted::Words,
+        hints: Hints::NotWanted,
+    };
+    Ok(job.extract(document)?.reading)
+}
+
+#[test]
+fn selecting_comes_before_tidying_and_ignoring() {
+    let page = r#"<body><h1>Shop</h1><p>Kettle   £40</p><p> Updated now</p><i hidden>x</i>
+            <img src="k.png"><script type="application/ld+json">{"price": 40}</script>"#;
+    for (document, select, ignore, text) in [
+        (page, None, None, "Shop\nKettle £40\nUpdated now"),
+        (page, Some("p"), Some("^Updated"), "Kettle £40"),
+        (page, Some("img"), None, "k.png"),
+        (page, Some("$.price"), None, "40"),
+        (r#"{"a": [{"b": "x"}, {"b": 2}]}"#, Some("$.a[*].b"), None, "x\n2"),
+        ("<body><p>3 left<script>n(7)</script><style>b {}</style></p>", Some("p"), None, "3 left"),
+        (
+            "<r><link>https://a.org</link><Date><![CDATA[May]]></Date></r>",
+            Some("link, Date"),
+            None,
+            "https://a.org\nMay",
+        ),
+        ("<r><dc:Date>May</dc:Date></r>", Some(r"dc\:date"), None, "May"),
+        ("one\r\n\r\n  two  ", None, None, "one\ntwo"),
+    ] {
+        let Reading::Text(read) = extract(document, select, ignore).unwrap() else { panic!() };
+        assert_eq!(read.plain, text);
+    }
+}
+
+#[test]
+fn a_feed_is_read_as_items_and_ignore_applies_to_their_titles() {
+    let feed = "<rss version='2.0'><channel><item><title>Heron</title></item>\
+            <item><title>Ad: nets</title></item></channel></rss>";
+    let Reading::Items(items) = extract(feed, None, Some("^Ad")).unwrap() else { panic!() };
+    assert_eq!(items.iter().map(|item| &item.title).collect::<Vec<_>>(), ["Heron"]);
+}
+
+#[test]
+fn what_is_not_content_is_a_failure() {
+    for (document, select, cause) in [
+        ("<body><p>Shop</p>", Some(".price"), "matches nothing"),
+        ("<body>Just a moment...", Some(".price"), "bot challenge"),
+        ("<body><div></div><script></script>", None, "needs JavaScript"),
+        ("<body> ", None, "empty"),
+        ("<meta http-equiv=Refresh content='0; url=/new'>Moved", Some("p"), "forwards to /new"),
+        (r#"{"stock": 7}"#, Some("stock"), "such as `$.stock`"),
+        ("plain words", Some("$.a"), "not JSON"),
+    ] {
+        let error = extract(document, select, None).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+/// `keys` are the watch's, as JSON.
+fn read(document: &str, keys: Value, wanted: Wanted) -> Result<Reading> {
+    let job = Extract {
+        options: serde_json::from_value(keys)?,
+        is_html: document.starts_with("<body"),
+        url: "https://a.org/list/".parse().ok(),
+        was_redirected: false,
+        wanted,
+        hints: Hints::NotWanted,
+    };
+    Ok(job.extract(document)?.reading)
+}
+
+#[test]
+fn xpath_remove_and_extract_narrow_the_text() {
+    use serde_json::json;
+    let page = r#"<body><div id=r><i>Buy v9.9</i> Build a, version v1.4</div>
+        <ul><li><a href="/a">One</a><li><a href="/b">Two</a></ul>"#;
+    let atom =
+        r#"<feed xmlns="http://www.w3.org/2005/Atom"><entry><title>Heron</title></entry></feed>"#;
+    for (document, keys, text) in [
+        (page, json!({ "select": "//li[2]" }), "Two"),
+        (page, json!({ "select": "(//a)[last()]/@href" }), "/b"),
+        (page, json!({ "select": "//a[contains(., 'One')]/text()" }), "One"),
+        (page, json!({ "select": "count(//li)" }), "2"),
+        (page, json!({ "select": "/html/body/div", "remove": "i" }), "Build a, version v1.4"),
+        (page, json!({ "remove": "ul, i", "extract": r"v[\d.]+" }), "v1.4"),
+        (page, json!({ "extract": r"v(\d)\.|^(Two)$" }), "9\n1\nTwo"),
+        (atom, json!({ "select": "//entry/title" }), "Heron"),
+        (r#"{"tag": "app-2.1"}"#, json!({ "extract": r"\d\.\d" }), "2.1"),
+    ] {
+        let Reading::Text(read) = read(document, keys, Wanted::Words).unwrap() else { panic!() };
+        assert_eq!(read.plain, text);
+    }
+    for (document, keys, cause) in [
+        (page, json!({ "select": "//table" }), "matches nothing"),
+        (page, json!({ "select": "//li[" }), "is not an XPath"),
+        (page, json!({ "extract": "v7" }), "`extract` matches nothing"),
+        (atom, json!({ "extract": "H" }), "it is a feed"),
+        ("[1]", json!({ "remove": "i" }), "`remove` has no effect"),
+    ] {
+        let error = read(document, keys, Wanted::Words).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    let keys = json!({ "extract": "Pro: (.*)" });
+    let price = read("<body><p>Basic: 9 €<p>Pro: 1.299 €", keys, Wanted::Number).unwrap();
+    assert!(matches!(price, Reading::Number(Figure { value: 1299.0, .. })));
+}
