@@ -1,4 +1,4 @@
-//! The day's tokens: who may still spend, and what they have spent.
+//! The day's tokens and searches: who may still spend, and what they have spent.
 
 use std::collections::BTreeMap;
 
@@ -51,6 +51,29 @@ pub async fn spend(app: &App, tx: &mut Tx, by: &Account, usage: &Usage) -> Resul
         access::notify_owner(app, tx, &format!("budget {} {budget}", by.day), &text, None).await?;
     }
     Ok(())
+}
+
+/// Counts a search. If there is none left today, it says why instead.
+pub async fn take_a_search(app: &App, origin: &Origin) -> Result<Option<String>> {
+    let config = app.config();
+    // The search itself then says how to set it up.
+    if config.search.api_key.is_none() {
+        return Ok(None);
+    }
+    let limit = config.search.daily_searches;
+    let mut tx = app.store.write_without_sync().await?;
+    let what = if tx.count_up(today(&config), "searches").await? > limit.into() {
+        "today's searches are"
+    } else if !origin.is_owner()
+        && tx.count_up(today(&config), "members' searches").await? > limit.div_ceil(2).into()
+    {
+        "the members' half of today's searches is"
+    } else {
+        return tx.commit().await.map(|()| None);
+    };
+    Ok(Some(format!(
+        "{what} used up until midnight; an owner can raise search.daily_searches, now {limit}"
+    )))
 }
 
 /// Today's and this month's usage, of one chat or of all.

@@ -209,7 +209,7 @@ impl Clause {
         let keyword = words.array_windows().find_map(|[word, next]| {
             let lacks_its_when = self.key == "name"
                 && is_unused("when")
-                && RuleName::from_str(word).is_ok_and(RuleName::needs_a_value)
+                && RuleName::from_str(word).is_ok_and(RuleName::needs_a_number)
                 && number::parse_number(next).is_some();
             let meant = KEYWORDS.into_iter().find(|it| is_a_slip(it, word) && fits(it, next));
             let meant = meant.map(|known| format!("{known} {next}"));

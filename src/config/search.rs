@@ -11,7 +11,7 @@ const LANGUAGES: &str = "ar bg bn ca cs da de el en en-gb es et eu fi fr gl gu h
     jp kn ko lt lv ml mr ms nb nl pa pl pt-br pt-pt ro ru sk sl sr sv ta te th tr uk vi zh-hans \
     zh-hant";
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Search {
     pub api_key: Option<Secret>,
@@ -20,6 +20,13 @@ pub struct Search {
     pub country: Option<String>,
     #[serde(deserialize_with = "language")]
     pub language: Option<String>,
+    pub daily_searches: u32,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { api_key: None, api_url: None, country: None, language: None, daily_searches: 200 }
+    }
 }
 
 fn country<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {

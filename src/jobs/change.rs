@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{
     Actor, JobError, JobView,
-    draft::Draft,
+    draft::{Caveat, Draft},
     error::JobResult,
     lookup,
     verbs::{act, advance},
@@ -43,6 +43,7 @@ pub enum Outcome {
     /// The job was already as it was asked to be.
     Unchanged(JobView),
     Did(JobVerb, JobView),
+    But(Box<Outcome>, Caveat),
     /// With the number of its runs that the model had yet to finish.
     Removed(JobView, usize),
 }
@@ -77,7 +78,14 @@ pub async fn prepare_pause(
 impl Change {
     pub async fn apply(self, tx: &mut Tx) -> JobResult<Outcome> {
         let (verb, id, resume_at) = match self.0 {
-            Step::Save(draft) => return save(tx, *draft).await,
+            Step::Save(draft) => {
+                let caveat = draft.caveat;
+                let saved = save(tx, *draft).await?;
+                return Ok(match caveat {
+                    Some(caveat) => Outcome::But(Box::new(saved), caveat),
+                    None => saved,
+                });
+            }
             Step::Do(verb, id) => (verb, id, None),
             Step::PauseUntil(id, end) => (JobVerb::Pause, id, Some(end)),
         };
@@ -103,7 +111,7 @@ async fn reread(tx: &mut Tx, id: JobId) -> JobResult<Job> {
 }
 
 async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
-    let Draft { mut job, to, asked_at, asked_by, first_check } = draft;
+    let Draft { mut job, to, asked_at, asked_by, first_check, .. } = draft;
     if let Some(place) = to {
         job.to = tx.upsert_chat(&place).await?.id;
     }
@@ -142,7 +150,10 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         None => tx.insert_job(job.with_id(())).await?,
     };
     match (&first_check, &watch) {
-        (Some(first_check), Some(watch)) => first_check.save(tx, &job, watch).await?,
+        (Some(first_check), Some(watch)) => {
+            let earlier = old.as_ref().map(Watch::of).transpose()?.flatten();
+            first_check.save(tx, &job, watch, earlier.as_ref()).await?;
+        }
         (None, Some(_)) => watches::read_afresh(tx, job.id).await?,
         (_, None) => {}
     }

@@ -61,6 +61,14 @@ pub struct Draft {
     pub asked_at: Millis,
     pub asked_by: Role,
     pub first_check: Option<FirstCheck>,
+    pub caveat: Option<Caveat>,
+}
+
+/// Why a job that is stored may not do all that was asked.
+#[derive(Clone, Copy, Debug)]
+pub enum Caveat {
+    /// It is due more often than there are searches in a day, of which this is the number.
+    TooManySearches(u32),
 }
 
 /// Checks a new job, or the changes to `old`. `subject` is what an owner is told that it delivers.
@@ -133,7 +141,7 @@ pub async fn draft(
         "it would end before its first run; choose a later `until`, such as `in 7d`"
     );
     let to = audience(app, by, &job, common.to, subject).await?;
-    Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None })
+    Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None, caveat: None })
 }
 
 /// The chat that `to` names. A job that delivers elsewhere reaches beyond this chat at every run,

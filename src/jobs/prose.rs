@@ -1,6 +1,6 @@
 //! Jobs in words. Nothing here reads the store, and nothing reads these words back.
 
-use super::{Actor, Explanation, JobView, Outcome, view::JobKind};
+use super::{Actor, Explanation, JobView, Outcome, draft::Caveat, view::JobKind};
 use crate::{
     domain::{Job, JobState, JobVerb},
     store::{CheckResult, Run, RunState},
@@ -24,6 +24,13 @@ pub fn outcome(outcome: &Outcome, reader: Reader) -> String {
         Outcome::Added { view, report, .. } => (confirmation("Added", view), view, report),
         Outcome::Updated(view, report) => (confirmation("Updated", view), view, report),
         Outcome::Unchanged(view) => return confirmation("Nothing changed in", view),
+        Outcome::But(saved, Caveat::TooManySearches(limit)) => {
+            return format!(
+                "{}\nThat is more often than search.daily_searches ({limit}) allows, so it will \
+                 stop each day when they are used up.",
+                self::outcome(saved, reader)
+            );
+        }
         Outcome::Did(verb, view) => return done(*verb, view),
         Outcome::Removed(JobView { job, .. }, runs) => {
             let runs = text::counted(*runs, "unfinished run");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Change,
-    draft::{Common, Timing, draft},
+    draft::{Caveat, Common, Timing, draft},
     error::{JobResult, forbid_unless},
     lookup,
 };
@@ -13,12 +13,10 @@ use crate::{
     access::{Permission, Requester},
     app::App,
     time,
-    time::{MINUTE, Millis, Schedule, When},
+    time::{DAY, Schedule, When},
     watches,
-    watches::{FirstReport, Reporting, Watch, WatchSpec},
+    watches::{Cost, FirstReport, Reporting, Watch, WatchSpec},
 };
-
-const USUAL_INTERVAL: Millis = 5 * MINUTE;
 
 /// Adds a watch, or edits the one that `which` names. If that changes what it reads, this makes its
 /// first check.
@@ -45,7 +43,8 @@ pub async fn prepare_watch(
     }
     watch.has_owner_reach |= by.origin.is_owner() && !by.is_in_doubt();
     let usual = || {
-        let schedule = Schedule::Every { length: USUAL_INTERVAL, from: time::now() };
+        let schedule =
+            Schedule::Every { length: watch.source.traits().interval, from: time::now() };
         Timing::Known(When { schedule, until: None })
     };
     let timing = if watch.is_pushed() { Timing::Period } else { Timing::Every };
@@ -65,12 +64,19 @@ pub async fn prepare_watch(
     {
         by.may_reach_out(|| format!("Watch {} with the owner's access", watch.source))?;
     }
+    if watch.source.traits().cost == Cost::Quota {
+        let limit = app.config().search.daily_searches;
+        let runs = draft.job.runs_after(draft.asked_at).take(limit as usize + 1);
+        if runs.filter(|run| *run <= draft.asked_at + DAY).count() > limit as usize {
+            draft.caveat = Some(Caveat::TooManySearches(limit));
+        }
+    }
     if !old_watch.is_some_and(|old| old.reads_like(&watch)) {
         let stays_here = draft.to.is_none() && draft.job.to == draft.job.chat;
         let reporting = if stays_here { Reporting::SameChat } else { Reporting::OtherChat };
         let check = watches::first_check(app, by.origin, &watch, reporting).await?;
         if let FirstReport::Seen { number: Some(number), shown, .. } = &check.report
-            && let Some(limit) = &spec.value
+            && let Some(limit) = spec.value.as_ref().filter(|_| !watch.rule.is_relative())
         {
             number.check_limit(limit, shown)?;
         }

@@ -61,6 +61,15 @@ impl Db {
 }
 
 impl Tx {
+    /// Adds one to the day's count of something other than tokens, and returns that.
+    pub async fn count_up(&mut self, day: i64, what: &str) -> Result<i64> {
+        let query = sqlx::query_scalar(
+            "INSERT INTO spending (day, who, tokens) VALUES ($1, $2, 1)
+             ON CONFLICT (day, who) DO UPDATE SET tokens = spending.tokens + 1 RETURNING tokens",
+        );
+        Ok(query.bind(day).bind(what).fetch_one(self.sql()).await?)
+    }
+
     /// Returns everyone's total for the day.
     pub async fn spend(&mut self, by: &Account, usage: &Usage) -> Result<i64> {
         sqlx::query(

@@ -1,7 +1,10 @@
 //! Numbers as shops and tools print them.
 
+mod notation;
+
 use std::{ops::Range, sync::LazyLock};
 
+pub use notation::Notation;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 

@@ -43,7 +43,7 @@ impl BuiltInTool for WatchTool {
     }
 
     fn implied_action(given: &[&str]) -> Option<&'static str> {
-        job_action::implied(given, &[&["url", "command"]])
+        job_action::implied(given, &[&["url", "command", "search"]])
     }
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {

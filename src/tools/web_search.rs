@@ -5,8 +5,9 @@ use serde::Deserialize;
 
 use super::{BuiltInTool, Context, Effect, Scope, ToolResult};
 use crate::{
+    budget,
     config::Config,
-    errors::ensure,
+    errors::{bail, ensure},
     text, time,
     time::{DAY, Zone},
     web::Query,
@@ -105,6 +106,9 @@ impl BuiltInTool for WebSearch {
         let count =
             args.count.unwrap_or(5).clamp(1, 20).try_into().context("count is too large")?;
         let query = Query { text: args.with_operators(), count, freshness: args.freshness()? };
+        if let Some(why) = budget::take_a_search(&cx.app, &cx.origin).await? {
+            bail!("{why}");
+        }
         let hits = cx.app.search.find(&cx.app.config(), &query).await?;
         if hits.is_empty() {
             return Ok("No results. Try other or fewer words.".to_owned().into());

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    conditions::contains,
     diff::{self, KnownItem},
     news::{News, changed},
     reading::Item,
+    rule::Rule,
 };
+use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,11 +31,8 @@ impl Baseline {
         matches!(self, Self::Items(_) | Self::Feed(_))
     }
 
-    /// Takes in a feed's items. Those that are new are news, if they contain `words`.
-    pub fn add_items(&mut self, items: &[Item], words: Option<&str>) -> Option<News> {
-        let wanted = |item: &Item| {
-            words.is_none_or(|words| contains(&item.title, words) || contains(&item.text, words))
-        };
+    /// Takes in the items of a feed or a list. Those that are new are news, if the rule picks them.
+    pub fn add_items(&mut self, items: &[Item], rule: &Rule) -> Option<News> {
         let mut known = match std::mem::take(self) {
             Self::None => items.iter().map(KnownItem::from).collect(),
             // It was added while something else stood in the feed's place.
@@ -42,8 +40,13 @@ impl Baseline {
             Self::Items(old) => diff::known_from_ids(&old, items),
             Self::Feed(known) => known,
         };
-        let changes = diff::items(&mut known, items, wanted);
+        let (headline, changes) = if matches!(rule, Rule::New(_)) {
+            let (count, changes) = diff::arrivals(&mut known, items, rule.picks());
+            (format!("has {}", text::counted(count, "new item")), changes)
+        } else {
+            ("has news".to_owned(), diff::items(&mut known, items, rule.picks()))
+        };
         *self = Self::Feed(known);
-        (!changes.short.is_empty()).then(|| changed("has news", changes))
+        (!changes.short.is_empty()).then(|| changed(&headline, changes))
     }
 }

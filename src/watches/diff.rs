@@ -148,6 +148,42 @@ pub fn items(known: &mut Vec<KnownItem>, now: &[Item], wanted: impl Fn(&Item) ->
     Changes { short: short.join("\n\n"), whole: whole.join("\n\n") }
 }
 
+/// Describes every item that was never seen before and that `wanted` picks, and adds all of them to
+/// `known`. Returns their number too. An edit is no news here.
+pub fn arrivals(
+    known: &mut Vec<KnownItem>,
+    now: &[Item],
+    wanted: impl Fn(&Item) -> bool,
+) -> (usize, Changes) {
+    let ids: HashSet<_> = known.iter().map(|KnownItem(id, ..)| *id).collect();
+    let mut versions: HashSet<_> =
+        known.iter().map(|KnownItem(id, words, _)| (*id, *words)).collect();
+    let posts: HashSet<_> =
+        known.iter().filter_map(|KnownItem(_, words, link)| Some(((*link)?, *words))).collect();
+    let mut wordings: HashMap<u64, HashSet<u64>> = HashMap::new();
+    now.iter().for_each(|item| _ = wordings.entry(item.id).or_default().insert(item.digest));
+    let is_fresh = |item: &&Item| {
+        let KnownItem(id, words, link) = (*item).into();
+        // Where several items have one link, their words tell them apart.
+        let is_shared = wordings[&id].len() > 1;
+        let is_renumbered = link.is_some_and(|link| posts.contains(&(link, words)));
+        (is_shared || !ids.contains(&id)) && !is_renumbered && versions.insert((id, words))
+    };
+    let told: Vec<&Item> = now.iter().filter(is_fresh).filter(|item| wanted(item)).collect();
+    let describe = |chars: usize| {
+        let describe = |item: &&Item| {
+            let about = item.text.strip_prefix(&item.title).unwrap_or(&item.text).trim();
+            let parts =
+                [text::clip(&item.title, chars), text::clip(about, chars), item.link.clone()];
+            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+        };
+        told.iter().map(describe).collect::<Vec<_>>().join("\n\n")
+    };
+    let changes = Changes { short: describe(160), whole: describe(usize::MAX) };
+    remember(known, now);
+    (told.len(), changes)
+}
+
 fn remember(known: &mut Vec<KnownItem>, now: &[Item]) {
     let current: HashSet<KnownItem> = now.iter().map(KnownItem::from).collect();
     if current.is_subset(&known.iter().copied().collect()) {

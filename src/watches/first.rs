@@ -150,14 +150,26 @@ pub async fn first_check(
 }
 
 impl FirstCheck {
-    pub async fn save(&self, tx: &mut Tx, job: &Job, watch: &Watch) -> Result<()> {
+    /// `earlier` is the watch that it replaces.
+    pub async fn save(
+        &self,
+        tx: &mut Tx,
+        job: &Job,
+        watch: &Watch,
+        earlier: Option<&Watch>,
+    ) -> Result<()> {
+        let mut checkpoint = self.checkpoint.clone();
+        let reads_the_same =
+            |it: &Watch| it.source == watch.source && it.options.reads_like(&watch.options);
+        if earlier.is_some_and(reads_the_same) {
+            let known = Checkpoint::load(tx, job.id).await?.state.figures;
+            checkpoint.state.figures.continue_from(&known, &watch.rule);
+        }
         tx.set_hook(job.id, watch.source.traits().hook).await?;
         tx.set_baseline(job.id, &self.baseline).await?;
         if let Some((at, state)) = &self.run {
             history::record_first(tx, job, watch, state, *at).await?;
         }
-        self.checkpoint
-            .save(tx, job, timing::recheck_class(job, watch, &self.checkpoint.state))
-            .await
+        checkpoint.save(tx, job, timing::recheck_class(job, watch, &checkpoint.state)).await
     }
 }

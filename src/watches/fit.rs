@@ -2,7 +2,13 @@
 
 use anyhow::Result;
 
-use super::{Input, Options, Watch, WatchSpec, options::Method, sources::Traits};
+use super::{
+    Input, Options, Watch, WatchSpec,
+    movement::Step,
+    options::Method,
+    rule::Rule,
+    sources::{Cost, Traits},
+};
 use crate::errors::{bail, ensure};
 
 /// `watch` is what `spec` has resolved to.
@@ -20,7 +26,7 @@ pub fn check(spec: &WatchSpec, watch: &Watch) -> Result<()> {
 }
 
 fn check_rule(watch: &Watch) -> Result<()> {
-    let Traits { noun, has_content, .. } = watch.source.traits();
+    let Traits { noun, has_content, default_rule, .. } = watch.source.traits();
     let input = watch.rule.input();
     ensure!(
         has_content || !input.is_content(),
@@ -30,13 +36,28 @@ fn check_rule(watch: &Watch) -> Result<()> {
         !watch.is_pushed() || input != Input::Duration,
         "{noun} makes no request to time; use when down"
     );
-    Ok(())
+    ensure!(
+        default_rule.input() != Input::List || input == Input::List,
+        "{noun} gives a list; use when new, or when new \"WORDS\" to pick from it"
+    );
+    match watch.rule {
+        Rule::Called if !watch.is_pushed() => {
+            bail!("only a push watch is called; write /watch push when called")
+        }
+        Rule::Unchanged(_) if watch.is_pushed() => {
+            bail!("to hear that calls have stopped, write /watch push every 1h when down")
+        }
+        Rule::Drops(Step::Percent(share)) if share > 100.0 => {
+            bail!("a price cannot drop by {share}%; write when drops 10%")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A key that would do nothing, with the case in which it does nothing. The keys that stored watches
 /// may already hold to no effect count only when they are given.
 fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static str)> {
-    let Traits { has_content, is_http, is_markup, command, .. } = watch.source.traits();
+    let Traits { has_content, is_http, is_markup, command, cost, .. } = watch.source.traits();
     let given = &spec.options;
     let set = &watch.options;
     let is_pushed = watch.is_pushed();
@@ -65,6 +86,11 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
             "with this rule",
         ),
         (set.extract.is_some() && !reads_content, "extract", "with this rule"),
+        (
+            set.confirm > Some(1) && matches!(watch.rule, Rule::New(_) | Rule::Called),
+            "confirm",
+            "with this rule",
+        ),
         (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
         (
             spec.every.is_some() && is_pushed && reads_content,
@@ -76,6 +102,9 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
         (set.body.is_some() && !is_http, "body", not_on_the_web),
         (set.status.is_some() && !is_http, "status", not_on_the_web),
         (set.expect.is_some() && (!has_content || is_pushed), "expect", "where nothing is fetched"),
+        (set.timeout.is_some() && cost == Cost::Quota, "timeout", "on a search"),
+        (set.expect.is_some() && cost == Cost::Quota, "expect", "on a search"),
+        (set.extract.is_some() && cost == Cost::Quota, "extract", "on a search"),
         (set.timeout.is_some() && is_pushed, "timeout", "on a push watch, which has `grace`"),
     ];
     cases.into_iter().find(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))

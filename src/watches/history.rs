@@ -3,12 +3,13 @@
 use anyhow::Result;
 
 use super::{
-    Watch,
+    Input, Watch,
     alerts::{
         Alert,
         policy::{Reason, Verdict},
     },
-    conditions::{Check, Rule, Seen, Tone},
+    conditions::{Check, Seen},
+    rule::{Rule, Tone},
     state::State,
 };
 use crate::{
@@ -112,6 +113,7 @@ fn explanation(
         }
         _ if state.since.is_some() => quiet("already told"),
         _ if watch.rule == Rule::Changes => (RunState::Quiet, "no change".to_owned()),
+        _ if watch.rule.input() == Input::List => quiet("nothing new"),
         _ => quiet("the condition does not hold"),
     }
 }

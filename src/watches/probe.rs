@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{
     conditions::{Check, Seen},
     reading::{self, Extracted, Hints, ReadError},
-    sources::{Answer, CacheValidators, NoAnswer, Request, Source},
+    sources::{Answer, CacheValidators, Found, NoAnswer, Request, Source},
 };
 use crate::{
     capacity::Lease,
@@ -79,19 +79,22 @@ impl Probed {
         self.check.not_before = answer.retry_after.map(|wait| time::now() + wait);
         self.lease = answer.lease;
         let content = answer.content?;
-        let mut seen = Seen::Same;
-        if let Some(document) = content.document {
-            let Request { options, wanted, workload, .. } = *request;
-            let Extracted { reading, hints } =
-                match reading::read(document, options, wanted, hints, workload).await {
-                    Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
-                        return Ok(Seen::Fault(fault.to_string()));
-                    }
-                    read => read?,
-                };
-            self.hints = hints;
-            seen = Seen::Content(reading);
-        }
+        let Request { options, wanted, workload, .. } = *request;
+        let seen = match content.found {
+            None => Seen::Same,
+            Some(Found::Items(items)) => Seen::Content(reading::of_items(items, options)?),
+            Some(Found::Document(document)) => {
+                let Extracted { reading, hints } =
+                    match reading::read(document, options, wanted, hints, workload).await {
+                        Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
+                            return Ok(Seen::Fault(fault.to_string()));
+                        }
+                        read => read?,
+                    };
+                self.hints = hints;
+                Seen::Content(reading)
+            }
+        };
         // Only now, so that a document that could not be read is not taken for a known one.
         self.validators = content.validators;
         Ok(seen)

@@ -67,7 +67,7 @@ pub struct Turn {
 pub async fn wait_for_turn(job: &Job, cost: Cost, workload: Workload) -> Turn {
     let queue: &'static Queue = match (cost, workload.class) {
         (Cost::Nothing, _) => return Turn::default(),
-        (Cost::Request, Class::SlowCheck) => &SLOW_REQUESTS,
+        (Cost::Request, Class::SlowCheck) | (Cost::Quota, _) => &SLOW_REQUESTS,
         (Cost::Request, _) => &REQUESTS,
         (Cost::Process, Class::SlowCheck) => &SLOW_COMMANDS,
         (Cost::Process, _) => &COMMANDS,

@@ -5,11 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Input, Options,
-    conditions::Rule,
-    fit,
+    Input, Options, fit,
     options::GivenOptions,
     reading::{self, Wanted},
+    rule::Rule,
     sources::{CacheValidators, Request, Source},
 };
 use crate::{
@@ -36,9 +35,11 @@ pub struct WatchSpec {
     pub url: Option<String>,
     /// In place of url: shell command whose output is watched. It sees the sandbox's disks and processes, not the host's
     pub command: Option<String>,
+    /// In place of url: web search whose new results are news
+    pub search: Option<String>,
     /// How often to check, default "5m"
     pub every: Option<String>,
-    /// One word: changes (default: anything new), down (unreachable), slower, contains (value appears), lacks (value stops appearing), above, below
+    /// One word: changes (default), down (unreachable), slower, contains (value appears), lacks (value stops appearing), above, below, drops, rises (by value), lowest, available (in stock), new (item in a list), matches (regex), unchanged (for value), called (each webhook call)
     pub when: Option<String>,
     /// The text, number or time that when compares with
     pub value: Option<String>,
@@ -68,7 +69,7 @@ impl WatchSpec {
     /// The watch that this asks for, checked as far as that can be done without fetching.
     pub fn resolve(&self, old: Option<&Watch>) -> Result<Watch> {
         let old_source = old.map(|old| &old.source);
-        let source = Source::parse(self.url.as_deref(), self.command.as_deref(), old_source)?;
+        let source = Source::parse(self, old_source)?;
         let mut watch = old.cloned().unwrap_or_else(|| Watch::new(source.clone()));
         watch.has_owner_reach &= watch.source == source;
         watch.source = source;
@@ -167,6 +168,8 @@ impl Watch {
         match self.rule.input() {
             Input::Number if self.version == 1 => Wanted::AnyNumber,
             Input::Number => Wanted::Number,
+            Input::List => Wanted::List,
+            Input::Stock => Wanted::Stock,
             Input::Success | Input::Duration if self.options.select.is_none() => Wanted::Nothing,
             Input::Words | Input::Success | Input::Duration => Wanted::Words,
         }
@@ -238,7 +241,7 @@ mod tests {
     fn what_could_never_work_is_refused() {
         for (spec, cause) in [
             (json!({}), "say what to watch"),
-            (json!({ "url": "a.org", "command": "true" }), "not both"),
+            (json!({ "url": "a.org", "command": "true" }), "only one of"),
             (json!({ "url": "a.org", "when": "sideways" }), "not a rule"),
             (json!({ "url": "a.org", "value": "4" }), "`4` has no effect"),
             (json!({ "url": "a.org", "when": "down", "value": "ok" }), "`ok` has no effect"),
@@ -260,6 +263,15 @@ mod tests {
             (json!({ "url": "a.org", "method": "head" }), "gets none to read"),
             (json!({ "url": "a.org", "body": "{“a”: 1}" }), "curly quotes"),
             (json!({ "url": "a.org", "timeout": 5000 }), "timeout=10s"),
+            (json!({ "url": "a.org", "when": "drops", "value": "below 40" }), "when drops 10%"),
+            (json!({ "url": "a.org", "when": "drops", "value": "120%" }), "cannot drop by"),
+            (json!({ "url": "a.org", "when": "lowest", "value": "4" }), "`4` has no effect"),
+            (json!({ "url": "a.org", "when": "matches", "value": "(" }), "not a valid regex"),
+            (json!({ "url": "a.org", "when": "unchanged", "value": "2" }), "when unchanged 2d"),
+            (json!({ "url": "a.org", "when": "called" }), "only a push watch"),
+            (json!({ "url": "a.org", "when": "new", "confirm": 2 }), "`confirm` has no effect"),
+            (json!({ "url": "push", "when": "unchanged", "value": "1h" }), "when down"),
+            (json!({ "search": "herons", "when": "below", "value": "4" }), "use when new"),
             (json!({ "url": "a.org", "confirm": 0 }), "from 1 to 20"),
             (json!({ "url": "tcp://a.org:22", "when": "changes" }), "has no content"),
             (json!({ "url": "push", "when": "slower", "value": "2s" }), "no request to time"),

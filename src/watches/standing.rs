@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Watch, checkpoint::Checkpoint, conditions::Tone};
+use super::{Watch, checkpoint::Checkpoint, rule::Tone};
 use crate::time::Millis;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -37,10 +37,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Watch,
     baseline::Baseline,
-    conditions::{Check, Finding, Rule, Seen, Tone},
+    conditions::{Check, Finding, Seen},
     diff::{self, Changes},
+    movement::Figures,
     news::{News, NewsKind, changed, news},
     reading::{Reading, Text},
+    rule::{Rule, Tone},
 };
 use crate::{
     text,
@@ -85,6 +87,9 @@ pub struct State {
     pub shown: String,
     pub value: Option<f64>,
     pub unit: Option<Unit>,
+    pub figures: Figures,
+    /// When the content was last seen to change, for `unchanged`.
+    changed_at: Millis,
 }
 
 struct Count {
@@ -156,12 +161,18 @@ impl State {
             // Calls are events, each of which is news in full unless it only repeats the last.
             Ok(Some(Finding::Text(Text { plain, .. }))) if watch.is_pushed() => {
                 let seen = vec![diff::digest(plain)];
-                let is_new = std::mem::replace(&mut self.recent, seen.clone()) != seen;
+                let is_new = std::mem::replace(&mut self.recent, seen.clone()) != seen
+                    || watch.rule == Rule::Called;
                 let short = text::head_and_tail(plain, 3000);
                 is_new.then(|| changed("was called", Changes { short, whole: plain.clone() }))
             }
             Ok(Some(Finding::Text(text))) => self.change(watch, every, baseline, text),
-            Ok(Some(Finding::Items(items, words))) => baseline.add_items(items, words),
+            Ok(Some(Finding::Items(items))) => baseline.add_items(items, &watch.rule),
+            Ok(Some(Finding::Figure)) => self.movement(watch),
+            Ok(Some(Finding::Digest(digest))) => self.stillness(watch, Some(digest), now),
+            Ok(None) if matches!(watch.rule, Rule::Unchanged(_)) => {
+                self.stillness(watch, None, now)
+            }
             Ok(None) => {
                 self.flips = self.flips << 1 & WINDOW;
                 None
@@ -184,7 +195,7 @@ impl State {
     ) {
         let is_read_otherwise = match &check.seen {
             Seen::Content(Reading::Text(text)) => text.was_read_otherwise,
-            Seen::Content(Reading::Number(_) | Reading::Items(_)) => true,
+            Seen::Content(Reading::Number(_) | Reading::Items(_) | Reading::Stock(_)) => true,
             Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Fault(_) | Seen::Unknown => {
                 false
             }
@@ -208,8 +219,9 @@ impl State {
         match state.observe(&watch.rule, check)? {
             Some(Finding::Holds(holds)) => state.since = holds.then_some(check.at),
             Some(Finding::Text(text)) => drop(state.change(watch, 0, &mut baseline, text)),
-            Some(Finding::Items(items, words)) => drop(baseline.add_items(items, words)),
-            None => {}
+            Some(Finding::Items(items)) => drop(baseline.add_items(items, &watch.rule)),
+            Some(Finding::Digest(digest)) => drop(state.stillness(watch, Some(digest), check.at)),
+            Some(Finding::Figure) | None => {}
         }
         Ok((state, baseline))
     }
@@ -221,6 +233,13 @@ impl State {
         check: &'a Check,
     ) -> Result<Option<Finding<'a>>, String> {
         let Some(evaluation) = rule.evaluate(check)? else { return Ok(None) };
+        if let Some((value, unit)) = evaluation.value.zip(evaluation.unit) {
+            let former = self.figures.former_currency(&evaluation.shown);
+            if let (Finding::Figure, Some(sign)) = (&evaluation.finding, former) {
+                return Err(format!("its price was in {sign}, and is now {}", evaluation.shown));
+            }
+            self.figures.note(value, unit, &evaluation.shown);
+        }
         self.shown = evaluation.shown;
         self.value = evaluation.value;
         self.unit = evaluation.unit;
@@ -316,9 +335,33 @@ impl State {
             }
             Some(_) => Some(news(NewsKind::Unstable, UNSTABLE, "")),
             None if !confirmed => None,
-            None if holds => Some(news(NewsKind::Started, state, &self.shown)),
+            None if holds => {
+                let prices = self.figures.last_move().filter(|_| self.unit == Some(Unit::Money));
+                let detail: Vec<_> = [self.shown.clone()].into_iter().chain(prices).collect();
+                Some(news(NewsKind::Started, state, detail.join("\n")))
+            }
             None => Some(news(NewsKind::Ended, format!("{state}, after {lasted}"), &self.shown)),
         }
+    }
+
+    fn movement(&mut self, watch: &Watch) -> Option<News> {
+        let is_news = self.count(watch, self.figures.has_moved(&watch.rule)).confirmed;
+        let (headline, detail) = is_news.then(|| self.figures.tell(&watch.rule))??;
+        let adds_nothing = headline.ends_with(&self.shown);
+        let detail = if adds_nothing { detail } else { format!("{}\n{detail}", self.shown) };
+        Some(news(NewsKind::Changed, headline, detail))
+    }
+
+    /// `digest` is `None` if the content is known to be as before.
+    fn stillness(&mut self, watch: &Watch, digest: Option<u64>, now: Millis) -> Option<News> {
+        let Rule::Unchanged(length) = watch.rule else { return None };
+        if let Some(digest) = digest.filter(|digest| self.recent != [*digest]) {
+            self.recent = vec![digest];
+            self.changed_at = now;
+        }
+        // The clock may have been set back.
+        self.changed_at = self.changed_at.min(now);
+        self.condition(watch, now - self.changed_at >= length, now)
     }
 
     fn change(

@@ -23,7 +23,7 @@ pub use guard::{Connection, Fetch, NO_PORT, Reach, Web, parse_url, tokens_for};
 pub use page::Page;
 pub use probes::{connect, ping, records};
 use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
-pub use search::{Query, Search};
+pub use search::{Hit, Query, Search};
 pub use target::Target;
 pub use tls::Trust;
 use url::Url;

@@ -7,12 +7,14 @@ use crate::{
     text,
     watches::{
         Watch,
-        conditions::Tone,
         news::{News, NewsKind},
+        rule::Tone,
     },
 };
 
 const MOST_LISTED: usize = 25;
+/// A longer notice goes as a file, which a message with buttons cannot.
+const LONGEST_WITH_BUTTONS: usize = 16_000;
 
 /// A held one is stored as JSON.
 #[derive(Serialize, Deserialize)]
@@ -47,7 +49,7 @@ impl Notice {
         let is_bad = self.is_trouble || self.tone == Tone::Bad;
         let sign = match self.news.kind {
             NewsKind::Started if is_bad => "🔴",
-            NewsKind::Started if self.tone == Tone::Good => "🟢",
+            NewsKind::Started | NewsKind::Changed if self.tone == Tone::Good => "🟢",
             NewsKind::Ended | NewsKind::Settled if is_bad => "🟢",
             NewsKind::Mended | NewsKind::Online => "🟢",
             NewsKind::Changed | NewsKind::Started | NewsKind::Ended | NewsKind::Settled => "🔔",
@@ -80,6 +82,9 @@ pub fn summary(notices: &[&Notice]) -> String {
 
 /// Adds the buttons for what can be done about a watch's notice.
 pub fn with_buttons(mut body: MessageBody, job: JobId, watch: &Watch) -> MessageBody {
+    if body.text.len() > LONGEST_WITH_BUTTONS {
+        return body;
+    }
     if !watch.is_pushed() {
         body = body.with_job_button("Snooze", JobVerb::Snooze, job);
     }

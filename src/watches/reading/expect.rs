@@ -37,6 +37,7 @@ pub fn in_selection(expected: &str, reading: &Reading) -> Result<()> {
     match reading {
         Reading::Text(text) => in_text(expected, &text.plain),
         Reading::Number(figure) => in_text(expected, &figure.shown),
+        Reading::Stock(stock) => in_text(expected, &stock.shown),
         Reading::Items(items) => {
             let all: Vec<_> = items.iter().flat_map(|it| [&*it.title, &it.text]).collect();
             in_text(expected, &all.join("\n"))

@@ -8,8 +8,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Extracted, Figure, Hints, Keeps, Reading, Text, Wanted, expect, feed, pattern,
-    select::{Found, Miss, Query, Selector, in_json},
+    Extracted, Figure, Hints, Keeps, Reading, Text, Wanted, expect, feed, list, pattern, price,
+    repeats,
+    select::{Found, Miss, Query, Selector, in_json, values_in},
     suggest, xml,
 };
 use crate::{
@@ -58,6 +59,16 @@ impl Extract {
         }
         if let Some(regex) = extract {
             extracted = self.matches(&pattern("extract", regex)?, &extracted.reading)?.into();
+        }
+        match (self.wanted, &extracted.reading) {
+            (Wanted::List, Reading::Text(text)) => {
+                let items = text.plain.lines().map(|line| list::of_line(line, self.url.as_ref()));
+                extracted.reading = Reading::Items(items.collect());
+            }
+            (Wanted::Stock, Reading::Text(text)) => {
+                extracted.reading = Reading::Stock(price::stock_in_words(&text.plain)?);
+            }
+            _ => {}
         }
         Ok(extracted)
     }
@@ -114,9 +125,29 @@ impl Extract {
 
     fn read_json(&self, json: &Value, path: Option<&str>, keeps: Keeps) -> Result<Extracted> {
         let paths = || match self.hints {
+            Hints::Wanted if self.wanted == Wanted::List => repeats::hints_in_json(json),
+            Hints::Wanted if self.wanted == Wanted::Words => {
+                suggest::paths(json) + &repeats::hints_in_json(json)
+            }
             Hints::Wanted => suggest::paths(json),
             Hints::NotWanted => String::new(),
         };
+        match (self.wanted_of_markup(), path) {
+            (Wanted::List, None) if !json.is_array() => {
+                bail!("name the list with `select`, as in select $.items[*]{}", paths())
+            }
+            (Wanted::List, _) if let Some(rows) = rows_in(json, path.unwrap_or("$"))? => {
+                let mut items = list::of_json(&rows, self.url.as_ref());
+                items.retain(|item| keeps(&item.title));
+                return Ok(Reading::Items(items).into());
+            }
+            (Wanted::Stock, None) => {
+                let unknown =
+                    || format!("name the field that has the stock with `select`{}", paths());
+                return Ok(Reading::Stock(price::stock_in_json(json).with_context(unknown)?).into());
+            }
+            _ => {}
+        }
         let (selected, hints) = match path {
             Some(path) => match &in_json(json, path)?[..] {
                 [] => return Err(Miss(format!("`{path}` matches nothing{}", paths())).into()),
@@ -183,6 +214,20 @@ impl Extract {
             None => Reading::Text(kept),
         })
     }
+}
+
+/// `None` if the path misses. It does not if it picks nothing from an array that is there.
+fn rows_in<'a>(json: &'a Value, path: &str) -> Result<Option<Vec<&'a Value>>> {
+    let rows = values_in(json, path)?;
+    let is_in_an_array = |(array, rest): (&str, &str), is_filter: bool| {
+        let arrays = values_in(json, array).unwrap_or_default();
+        let may_give_none =
+            |items: &Vec<Value>| items.is_empty() || (is_filter && !rest.is_empty());
+        arrays.iter().filter_map(|it| it.as_array()).any(may_give_none)
+    };
+    let is_empty = path.split_once("[*]").is_some_and(|parts| is_in_an_array(parts, false))
+        || path.split_once("[?").is_some_and(|parts| is_in_an_array(parts, true));
+    Ok((!rows.is_empty() || is_empty).then_some(rows))
 }
 
 const NOT_ELEMENTS: &str =

@@ -5,7 +5,7 @@
 //! 3. Tidy the spaces in each line.
 //! 4. Drop the lines or items that `ignore` matches.
 //! 5. Keep what `extract` matches.
-//! 6. On a page, find the price if the rule compares a number.
+//! 6. On a page, find what the rule needs: the price, the stock or the items of a list.
 //!
 //! All of that runs in a child process, so that a hostile document cannot bring the gateway down.
 
@@ -13,8 +13,10 @@ mod expect;
 mod extract;
 mod feed;
 mod linked_data;
+mod list;
 mod page;
 mod price;
+mod repeats;
 mod select;
 mod suggest;
 mod xml;
@@ -56,6 +58,16 @@ pub enum Reading {
     Text(Text),
     Number(Figure),
     Items(Vec<Item>),
+    Stock(Stock),
+}
+
+/// Whether a product can be bought.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stock {
+    pub is_available: bool,
+    /// With what says so.
+    pub shown: String,
+    pub price: Option<Figure>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,6 +99,8 @@ pub enum Wanted {
     Number,
     /// Where no price stands out, the text, whose first number is then taken.
     AnyNumber,
+    List,
+    Stock,
 }
 
 impl Wanted {
@@ -131,6 +145,15 @@ pub async fn read(
     let options = Options { headers: None, body: None, ..options.clone() };
     let job = Extract { options, is_html, url, was_redirected, wanted, hints };
     sandbox::isolated(&job, text.as_bytes(), workload).await?.map_err(ReadError::Miss)
+}
+
+/// For items that come with no document to parse.
+pub fn of_items(mut items: Vec<Item>, options: &Options) -> Result<Reading> {
+    if let Some(ignore) = &options.ignore {
+        let ignore = pattern("ignore", ignore)?;
+        items.retain(|item| !ignore.is_match(&item.title));
+    }
+    Ok(Reading::Items(items))
 }
 
 /// Refuses a selector or regex that could never work.

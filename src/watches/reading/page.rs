@@ -6,8 +6,10 @@ use anyhow::{Context, Result};
 use dom_query::{Document, NodeRef};
 
 use super::{
-    Extract, Extracted, Hints, Keeps, Reading, Text, Wanted, linked_data, login_needed, price,
+    Extract, Extracted, Hints, Keeps, Reading, Text, Wanted, linked_data, list, login_needed,
+    price,
     price::Shop,
+    repeats,
     select::{Found, Miss, Selector, in_json, text_of},
     suggest,
 };
@@ -47,7 +49,7 @@ impl Extract {
     ) -> Result<Extracted> {
         let page = Document::from(html);
         self.check_login(&page)?;
-        if self.wanted.is_a_number() {
+        if self.wanted.is_a_number() || self.wanted == Wanted::Stock {
             price::apply_strikes(&page);
         }
         let note = self.remove_from(&page)?;
@@ -67,6 +69,9 @@ impl Extract {
                 found.map(|found| Reading::Text(Text::new(&found.join("\n"), keeps)))
             }
             Selector::Markup(query) => match query.find(page)? {
+                Found::Elements(elements) if self.wanted_of_markup() == Wanted::List => {
+                    self.read_list(page, &elements, keeps)?
+                }
                 Found::Elements(elements) => self.read_selection(&elements, keeps)?,
                 values => Some(values.text())
                     .filter(|text| !text.is_empty())
@@ -94,13 +99,71 @@ impl Extract {
     }
 
     fn hints_for(&self, page: &Document) -> String {
-        match self.hints {
-            Hints::Wanted => suggest::selectors(page, &Shop::new(page, &|_| true)),
-            Hints::NotWanted => String::new(),
+        if self.hints == Hints::NotWanted {
+            return String::new();
+        }
+        let parts = || suggest::selectors(page, &Shop::new(page, &|_| true));
+        let mut lists = repeats::lists(page, page.root());
+        match self.wanted {
+            Wanted::List => repeats::hints(&lists),
+            Wanted::Words => {
+                lists.retain(|list| list.has_links);
+                lists.truncate(1);
+                parts() + &repeats::hints(&lists)
+            }
+            Wanted::Nothing | Wanted::Number | Wanted::AnyNumber | Wanted::Stock => parts(),
         }
     }
 
+    /// `None` if there are no elements, or none has anything to read.
+    fn read_list(
+        &self,
+        page: &Document,
+        found: &[NodeRef],
+        keeps: Keeps,
+    ) -> Result<Option<Reading>> {
+        let stated = page.select("base").attr("href");
+        let base = self.url.as_ref().and_then(|url| url.join(&stated.unwrap_or_default()).ok());
+        page.select("script, style").remove();
+        let mut items = list::of_elements(found, base.as_ref());
+        if let ([whole], [_], Hints::Wanted) = (found, &items[..], self.hints) {
+            let mut within = repeats::lists(page, *whole);
+            within.retain(|list| {
+                let size: usize = list.items.iter().map(NodeRef::normalized_char_count).sum();
+                list.has_links && size * 10 > whole.normalized_char_count() * 7
+            });
+            let hints = repeats::hints(&within);
+            ensure!(
+                within.is_empty(),
+                "`select` finds a whole list, and must find its items{hints}"
+            );
+        }
+        let is_a_bare_list = found.iter().any(|it| it.is("ul, ol, table, tbody"));
+        if items.is_empty() && !is_a_bare_list {
+            return Ok(None);
+        }
+        items.retain(|item| keeps(&item.title) && keeps(&item.text));
+        Ok(Some(Reading::Items(items)))
+    }
+
     fn read_whole(&self, page: &Document, keeps: Keeps) -> Result<Extracted> {
+        let lacking = match self.wanted_of_markup() {
+            Wanted::Stock if let Some(stock) = Shop::new(page, keeps).stock() => {
+                return Ok(Reading::Stock(stock).into());
+            }
+            Wanted::Stock => Some(
+                "the page does not say clearly whether it is in stock, so name the part that does with `select`",
+            ),
+            Wanted::List => {
+                Some("name the items of the list with `select`, as in select li.ad when new")
+            }
+            _ => None,
+        };
+        if let Some(lacking) = lacking {
+            let hints = self.hints_for(page);
+            visible_text(page, &hints)?;
+            bail!("{lacking}{hints}");
+        }
         if self.wanted_of_markup().is_a_number() {
             let shop = Shop::new(page, keeps);
             if let Some(mut price) = shop.price() {
@@ -136,6 +199,9 @@ impl Extract {
         let plain = text_of(elements);
         if plain.is_empty() {
             return Ok(None);
+        }
+        if self.wanted_of_markup() == Wanted::Stock {
+            return Ok(Some(Reading::Stock(price::stock_in_selection(elements, &plain)?)));
         }
         if self.wanted_of_markup().is_a_number() && price::shows_text(elements) {
             let none = || format!("there is no number in: {}", text::one_line(&plain, 100));

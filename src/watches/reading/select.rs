@@ -94,10 +94,14 @@ pub fn words(element: &NodeRef) -> String {
     words.unwrap_or_default().trim().to_owned()
 }
 
-pub fn in_json(json: &Value, path: &str) -> Result<Vec<String>> {
-    let found = json.query(path).map_err(|_| {
+pub fn values_in<'a>(json: &'a Value, path: &str) -> Result<Vec<&'a Value>> {
+    json.query(path).map_err(|_| {
         anyhow!("`{path}` is not a JSONPath; write one like `$.release.version` or `$[0].name`")
-    })?;
+    })
+}
+
+pub fn in_json(json: &Value, path: &str) -> Result<Vec<String>> {
+    let found = values_in(json, path)?;
     let show = |value: &Value| value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
     Ok(found.into_iter().map(show).collect())
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{
     linked_data,
     price::{self, Candidate, Shop},
+    repeats::child_path,
     select::{in_json, matcher, words},
 };
 use crate::text;
@@ -95,10 +96,9 @@ pub fn paths(json: &Value) -> String {
     let mut queue = std::collections::VecDeque::from([("$".to_owned(), json)]);
     while let Some((path, value)) = queue.pop_front().filter(|_| found.len() < MOST) {
         match value {
-            Value::Object(fields) => queue.extend(fields.iter().take(100).map(|(key, value)| {
-                let is_plain = key.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
-                (if is_plain { format!("{path}.{key}") } else { format!("{path}[{key:?}]") }, value)
-            })),
+            Value::Object(fields) => {
+                queue.extend(fields.iter().take(100).map(|(key, it)| (child_path(&path, key), it)));
+            }
             Value::Array(items) => queue.extend(items.first().map(|it| (format!("{path}[0]"), it))),
             plain => found.push((path, plain.to_string())),
         }

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Kind, NoAnswer, Request, Traits};
-use crate::{crash, sync::KeyedSemaphore, watches::conditions::Rule};
+use crate::{crash, sync::KeyedSemaphore, watches::rule::Rule};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 

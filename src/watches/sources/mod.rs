@@ -6,6 +6,7 @@ mod dns;
 mod page;
 mod ping;
 mod push;
+mod search;
 mod tcp;
 
 use std::{fmt, time::Duration};
@@ -16,9 +17,9 @@ pub use command::run_command;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Input, Options,
-    conditions::Rule,
-    reading::{Document, Wanted},
+    Input, Options, WatchSpec,
+    reading::{Document, Item, Wanted},
+    rule::Rule,
 };
 use crate::{
     access,
@@ -42,6 +43,7 @@ pub enum Source {
     Ping(ping::Ping),
     Dns(dns::Lookup),
     Disk(disk::Disk),
+    Search(search::Search),
 }
 
 impl Source {
@@ -54,23 +56,26 @@ impl Source {
             Self::Ping(it) => it,
             Self::Dns(it) => it,
             Self::Disk(it) => it,
+            Self::Search(it) => it,
         }
     }
 
-    /// Reads a spec's `url` or `command`. With neither, the source stays the `old` one.
-    pub fn parse(url: Option<&str>, command: Option<&str>, old: Option<&Self>) -> Result<Self> {
-        let url = match (url, command) {
-            (Some(_), Some(_)) => bail!("give one of url and command, not both"),
-            (Some(url), None) => url.trim(),
-            (None, Some(command)) => {
-                return Ok(Self::Command(command::Command(command.to_owned())));
+    /// Reads a spec's `url`, `command` or `search`. With none, the source stays the `old` one.
+    pub fn parse(spec: &WatchSpec, old: Option<&Self>) -> Result<Self> {
+        match (&spec.url, &spec.command, &spec.search) {
+            (Some(url), None, None) => Self::at(url.trim(), old),
+            (None, Some(command), None) => Ok(Self::Command(command::Command(command.clone()))),
+            (None, None, Some(query)) => {
+                Ok(Self::Search(search::Search(text::one_line(query, usize::MAX))))
             }
-            (None, None) => {
-                return old
-                    .cloned()
-                    .context("say what to watch, with url (https://example.org) or command");
-            }
-        };
+            (None, None, None) => old
+                .cloned()
+                .context("say what to watch, with url (https://example.org), command or search"),
+            _ => bail!("give only one of url, command and search"),
+        }
+    }
+
+    fn at(url: &str, old: Option<&Self>) -> Result<Self> {
         // In `dns:8080`, the word is a host.
         let is_a_port =
             |rest: &str| rest.split('/').next().is_some_and(|it| it.parse::<u16>().is_ok());
@@ -125,6 +130,8 @@ pub struct Traits<'a> {
     pub reads_the_host: bool,
     pub cost: Cost,
     pub default_rule: Rule,
+    /// The time between two checks, unless the watch names one.
+    pub interval: Millis,
     /// An address for people to open, which goes with each notice.
     pub link: Option<String>,
     /// The shell command that it runs.
@@ -145,6 +152,7 @@ impl Traits<'_> {
             reads_the_host: false,
             cost: Cost::Request,
             default_rule: Rule::Down,
+            interval: 5 * time::MINUTE,
             link: None,
             command: None,
             hook: None,
@@ -163,6 +171,8 @@ pub enum Cost {
     Request,
     /// It starts a process, so it runs only on its schedule.
     Process,
+    /// It uses up one of the day's searches, so it too runs only on its schedule.
+    Quota,
     Nothing,
 }
 
@@ -199,14 +209,14 @@ impl Request<'_> {
         let digest = Some(text::digest(&text));
         let is_wanted = self.needs_content && self.known.digest != digest;
         Content {
-            document: is_wanted.then(|| Document::plain(text)),
+            found: is_wanted.then(|| Found::Document(Document::plain(text))),
             validators: CacheValidators { digest, ..CacheValidators::default() },
         }
     }
 
     /// For an answer whose content is as before, or is not needed.
     fn nothing_new(&self) -> Content {
-        Content { document: None, validators: self.known.clone() }
+        Content { found: None, validators: self.known.clone() }
     }
 }
 
@@ -238,8 +248,13 @@ impl Answer {
 
 pub struct Content {
     /// `None` if there is nothing new to read.
-    pub document: Option<Document>,
+    pub found: Option<Found>,
     pub validators: CacheValidators,
+}
+
+pub enum Found {
+    Document(Document),
+    Items(Vec<Item>),
 }
 
 pub enum NoAnswer {

@@ -14,7 +14,7 @@ use reqwest::{
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Answer, CacheValidators, Content, Kind, NoAnswer, Request, Traits};
+use super::{Answer, CacheValidators, Content, Found, Kind, NoAnswer, Request, Traits};
 use crate::{
     capacity,
     capacity::Lease,
@@ -161,7 +161,8 @@ fn content(
     let digest = capacity::off_thread_if_large(page.body.len(), || text::digest(&page.body));
     let header = |name| page.header(name).map(|value| text::clip(value, 300));
     Ok(Content {
-        document: (request.known.digest != Some(digest)).then(|| document(asked, page, digest)),
+        found: (request.known.digest != Some(digest))
+            .then(|| Found::Document(document(asked, page, digest))),
         validators: CacheValidators {
             etag: header("etag"),
             modified: header("last-modified"),

@@ -3,13 +3,13 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 use crate::watches::news::NewsKind::*;
 use crate::watches::{
-    Watch,
+    Watch, WatchSpec,
     alerts::policy::{self, Reason, Situation, Verdict},
-    sources::Source,
 };
 
 fn watch(rule: Rule) -> Watch {
-    let mut watch = Watch::new(Source::parse(None, Some("true"), None).unwrap());
+    let mut watch =
+        WatchSpec { command: Some("true".into()), ..<_>::default() }.resolve(None).unwrap();
     watch.rule = rule;
     watch
 }
@@ -121,6 +121,63 @@ fn a_change_deep_in_a_long_line_is_shown() {
     let line = |fee| format!("{} the fee is {fee}. {}", "terms ".repeat(90), "more ".repeat(90));
     let shown = diff::lines(&line("2%"), &Text { plain: line("3%"), ..Text::default() }).short;
     assert!(shown.contains("fee is 2%") && shown.contains("fee is 3%") && shown.len() < 450);
+}
+
+fn rule(when: &str, value: &str) -> Rule {
+    Rule::Changes.updated(Some(when), Some(value)).unwrap()
+}
+
+fn numbers(rule: Rule, script: &str) -> Vec<usize> {
+    kinds(rule, script).into_iter().map(|(number, _)| number).collect()
+}
+
+#[test]
+fn a_move_counts_from_the_last_notice() {
+    let prices = "100 95 120 90 85 81 81 49";
+    assert_eq!(numbers(rule("drops", "10%"), prices), [3, 5, 7]);
+    assert_eq!(numbers(rule("drops", "by 15"), prices), [4, 7]);
+    assert_eq!(numbers(rule("drops", ""), prices), [1, 3, 4, 5, 7]);
+    assert_eq!(numbers(rule("rises", "20 percent"), "100 119 120 60 143 144"), [2, 5]);
+    assert_eq!(numbers(rule("drops", "0.10"), "0.30 0.20"), [1]);
+    assert_eq!(numbers(Rule::Lowest, "60 80 65 60 59 70 59 58"), [4, 7]);
+}
+
+#[test]
+fn a_price_is_told_with_the_old_one_the_change_and_the_lowest() {
+    let detail = |rule, script| play(&watch(rule), script).pop().unwrap().1.detail;
+    let rise = detail(rule("rises", "10%"), "£100 £80.50 £125");
+    assert_eq!(rise, "Was £100, now £125: up £25 (25%)\nLowest so far: £80.50");
+    let record = detail(Rule::Lowest, "60€ 80€ 59.50€");
+    assert_eq!(
+        record,
+        "59.50€\nWas 80 €, now 59.50 €: down 20.50 € (26%)\nLowest so far: 59.50 € (before: 60 €)"
+    );
+    assert!(detail(Rule::Below(40.0), "$55 $38").contains("Was $55, now $38: down $17 (31%)"));
+}
+
+#[test]
+fn a_move_needs_its_confirmations_and_its_currency() {
+    let mut patient = watch(rule("drops", "any"));
+    patient.options.confirm = Some(2);
+    let told = play(&patient, "100 1 100 90 90");
+    assert_eq!(
+        told.iter().map(|it| (it.0, &*it.1.headline)).collect::<Vec<_>>(),
+        [(4, "dropped to 90")]
+    );
+    assert_eq!(kinds(Rule::Lowest, "$100 £80 £80 £80 $100"), [(3, Broken), (4, Mended)]);
+}
+
+#[test]
+fn a_regex_holds_on_any_line_and_stillness_after_its_length() {
+    assert_eq!(
+        kinds(rule("matches", r"^v2\.\d$"), "v1.9 a,v2.0 v2.1 v2.10"),
+        [(1, Started), (3, Ended)]
+    );
+    assert_eq!(kinds(rule("unchanged", "for 2m"), "a a b b b b c"), [(4, Started), (6, Ended)]);
+    let watch = watch(rule("unchanged", "2m"));
+    let (mut state, mut baseline) = State::begin(&watch, &check("a", 0)).unwrap();
+    let same = Check { seen: Seen::Same, ..check("a", 2) };
+    assert_eq!(state.step(&watch, MINUTE, &mut baseline, &same)[0].headline, "is unchanged for 2m");
 }
 
 fn script(words: &'static [&str]) -> impl Strategy<Value = String> {

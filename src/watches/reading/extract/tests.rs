@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn extract(document: &str, select: Option<&str>, ignore: Option<&str>) -> Result<Reading> {

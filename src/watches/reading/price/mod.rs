@@ -7,6 +7,7 @@
 mod candidates;
 mod shown;
 mod stated;
+mod stock;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +16,11 @@ use std::collections::HashSet;
 pub use candidates::Candidate;
 use dom_query::{Document, NodeRef};
 
-pub use self::shown::apply_strikes;
 use self::shown::{Look, Shown};
+pub use self::{
+    shown::apply_strikes,
+    stock::{stock_in_json, stock_in_selection, stock_in_words},
+};
 use super::{Figure, Keeps};
 use crate::text::number::{self, Unit, Writer};
 

@@ -62,9 +62,14 @@ fn parse(text: &str) -> Option<f64> {
 }
 
 fn in_linked_data(page: &Document, heading: &str) -> Vec<f64> {
+    about_the_product(page, heading, offered)
+}
+
+/// What `read` finds in the JSON-LD of the page's own product.
+pub fn about_the_product<T>(page: &Document, heading: &str, read: fn(&Value) -> Vec<T>) -> Vec<T> {
     let blocks = linked_data::blocks(page);
     let mut products = Vec::new();
-    blocks.iter().for_each(|block| collect_products(block, &mut products));
+    blocks.iter().for_each(|block| collect_products(block, read, &mut products));
     let is_named = |product: &&&Value| {
         let name = product["name"].as_str().unwrap_or_default();
         super::likeness(name, heading) > 0.6
@@ -74,17 +79,21 @@ fn in_linked_data(page: &Document, heading: &str) -> Vec<f64> {
     let is_one =
         products.iter().all(|it| Some(&it["name"]) == products.first().map(|it| &it["name"]));
     let own = if named.is_empty() && is_one { products.iter().collect() } else { named };
-    own.into_iter().flat_map(|product| offered(product)).collect()
+    own.into_iter().flat_map(|product| read(product)).collect()
 }
 
-fn collect_products<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
+fn collect_products<'a, T>(
+    value: &'a Value,
+    read: fn(&Value) -> Vec<T>,
+    found: &mut Vec<&'a Value>,
+) {
     match value {
-        Value::Object(_) if !offered(value).is_empty() => found.push(value),
+        Value::Object(_) if !read(value).is_empty() => found.push(value),
         Value::Object(fields) => {
             let own = fields.iter().filter(|(key, _)| !OTHERS.contains(&key.as_str()));
-            own.for_each(|(_, field)| collect_products(field, found));
+            own.for_each(|(_, field)| collect_products(field, read, found));
         }
-        Value::Array(items) => items.iter().for_each(|item| collect_products(item, found)),
+        Value::Array(items) => items.iter().for_each(|item| collect_products(item, read, found)),
         _ => {}
     }
 }
@@ -106,24 +115,33 @@ fn offered(value: &Value) -> Vec<f64> {
     own.into_iter().chain(within.flat_map(|key| offered(&value[key]))).collect()
 }
 
-fn in_microdata(page: &Document, title: Option<&NodeRef>) -> Vec<f64> {
+/// Those of the elements that `selector` finds that are in the microdata of the page's own product.
+pub fn own_properties<'a>(
+    page: &'a Document,
+    title: Option<&NodeRef>,
+    selector: &str,
+) -> Vec<NodeRef<'a>> {
     let product_of = |node: &NodeRef| {
         node.ancestors_it(None)
             .find(|it| it.attr_or("itemtype", "").ends_with("Product"))
             .map(|it| it.id)
     };
-    let all = page.select("[itemprop~=price], [itemprop=lowPrice], [property='schema:price']");
+    let all = page.select(selector);
     let products: Vec<_> = all.nodes().iter().map(product_of).collect();
     let only = products.first().filter(|first| products.iter().all(|it| it == *first));
     let Some(own) = title.and_then(product_of).map(Some).or(only.copied()) else {
         return Vec::new();
     };
-    let prices = all.nodes().iter().filter(|node| product_of(node) == own);
+    all.nodes().iter().filter(|node| product_of(node) == own).copied().collect()
+}
+
+fn in_microdata(page: &Document, title: Option<&NodeRef>) -> Vec<f64> {
+    let selector = "[itemprop~=price], [itemprop=lowPrice], [property='schema:price']";
     let read = |node: &NodeRef| match node.attr("content") {
         Some(content) => parse(&content),
         None => Some(in_selection(&[*node], &|_| true)?.value),
     };
-    prices.filter_map(read).collect()
+    own_properties(page, title, selector).iter().filter_map(read).collect()
 }
 
 fn in_open_graph(page: &Document) -> Vec<f64> {
