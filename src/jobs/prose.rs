@@ -6,7 +6,7 @@ use crate::{
     store::{CheckResult, Run, RunState},
     text, time,
     time::{Millis, Zone},
-    watches::{FirstReport, Options, Standing, Watch},
+    watches::{FirstReport, Options, Rule, Standing, Watch},
 };
 
 const MOST_LISTED: usize = 100;
@@ -107,10 +107,13 @@ fn own_name(view: &JobView) -> Option<&str> {
 fn first_report(report: &FirstReport, watch: &Watch) -> String {
     match report {
         FirstReport::Address(address) if watch.rule.is_about_outages() => format!(
-            "Its secret address is {address}\nCall it after each run, and add /fail to report a failure."
+            "Its secret address is {address}\nCall it after each run. Add /fail or /EXIT_CODE to report a failure, and /start before a run."
         ),
+        FirstReport::Address(address) if watch.rule != Rule::Changes => {
+            format!("Its secret address is {address}\nPOST to it.")
+        }
         FirstReport::Address(address) => format!(
-            "Its secret address is {address}\nPOST to it. A body that repeats the last one is no news."
+            "Its secret address is {address}\nPOST to it. A body that repeats the last one is no news, unless you set when=called."
         ),
         FirstReport::Seen { shown, number, holds_already, hints } => {
             let mut text = format!("Seen now: {shown}");
@@ -166,6 +169,7 @@ fn purpose(watch: &Watch) -> String {
     let ignoring = ignoring.unwrap_or_default();
     match (watch.is_pushed(), watch.rule.is_about_outages()) {
         (true, true) => "tell when it goes down, by missing one or reporting a failure".to_owned(),
+        (true, false) if watch.rule == Rule::Called => format!("tell {part}its body{ignoring}"),
         (true, false) => format!("tell when {part}its body {rule}{ignoring}"),
         (false, _) => format!("check {part}{source}, and tell when it {rule}{ignoring}"),
     }

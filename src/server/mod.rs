@@ -6,6 +6,7 @@ mod charts;
 mod connections;
 mod dashboard;
 mod details;
+mod hook;
 mod layout;
 mod metrics;
 mod proof;
@@ -116,7 +117,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
             get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))),
         )
         .route("/healthz", get(metrics::health))
-        .route("/hook/{*secret}", any(api::hook))
+        .route("/hook/{*secret}", any(hook::hook))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, DEADLINE))
         .with_state(app.clone());

@@ -7,6 +7,7 @@ use super::{news::News, sources::CacheValidators, state::State};
 use crate::{
     domain::{Job, JobId, RunId},
     store::{Db, RecheckClass, Tx},
+    time::Millis,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +23,9 @@ pub struct Checkpoint {
     pub is_fixing: bool,
     /// The last check was slow, so the next queues with other slow ones.
     pub was_slow: bool,
+    /// When the run that a heartbeat is waiting for said that it had started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Millis>,
 }
 
 impl Checkpoint {

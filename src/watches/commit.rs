@@ -13,6 +13,7 @@ use super::{
         policy::{self, Verdict},
     },
     baseline::Baseline,
+    call,
     checkpoint::Checkpoint,
     conditions::{Check, Seen},
     history,
@@ -70,7 +71,7 @@ pub async fn commit(
     let mut judgement = None;
     if !watch.is_pushed() {
         let known = Known::load(&mut app.store.read_for_a_check().await?, checked, check).await?;
-        judgement = Some(known.judge(checked, watch, probed)?);
+        judgement = Some(known.judge(checked, watch, probed, trigger)?);
     }
     let _turn = COMMITTING.acquire().await?;
     let mut tx = match trigger {
@@ -95,7 +96,7 @@ pub async fn commit(
     } else {
         let judgement = match judgement {
             Some(judgement) => judgement,
-            None => Known::load(&mut tx, &job, check).await?.judge(&job, watch, probed)?,
+            None => Known::load(&mut tx, &job, check).await?.judge(&job, watch, probed, trigger)?,
         };
         act_on(&app.config(), &mut tx, job, watch, judgement).await?;
     }
@@ -109,7 +110,13 @@ impl Known {
         Ok(Self { checkpoint: Checkpoint::load(db, job.id).await?, baseline })
     }
 
-    fn judge<'a>(self, job: &Job, watch: &Watch, probed: &'a Probed) -> Result<Judgement<'a>> {
+    fn judge<'a>(
+        self,
+        job: &Job,
+        watch: &Watch,
+        probed: &'a Probed,
+        trigger: Trigger,
+    ) -> Result<Judgement<'a>> {
         let Self { mut checkpoint, baseline: stored } = self;
         checkpoint.validators = probed.validators.clone();
         checkpoint.was_slow = probed.is_slow;
@@ -117,7 +124,11 @@ impl Known {
         capacity::off_thread_if_large(size, || {
             let known = stored.map(|json| serde_json::from_str(&json)).transpose()?;
             let known: Baseline = known.unwrap_or_default();
-            let check = keeping_its_kind(&probed.check, &known);
+            let check = if watch.is_pushed() && !known.is_feed() {
+                Cow::Owned(call::in_context(&probed.check, trigger, watch, &mut checkpoint))
+            } else {
+                keeping_its_kind(&probed.check, &known)
+            };
             let mut baseline = known.clone();
             let news = checkpoint.state.step(watch, job.interval(check.at), &mut baseline, &check);
             let baseline = (baseline != known).then(|| baseline.to_json()).transpose()?;

@@ -21,6 +21,8 @@ pub struct Check {
     pub certified_until: Option<Millis>,
     /// The site asked not to be asked again before then.
     pub not_before: Option<Millis>,
+    /// The watch's `say`, filled in from what was read.
+    pub said: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -155,7 +157,7 @@ impl Check {
 
     /// For a check that made no request of its own.
     pub fn untimed(seen: Seen) -> Self {
-        Self { at: time::now(), took: 0, seen, certified_until: None, not_before: None }
+        Self { at: time::now(), took: 0, seen, certified_until: None, not_before: None, said: None }
     }
 
     pub fn failure(&self) -> Option<&str> {

@@ -130,7 +130,13 @@ pub async fn first_check(
             origin,
         }),
         holds_already,
-        hints: probed.hints,
+        hints: probed
+            .check
+            .said
+            .iter()
+            .map(|said| format!("\nIt would say: {said}"))
+            .collect::<String>()
+            + &probed.hints,
     };
     let mut checkpoint = Checkpoint {
         state,

@@ -65,6 +65,8 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
     let reads_nothing = !has_content || (is_pushed && !reads_content);
     let has_select = given.select.is_some() && set.select.is_some();
     let has_host = given.host.is_some() && set.host == Some(true);
+    let is_a_heartbeat = is_pushed && !reads_content;
+    let has_fields = set.say.as_ref().is_some_and(|say| say.has_fields());
     let not_on_the_web = "on anything but a web address";
     let cases = [
         (has_select && reads_nothing, "select", "where no content is read"),
@@ -91,6 +93,9 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
             "confirm",
             "with this rule",
         ),
+        (set.grace.is_some() && !is_a_heartbeat, "grace", "except on a push watch with when down"),
+        (has_fields && !(reads_content && is_markup), "say", "with fields, where no JSON is read"),
+        (has_fields && watch.rule.input() == Input::List, "say", "with fields, on a list"),
         (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
         (
             spec.every.is_some() && is_pushed && reads_content,

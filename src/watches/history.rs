@@ -47,10 +47,10 @@ pub async fn record_first(
     finish(tx, run, RunState::Quiet, &detail, watch, state).await
 }
 
-/// A call that was not looked at.
-pub async fn record_ignored(tx: &mut Tx, job: &Job, why: &str) -> Result<()> {
+/// A call that was no check.
+pub async fn note(tx: &mut Tx, job: &Job, outcome: RunState, detail: &str) -> Result<()> {
     let run = start(tx, job, time::now()).await?;
-    tx.finish_run(run, RunState::Skipped, &format!("a call was ignored: {why}")).await
+    tx.finish_run(run, outcome, detail).await
 }
 
 async fn start(tx: &mut Tx, job: &Job, mut slot: Millis) -> Result<RunId> {

@@ -34,14 +34,14 @@ mod state;
 mod timing;
 
 pub use alerts::{pass_on, release_alerts};
-pub use call::{Call, Received, receive};
+pub use call::{Call, Received, Signal, receive};
 pub use check::check;
 pub use checkpoint::read_afresh;
 pub use first::{FirstCheck, FirstReport, Reporting, first_check};
 pub use options::Options;
 pub use queue::late_checks;
 pub use reading::Extract;
-pub use rule::{Input, RuleName, Tone};
+pub use rule::{Input, Rule, RuleName, Tone};
 pub use sources::Cost;
 pub use spec::{Watch, WatchSpec};
 pub use standing::Standing;

@@ -28,10 +28,13 @@ pub struct News {
     /// All of a change that `detail` shortens, for the watch's `then`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<String>,
+    /// The watch's `say`, filled in from the check that brought it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said: Option<String>,
 }
 
 pub fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<String>) -> News {
-    News { kind, headline: headline.into(), detail: detail.into(), whole: None }
+    News { kind, headline: headline.into(), detail: detail.into(), whole: None, said: None }
 }
 
 pub fn changed(headline: &str, Changes { short, whole }: Changes) -> News {

@@ -3,6 +3,7 @@
 
 mod request;
 mod setting;
+mod template;
 
 use anyhow::{Result, anyhow};
 use schemars::JsonSchema;
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use self::request::Method;
 use self::{
     request::{Body, Headers, Statuses},
-    setting::{Setting, Timeout, Written},
+    setting::{Length, Setting, Timeout, Written},
+    template::Template,
 };
 use crate::text;
 
@@ -128,6 +130,10 @@ options! {
     /// Ignore quiet hours
     urgent: bool, Acting, Always, "true",
         |it| if *it { "speaks in quiet hours" } else { "waits out quiet hours" }.to_owned();
+    /// How late a heartbeat may be
+    grace: Length, Acting, OnRequest, "30m", |it| format!("allows a call to be {it} late");
+    /// The notice's own text; {$.path} is a field of a JSON body
+    say: Template, Acting, OnRequest, "\"Order {$.id} is paid\"", |it| format!("says \"{it}\"");
     /// Instruction for you on news; only if it needs judgement
     then: String, Acting, Always, "\"tell me only if it costs money\"",
         |_| "has the model judge its news".to_owned();

@@ -84,7 +84,7 @@ impl Probed {
             None => Seen::Same,
             Some(Found::Items(items)) => Seen::Content(reading::of_items(items, options)?),
             Some(Found::Document(document)) => {
-                let Extracted { reading, hints } =
+                let Extracted { reading, hints, said } =
                     match reading::read(document, options, wanted, hints, workload).await {
                         Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
                             return Ok(Seen::Fault(fault.to_string()));
@@ -92,6 +92,7 @@ impl Probed {
                         read => read?,
                     };
                 self.hints = hints;
+                self.check.said = said;
                 Seen::Content(reading)
             }
         };

@@ -144,7 +144,7 @@ impl State {
         let finding = self.observe(&watch.rule, check);
         if watch.is_pushed() && watch.rule.is_about_outages() && check.failure().is_none() {
             self.shown = "it called".to_owned();
-            self.value = None;
+            self.value = (check.took > 0).then_some(check.took as f64);
         }
         all.extend(self.count_failures(&watch.rule, check, finding.as_ref().err()));
         if let Ok(finding) = &finding
@@ -159,11 +159,11 @@ impl State {
         all.extend(match finding {
             Ok(Some(Finding::Holds(holds))) => self.condition(watch, holds, now),
             // Calls are events, each of which is news in full unless it only repeats the last.
-            Ok(Some(Finding::Text(Text { plain, .. }))) if watch.is_pushed() => {
+            Ok(Some(Finding::Text(Text { plain, summary, .. }))) if watch.is_pushed() => {
                 let seen = vec![diff::digest(plain)];
                 let is_new = std::mem::replace(&mut self.recent, seen.clone()) != seen
                     || watch.rule == Rule::Called;
-                let short = text::head_and_tail(plain, 3000);
+                let short = summary.clone().unwrap_or_else(|| text::head_and_tail(plain, 3000));
                 is_new.then(|| changed("was called", Changes { short, whole: plain.clone() }))
             }
             Ok(Some(Finding::Text(text))) => self.change(watch, every, baseline, text),
@@ -180,8 +180,9 @@ impl State {
             Err(_) => None,
         });
         all.extend(check.certified_until.and_then(|until| self.certificate(watch, until, now)));
-        if watch.options.then.is_none() {
-            all.iter_mut().for_each(|news| news.whole = None);
+        for news in &mut all {
+            news.whole = news.whole.take().filter(|_| watch.options.then.is_some());
+            news.said = check.said.clone();
         }
         all
     }

@@ -19,13 +19,13 @@ pub fn advance<Id>(job: &mut Job<Id>, watch: &Watch, now: Millis) {
     if !(watch.is_pushed() && is_live) {
         return job.advance(now);
     }
-    let overdue = overdue_at(job, now).filter(|_| watch.rule.is_about_outages());
+    let overdue = overdue_at(job, watch, now).filter(|_| watch.rule.is_about_outages());
     job.state = JobState::Active;
     job.next_at = overdue.into_iter().chain(job.until).min();
 }
 
 /// When a heartbeat that was last heard at `now` has been silent for too long.
-fn overdue_at<Id>(job: &Job<Id>, now: Millis) -> Option<Millis> {
+fn overdue_at<Id>(job: &Job<Id>, watch: &Watch, now: Millis) -> Option<Millis> {
     let every = job.interval(now);
     let expected = match job.schedule {
         Schedule::Every { length, .. } => now + length,
@@ -34,7 +34,15 @@ fn overdue_at<Id>(job: &Job<Id>, now: Millis) -> Option<Millis> {
             job.schedule.next_after(now + every / 10, job.zone)?
         }
     };
-    Some(expected + (every / 5).clamp(2 * SECOND, 2 * HOUR))
+    Some(expected + grace(job, watch, now))
+}
+
+/// How late a heartbeat may be, and how long a run may take that has said that it started.
+pub fn grace<Id>(job: &Job<Id>, watch: &Watch, now: Millis) -> Millis {
+    watch
+        .options
+        .grace
+        .map_or_else(|| (job.interval(now) / 5).clamp(2 * SECOND, 2 * HOUR), |it| it.0)
 }
 
 pub enum NextCheck {

@@ -31,7 +31,19 @@ pub struct Notice {
 
 impl Notice {
     pub fn text(&self, watch: &Watch) -> String {
-        self.with_detail(watch, &self.news.detail)
+        let usual = self.with_detail(watch, &self.news.detail);
+        let is_the_finding = matches!(self.news.kind, NewsKind::Changed | NewsKind::Started);
+        let Some(say) = watch.options.say.as_ref().filter(|_| is_the_finding) else { return usual };
+        let sign = self.sign();
+        match &self.news.said {
+            Some(said) => {
+                let link = watch.source.traits().link.unwrap_or_default();
+                format!("{sign} {said}\n{link}").trim_end().to_owned()
+            }
+            None if say.has_fields() => format!("{usual}\nThere was no JSON to fill `say` from."),
+            None if watch.is_pushed() && !watch.rule.is_about_outages() => format!("{sign} {say}"),
+            None => format!("{sign} {say}\n{}", usual.trim_start_matches(sign).trim_start()),
+        }
     }
 
     /// With none of the change left out.
@@ -46,16 +58,19 @@ impl Notice {
     }
 
     fn headline(&self) -> String {
+        format!("{} {} {}", self.sign(), self.name, self.news.headline)
+    }
+
+    fn sign(&self) -> &'static str {
         let is_bad = self.is_trouble || self.tone == Tone::Bad;
-        let sign = match self.news.kind {
+        match self.news.kind {
             NewsKind::Started if is_bad => "🔴",
             NewsKind::Started | NewsKind::Changed if self.tone == Tone::Good => "🟢",
             NewsKind::Ended | NewsKind::Settled if is_bad => "🟢",
             NewsKind::Mended | NewsKind::Online => "🟢",
             NewsKind::Changed | NewsKind::Started | NewsKind::Ended | NewsKind::Settled => "🔔",
             NewsKind::Broken | NewsKind::Unstable | NewsKind::Certificate => "⚠️",
-        };
-        format!("{sign} {} {}", self.name, self.news.headline)
+        }
     }
 }
 

@@ -8,10 +8,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Extracted, Figure, Hints, Keeps, Reading, Text, Wanted, expect, feed, list, pattern, price,
-    repeats,
+    Extracted, Figure, Hints, Keeps, Origin, Reading, Text, Wanted, expect, feed, list, pattern,
+    price, repeats,
     select::{Found, Miss, Query, Selector, in_json, values_in},
-    suggest, xml,
+    suggest, webhook, xml,
 };
 use crate::{
     errors::{bail, ensure},
@@ -27,6 +27,7 @@ pub struct Extract {
     pub(super) is_html: bool,
     pub(super) url: Option<Url>,
     pub(super) was_redirected: bool,
+    pub(super) origin: Origin,
     pub(super) wanted: Wanted,
     pub(super) hints: Hints,
 }
@@ -70,7 +71,29 @@ impl Extract {
             }
             _ => {}
         }
+        self.put_in_words(document, &mut extracted)?;
         Ok(extracted)
+    }
+
+    /// Adds what a notice would say of a JSON body.
+    fn put_in_words(&self, document: &str, extracted: &mut Extracted) -> Result<()> {
+        let Options { select, extract, say, .. } = &self.options;
+        let body = || serde_json::from_str::<Value>(document);
+        if let Some(template) = say.as_ref().filter(|say| say.has_fields()) {
+            extracted.said = body().ok().map(|body| template.fill(&body));
+            ensure!(
+                extracted.said.is_some() || self.hints == Hints::NotWanted,
+                "it is not JSON, so `say` cannot have fields; write plain words, as in say=\"Go!\""
+            );
+        }
+        if let (Origin::Call { event }, Reading::Text(text)) =
+            (&self.origin, &mut extracted.reading)
+            && select.is_none()
+            && extract.is_none()
+        {
+            text.summary = body().ok().and_then(|body| webhook::summary(&body, event.as_deref()));
+        }
+        Ok(())
     }
 
     /// What is wanted of the markup. `extract` works on its text.

@@ -19,6 +19,7 @@ mod price;
 mod repeats;
 mod select;
 mod suggest;
+mod webhook;
 mod xml;
 mod xpath;
 
@@ -44,11 +45,21 @@ pub struct Document {
     pub url: Option<Url>,
     /// That is another page than the one that was asked for.
     pub was_redirected: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Origin {
+    Fetch,
+    /// With the kind of event, if the caller is GitHub.
+    Call {
+        event: Option<String>,
+    },
 }
 
 impl Document {
     pub fn plain(text: String) -> Self {
-        Self { text, is_html: false, url: None, was_redirected: false }
+        Self { text, is_html: false, url: None, was_redirected: false, origin: Origin::Fetch }
     }
 }
 
@@ -75,6 +86,8 @@ pub struct Text {
     pub plain: String,
     /// The same lines, with the address after each link.
     pub linked: Option<String>,
+    /// A well-known webhook's body, as a few lines for people.
+    pub summary: Option<String>,
     /// A baseline that is not `State::is_current` holds another text for the same document.
     pub was_read_otherwise: bool,
 }
@@ -120,6 +133,8 @@ pub enum Hints {
 pub struct Extracted {
     pub reading: Reading,
     pub hints: String,
+    /// The watch's `say`, filled in from the document.
+    pub said: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -141,9 +156,9 @@ pub async fn read(
     hints: Hints,
     workload: Workload,
 ) -> Result<Extracted, ReadError> {
-    let Document { text, is_html, url, was_redirected } = document;
+    let Document { text, is_html, url, was_redirected, origin } = document;
     let options = Options { headers: None, body: None, ..options.clone() };
-    let job = Extract { options, is_html, url, was_redirected, wanted, hints };
+    let job = Extract { options, is_html, url, was_redirected, origin, wanted, hints };
     sandbox::isolated(&job, text.as_bytes(), workload).await?.map_err(ReadError::Miss)
 }
 
@@ -200,6 +215,7 @@ impl Text {
         Self {
             linked: linked.map(tidy).filter(|it| it.len() == lines.len()).map(|it| kept(&it)),
             was_read_otherwise: plain.chars().nth(FORMERLY_COMPARED).is_some(),
+            summary: None,
             plain,
         }
     }
@@ -207,6 +223,6 @@ impl Text {
 
 impl From<Reading> for Extracted {
     fn from(reading: Reading) -> Self {
-        Self { reading, hints: String::new() }
+        Self { reading, hints: String::new(), said: None }
     }
 }

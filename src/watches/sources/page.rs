@@ -179,5 +179,6 @@ fn document(asked: &Url, page: &web::Page, digest: u64) -> Document {
     };
     let path = |url: &Url| url.path().trim_end_matches('/').to_owned();
     let was_redirected = path(&page.url) != path(asked);
-    Document { text, is_html: page.is_html(), url: Some(page.url.clone()), was_redirected }
+    let url = Some(page.url.clone());
+    Document { is_html: page.is_html(), url, was_redirected, ..Document::plain(text) }
 }

@@ -23,7 +23,7 @@ fn check(word: &str, minute: usize) -> Check {
             Seen::Content(Reading::Text(Text { plain: text.replace(',', "\n"), ..Text::default() }))
         }
     };
-    Check { at: minute as Millis * MINUTE, took: 10, seen, certified_until: None, not_before: None }
+    Check { at: minute as Millis * MINUTE, took: 10, ..Check::untimed(seen) }
 }
 
 /// The news that is told of a check each minute, with the number of the check that brought it.

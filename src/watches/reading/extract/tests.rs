@@ -12,6 +12,7 @@ fn extract(document: &str, select: Option<&str>, ignore: Option<&str>) -> Result
         is_html,
         url: None,
         was_redirected: false,
+        origin: Origin::Fetch,
         wanted: Wanted::Words,
         hints: Hints::NotWanted,
     };
@@ -74,6 +75,7 @@ fn read(document: &str, keys: Value, wanted: Wanted) -> Result<Reading> {
         is_html: document.starts_with("<body"),
         url: "https://a.org/list/".parse().ok(),
         was_redirected: false,
+        origin: Origin::Fetch,
         wanted,
         hints: Hints::NotWanted,
     };
