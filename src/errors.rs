@@ -8,12 +8,12 @@ macro_rules! bail {
 }
 
 macro_rules! ensure {
-    ($condition:expr, $($message:tt)*) => {
+    ($condition:expr, $($message:tt)*) => {{
         let holds: bool = $condition;
         if !holds {
             $crate::errors::bail!($($message)*);
         }
-    };
+    }};
 }
 
 pub(crate) use bail;

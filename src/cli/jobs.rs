@@ -17,7 +17,7 @@ pub enum Action {
     List,
     /// Show a job's last runs, and why each did or did not notify
     Explain { id: String },
-    /// Stop a job from running until it is resumed
+    /// Stop a job until it is resumed. This and the next three also take a tag, or `all`
     Pause { id: String },
     /// Let a paused job run again
     Resume { id: String },

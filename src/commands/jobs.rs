@@ -6,7 +6,7 @@ use super::{Answer, Invocation, clauses};
 use crate::{
     domain::{JobId, JobVerb, Work},
     jobs,
-    jobs::{Actor, Change, JobError, prose},
+    jobs::{Actor, Change, JobError, JobView, Outcome, prose},
     store::NewWork,
     text, time,
     time::PhraseError,
@@ -41,7 +41,7 @@ async fn ask_the_model(call: &Invocation<'_>) -> Result<Answer> {
     Ok(Answer::new(tx, ""))
 }
 
-/// Splits `3 until Friday` or `3 for 2h` into the job and the end of its pause.
+/// Splits `3 until Friday` or `3 for 2h` into the job and the end of its pause or snooze.
 fn with_end(text: &str) -> Option<(&str, &str)> {
     let marks = [" until ", " till ", " for "].into_iter();
     marks.filter_map(|mark| text.split_once(mark)).min_by_key(|(which, _)| which.len())
@@ -61,17 +61,13 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
         // A job's own name may have one of those words in it.
         let change = match (jobs::prepare_verb(&mut db, actor, verb, rest).await, with_end(rest)) {
             (Err(JobError::NotFound(_)), Some((which, end))) => {
-                ensure!(
-                    verb == JobVerb::Pause,
-                    "only a pause has an end; write /jobs pause {rest}"
-                );
-                jobs::prepare_pause(&mut db, actor, which, end).await?
+                jobs::prepare_timed(&mut db, actor, verb, which, end).await?
             }
             (Err(JobError::NotFound(_)), None)
                 if let Some((id, stray)) = rest.split_once(' ')
                     && id.parse::<i64>().is_ok() =>
             {
-                let end = if verb == JobVerb::Pause {
+                let end = if matches!(verb, JobVerb::Pause | JobVerb::Snooze) {
                     ", with `for 2h` or `until monday` to end it"
                 } else {
                     ""
@@ -141,5 +137,17 @@ async fn set(call: &Invocation<'_>, text: &str) -> Result<Answer> {
 pub async fn apply(call: &Invocation<'_>, change: Change) -> Result<Answer> {
     let mut tx = call.app.store.write().await?;
     let outcome = change.apply(&mut tx).await?;
-    Ok(Answer::new(tx, prose::outcome(&outcome, prose::Reader::Person)))
+    let mut answer = Answer::new(tx, prose::outcome(&outcome, prose::Reader::Person));
+    if let Outcome::Did(JobVerb::Snooze, JobView { job, .. }) = &outcome {
+        let lengths = if job.is_watch() {
+            ["4 hours", "1 day", "1 week"]
+        } else {
+            ["1 hour", "3 hours", "1 day"]
+        };
+        for length in lengths {
+            answer.body =
+                answer.body.with_button(length, format!("/jobs snooze {} for {length}", job.id));
+        }
+    }
+    Ok(answer)
 }

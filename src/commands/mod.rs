@@ -92,12 +92,12 @@ struct Invocation<'a> {
 /// An answer, with the open transaction that holds whatever the command changed.
 struct Answer {
     tx: Tx,
-    text: String,
+    body: MessageBody,
 }
 
 impl Answer {
     fn new(tx: Tx, text: impl Into<String>) -> Self {
-        Self { tx, text: text.into() }
+        Self { tx, body: MessageBody::plain(text) }
     }
 }
 
@@ -146,12 +146,12 @@ async fn carry_out(app: &App, id: TurnId) -> Result<()> {
             (FinalState::Failed, Answer::new(app.store.write().await?, text))
         }
     };
-    let Answer { mut tx, text } = answer;
+    let Answer { mut tx, body } = answer;
     if !tx.finish(&row, state).await? {
         return Ok(());
     }
-    if !text.is_empty() {
-        tx.enqueue_message(Outgoing::reply(row.chat, id, MessageBody::plain(text))).await?;
+    if !body.text.is_empty() {
+        tx.enqueue_message(Outgoing::reply(row.chat, id, body)).await?;
     }
     tx.commit().await
 }
@@ -180,7 +180,7 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
         "/{name} takes nothing after it, so `{stray}` has no effect; write /{name} alone"
     );
     let mut answer = run(&call, name).await?;
-    answer.text += &format!("\n\nI ignored `{stray}`, since /{name} takes nothing after it.");
+    answer.body.text += &format!("\n\nI ignored `{stray}`, since /{name} takes nothing after it.");
     Ok(answer)
 }
 

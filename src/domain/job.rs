@@ -28,6 +28,10 @@ pub struct Job<Id = JobId> {
     pub next_at: Option<Millis>,
     /// When its pause ends by itself.
     pub resume_at: Option<Millis>,
+    /// A watch's notices wait until then.
+    pub snoozed_until: Option<Millis>,
+    /// A watch's condition that began before then is not repeated.
+    pub acknowledged_at: Option<Millis>,
     /// Failed runs in a row.
     pub failures: i64,
 }
@@ -63,6 +67,8 @@ pub enum JobVerb {
     Resume,
     Run,
     Snooze,
+    #[strum(to_string = "ack", serialize = "acknowledge")]
+    Acknowledge,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
@@ -93,6 +99,8 @@ impl<Id> Job<Id> {
             state,
             next_at,
             resume_at,
+            snoozed_until,
+            acknowledged_at,
             failures,
         } = self;
         Job {
@@ -108,6 +116,8 @@ impl<Id> Job<Id> {
             state,
             next_at,
             resume_at,
+            snoozed_until,
+            acknowledged_at,
             failures,
         }
     }
@@ -120,6 +130,11 @@ impl<Id> Job<Id> {
 
     pub fn is_watch(&self) -> bool {
         matches!(self.action, Action::Watch(_))
+    }
+
+    /// When its snooze ends, if it is in one.
+    pub fn snooze_after(&self, now: Millis) -> Option<Millis> {
+        self.snoozed_until.filter(|end| *end > now)
     }
 
     pub fn pause(&mut self) {

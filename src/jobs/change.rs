@@ -7,15 +7,14 @@ use super::{
     draft::{Caveat, Draft},
     error::JobResult,
     lookup,
-    verbs::{act, advance},
+    selection::{Selection, select},
+    verbs::{Deed, act, advance},
 };
 use crate::{
     domain::{Action, Job, JobId, JobState, JobVerb, Role},
     errors::ensure,
     store::{Db, Tx},
-    time,
-    time::Millis,
-    watches,
+    time, watches,
     watches::{FirstReport, Watch},
 };
 
@@ -28,8 +27,9 @@ pub struct Change(Step);
 #[derive(Clone, Debug)]
 enum Step {
     Save(Box<Draft>),
-    Do(JobVerb, JobId),
-    PauseUntil(JobId, Millis),
+    Do(Deed, JobId),
+    /// With whether they are a whole group, and not each named.
+    DoEach(Deed, Vec<JobId>, bool),
 }
 
 pub enum Outcome {
@@ -46,6 +46,8 @@ pub enum Outcome {
     But(Box<Outcome>, Caveat),
     /// With the number of its runs that the model had yet to finish.
     Removed(JobView, usize),
+    /// The jobs that it was done to, and those that were left as they were, with the reason.
+    DidEach(JobVerb, Vec<JobView>, Vec<(JobId, String)>),
 }
 
 impl From<Draft> for Change {
@@ -54,56 +56,114 @@ impl From<Draft> for Change {
     }
 }
 
+/// `what` is an id, a name, several ids, a tag or `all`.
 pub async fn prepare_verb(
     db: &mut Db,
     actor: Actor<'_>,
     verb: JobVerb,
-    which: &str,
+    what: &str,
 ) -> JobResult<Change> {
-    Ok(Change(Step::Do(verb, lookup::find_to_change(db, actor, which).await?.id)))
+    prepare(select(db, actor, what).await?, actor, |_| Ok(Deed { verb, end: None }))
 }
 
-/// A pause that ends by itself. `until` is a time or a length.
-pub async fn prepare_pause(
+/// A pause or a snooze with an end, which is a time or a length.
+pub async fn prepare_timed(
     db: &mut Db,
     actor: Actor<'_>,
-    which: &str,
-    until: &str,
+    verb: JobVerb,
+    what: &str,
+    end: &str,
 ) -> JobResult<Change> {
-    let job = lookup::find_to_change(db, actor, which).await?;
-    let end = time::parse_moment(until, time::now(), job.zone)?;
-    Ok(Change(Step::PauseUntil(job.id, end)))
+    ensure!(
+        matches!(verb, JobVerb::Pause | JobVerb::Snooze),
+        "only a pause or a snooze has an end; write /jobs {verb} {what}"
+    );
+    let deed =
+        |job: &Job| Ok(Deed { verb, end: Some(time::parse_moment(end, time::now(), job.zone)?) });
+    prepare(select(db, actor, what).await?, actor, deed)
+}
+
+/// `deed` is given the first of the jobs.
+fn prepare(
+    selection: Selection,
+    actor: Actor<'_>,
+    deed: impl Fn(&Job) -> Result<Deed>,
+) -> JobResult<Change> {
+    let is_one = matches!(selection, Selection::One(_));
+    let is_a_group = matches!(selection, Selection::Group(_));
+    let mut jobs = selection.into_jobs();
+    jobs.retain(|job| !is_a_group || actor.may_change(job));
+    jobs.iter().try_for_each(|job| lookup::check_may_change(actor, job))?;
+    let none = || JobError::Forbidden("none of those jobs is yours to change".to_owned());
+    let first = jobs.first().ok_or_else(none)?;
+    let deed = deed(first)?;
+    let ids = jobs.iter().map(|job| job.id).collect();
+    Ok(Change(if is_one { Step::Do(deed, first.id) } else { Step::DoEach(deed, ids, is_a_group) }))
 }
 
 impl Change {
     pub async fn apply(self, tx: &mut Tx) -> JobResult<Outcome> {
-        let (verb, id, resume_at) = match self.0 {
+        match self.0 {
             Step::Save(draft) => {
-                let caveat = draft.caveat;
-                let saved = save(tx, *draft).await?;
-                return Ok(match caveat {
-                    Some(caveat) => Outcome::But(Box::new(saved), caveat),
-                    None => saved,
-                });
+                let caveat = draft.caveat.clone();
+                Ok(save(tx, *draft).await?.with(caveat))
             }
-            Step::Do(verb, id) => (verb, id, None),
-            Step::PauseUntil(id, end) => (JobVerb::Pause, id, Some(end)),
-        };
-        let old = reread(tx, id).await?;
-        let mut job = old.clone();
-        if verb == JobVerb::Pause {
-            job.resume_at = resume_at;
+            Step::Do(deed, id) => do_to_one(tx, deed, id).await,
+            Step::DoEach(deed, ids, is_a_group) => do_to_each(tx, deed, &ids, is_a_group).await,
         }
-        let unfinished = tx.turns_of_job(id).await?.len();
-        act(tx, verb, &mut job).await?;
-        let is_unchanged = job == old && matches!(verb, JobVerb::Pause | JobVerb::Resume);
-        let view = JobView::of(tx, job).await?;
-        Ok(match verb {
-            _ if is_unchanged => Outcome::Unchanged(view),
-            JobVerb::Remove if unfinished > 0 => Outcome::Removed(view, unfinished),
-            _ => Outcome::Did(verb, view),
-        })
     }
+}
+
+impl Outcome {
+    fn with(self, caveat: Option<Caveat>) -> Self {
+        match caveat {
+            Some(caveat) => Self::But(Box::new(self), caveat),
+            None => self,
+        }
+    }
+}
+
+async fn do_to_one(tx: &mut Tx, deed: Deed, id: JobId) -> JobResult<Outcome> {
+    let old = reread(tx, id).await?;
+    let mut job = old.clone();
+    let unfinished = tx.turns_of_job(id).await?.len();
+    let orphans: Vec<JobId> = tx.dependents(id).await?.into_iter().map(|(id, _)| id).collect();
+    act(tx, deed, &mut job).await?;
+    let is_unchanged = job == old;
+    let view = JobView::of(tx, job).await?;
+    let orphans = (!orphans.is_empty()).then_some(Caveat::Orphans(orphans));
+    Ok(match deed.verb {
+        JobVerb::Pause | JobVerb::Resume if is_unchanged => Outcome::Unchanged(view),
+        JobVerb::Remove if unfinished > 0 => Outcome::Removed(view, unfinished).with(orphans),
+        JobVerb::Remove => Outcome::Did(deed.verb, view).with(orphans),
+        verb => Outcome::Did(verb, view),
+    })
+}
+
+async fn do_to_each(
+    tx: &mut Tx,
+    deed: Deed,
+    ids: &[JobId],
+    is_a_group: bool,
+) -> JobResult<Outcome> {
+    let mut done = Vec::new();
+    let mut left = Vec::new();
+    for id in ids {
+        let Some(mut job) = tx.job(*id).await? else { continue };
+        // The end of a group's maintenance must not wake what was paused for longer.
+        let sleeps_on =
+            job.state == JobState::Paused && job.resume_at.is_none_or(|at| Some(at) > deed.end);
+        if is_a_group && deed.verb == JobVerb::Pause && deed.end.is_some() && sleeps_on {
+            left.push((*id, "it is paused for longer".to_owned()));
+            continue;
+        }
+        match act(tx, deed, &mut job).await.map_err(JobError::from) {
+            Ok(()) => done.push(JobView::of(tx, job).await?),
+            Err(JobError::Invalid(why)) => left.push((*id, format!("{why:#}"))),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Outcome::DidEach(deed.verb, done, left))
 }
 
 async fn reread(tx: &mut Tx, id: JobId) -> JobResult<Job> {
@@ -129,6 +189,8 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         job.state = old.state;
         job.next_at = old.next_at;
         job.resume_at = old.resume_at;
+        job.snoozed_until = old.snoozed_until;
+        job.acknowledged_at = old.acknowledged_at;
         if (Job { failures: old.failures, ..job.clone().with_id(old.id) }) == *old {
             return Ok(Outcome::Unchanged(JobView::of(tx, old.clone()).await?));
         }
@@ -141,7 +203,7 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     if !keeps_its_timing || watch.as_ref().is_some_and(Watch::is_pushed) {
         advance(&mut job, asked_at)?;
     }
-    let job = match &old {
+    let mut job = match &old {
         Some(old) => {
             let job = job.with_id(old.id);
             tx.update_job(&job).await?;
@@ -149,6 +211,9 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         }
         None => tx.insert_job(job.with_id(())).await?,
     };
+    if let Some(watch) = &watch {
+        tx.set_parent(job.id, watch.options.depends_on).await?;
+    }
     match (&first_check, &watch) {
         (Some(first_check), Some(watch)) => {
             let earlier = old.as_ref().map(Watch::of).transpose()?.flatten();
@@ -156,6 +221,9 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         }
         (None, Some(_)) => watches::read_afresh(tx, job.id).await?,
         (_, None) => {}
+    }
+    if let Some(watch) = watch.as_ref().filter(|watch| watch.options.repeat.is_some()) {
+        watches::plan_repeat(tx, &mut job, watch).await?;
     }
     let report = first_check.map(|check| check.report);
     if old.is_some() {

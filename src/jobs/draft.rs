@@ -64,9 +64,11 @@ pub struct Draft {
     pub caveat: Option<Caveat>,
 }
 
-/// Why a job that is stored may not do all that was asked.
-#[derive(Clone, Copy, Debug)]
+/// What else the person who changed a job should know.
+#[derive(Clone, Debug)]
 pub enum Caveat {
+    /// These watches depended on the one that has been removed.
+    Orphans(Vec<JobId>),
     /// It is due more often than there are searches in a day, of which this is the number.
     TooManySearches(u32),
 }
@@ -132,6 +134,8 @@ pub async fn draft(
         state: JobState::Active,
         next_at: None,
         resume_at: None,
+        snoozed_until: None,
+        acknowledged_at: None,
         failures: 0,
     };
     let keeps_its_timing =

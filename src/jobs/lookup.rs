@@ -40,7 +40,7 @@ impl Actor<'_> {
         }
     }
 
-    fn may_change(self, job: &Job) -> bool {
+    pub(super) fn may_change(self, job: &Job) -> bool {
         match self {
             Self::InChat(origin) => origin.is_owner() || origin.person == job.person,
             Self::Operator => true,
@@ -67,9 +67,12 @@ pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> 
 
 pub async fn find_to_change(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> {
     let job = find(db, actor, which).await?;
+    check_may_change(actor, &job).map(|()| job)
+}
+
+pub fn check_may_change(actor: Actor<'_>, job: &Job) -> JobResult<()> {
     let why = format!("job {} is someone else's; only they or an owner can change it", job.id);
-    forbid_unless(actor.may_change(&job), why)?;
-    Ok(job)
+    forbid_unless(actor.may_change(job), why)
 }
 
 /// The job that an edit is for, or `None` if it names none and so adds one.

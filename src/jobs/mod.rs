@@ -11,11 +11,12 @@ mod lookup;
 pub mod prose;
 mod runs;
 mod schedule;
+mod selection;
 mod verbs;
 mod view;
 mod watch;
 
-pub use change::{Change, Outcome, prepare_pause, prepare_verb};
+pub use change::{Change, Outcome, prepare_timed, prepare_verb};
 pub use error::JobError;
 pub use lookup::{Actor, find};
 pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};

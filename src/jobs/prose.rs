@@ -2,7 +2,7 @@
 
 use super::{Actor, Explanation, JobView, Outcome, draft::Caveat, view::JobKind};
 use crate::{
-    domain::{Job, JobState, JobVerb},
+    domain::{Job, JobId, JobState, JobVerb},
     store::{CheckResult, Run, RunState},
     text, time,
     time::{Millis, Zone},
@@ -31,6 +31,12 @@ pub fn outcome(outcome: &Outcome, reader: Reader) -> String {
                 self::outcome(saved, reader)
             );
         }
+        Outcome::But(removed, Caveat::Orphans(ids)) => {
+            let ids: Vec<String> = ids.iter().map(|id| format!("#{id}")).collect();
+            let removed = self::outcome(removed, reader);
+            return format!("{removed} These depended on it, and go on alone: {}", ids.join(", "));
+        }
+        Outcome::DidEach(verb, done, left) => return done_to_each(*verb, done, left),
         Outcome::Did(verb, view) => return done(*verb, view),
         Outcome::Removed(JobView { job, .. }, runs) => {
             let runs = text::counted(*runs, "unfinished run");
@@ -59,11 +65,46 @@ fn done(verb: JobVerb, view: &JobView) -> String {
             Some(again) => {
                 format!("Snoozed: I will remind you again at {}.", time::show(again, zone))
             }
-            None => {
-                format!("Snoozed job {id} for an hour. What changes meanwhile is told afterwards.")
-            }
+            None => format!(
+                "Snoozed job {id}{}. What changes meanwhile is told afterwards.",
+                snooze_end(&view.job)
+            ),
         },
+        JobVerb::Acknowledge => {
+            format!("Acknowledged job {id} ({}). I will write again when it ends.", view.job.name)
+        }
     }
+}
+
+fn done_to_each(verb: JobVerb, done: &[JobView], left: &[(JobId, String)]) -> String {
+    let first = done.first().map(|view| &view.job);
+    let (did, end) = match verb {
+        JobVerb::Remove => ("Removed", None),
+        JobVerb::Pause => ("Paused", first.map(pause_end)),
+        JobVerb::Resume => ("Resumed", None),
+        JobVerb::Run => ("Started", None),
+        JobVerb::Snooze => ("Snoozed", first.map(snooze_end)),
+        JobVerb::Acknowledge => ("Acknowledged", None),
+    };
+    let head = format!("{did} {}{}.", text::counted(done.len(), "job"), end.unwrap_or_default());
+    let names = done.iter().map(|view| format!("#{} {}", view.job.id, view.job.name));
+    let reasons = left.iter().map(|(id, why)| format!("Left #{id} as it was: {why}"));
+    [vec![head], few(names.collect()), few(reasons.collect())].concat().join("\n")
+}
+
+/// The first lines, and the number of the rest.
+fn few(mut lines: Vec<String>) -> Vec<String> {
+    if let Some(more @ 1..) = lines.len().checked_sub(MOST_ALARMS) {
+        lines.truncate(MOST_ALARMS);
+        lines.push(format!("… and {more} more; /jobs lists them"));
+    }
+    lines
+}
+
+fn snooze_end(job: &Job) -> String {
+    job.snoozed_until
+        .map(|at| format!(" until {}", time::in_words(at, job.zone)))
+        .unwrap_or_default()
 }
 
 fn pause_end(job: &Job) -> String {
@@ -187,6 +228,9 @@ pub fn standing(view: &JobView) -> Option<String> {
             Some(format!("{} {}", watch.rule, since(at)))
         }
         (Standing::Failing { since: at }, _) => Some(format!("failing {}", since(at))),
+        (Standing::Behind { since: at }, _) => {
+            Some(format!("cut off by what it depends on {}", since(at)))
+        }
         (Standing::Unstable, _) => Some("unstable".to_owned()),
         (Standing::Calm | Standing::Holding { .. }, _) => match failures {
             0 => None,
@@ -199,6 +243,9 @@ pub fn standing(view: &JobView) -> Option<String> {
 fn line(view: &JobView) -> String {
     let job = &view.job;
     let state = match (job.state, job.next_at) {
+        (JobState::Active, _) if job.is_watch() && job.snooze_after(time::now()).is_some() => {
+            format!("snoozed{}", snooze_end(job))
+        }
         (JobState::Active, _) if view.is_pushed() => "waiting to be called".to_owned(),
         (JobState::Active, Some(next)) => {
             format!("next {} {}", time::show(next, job.zone), job.zone)
@@ -216,12 +263,7 @@ pub fn alarms(views: &[JobView]) -> Vec<String> {
     let active = views.iter().filter(|view| view.job.state == JobState::Active);
     let line =
         |view: &JobView| Some(format!("#{} {}: {}", view.job.id, view.job.name, standing(view)?));
-    let mut lines: Vec<String> = active.filter_map(line).collect();
-    if let Some(more @ 1..) = lines.len().checked_sub(MOST_ALARMS) {
-        lines.truncate(MOST_ALARMS);
-        lines.push(format!("… and {more} more; /jobs lists them"));
-    }
-    lines
+    few(active.filter_map(line).collect())
 }
 
 pub fn list(views: &[JobView], actor: Actor<'_>) -> String {

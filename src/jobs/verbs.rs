@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::lookup::check_readable;
+use super::{JobView, lookup::check_readable};
 use crate::{
     domain::{Action, Job, JobId, JobState, JobVerb},
     errors::ensure,
@@ -10,11 +10,18 @@ use crate::{
     time,
     time::{HOUR, MINUTE, Millis, Schedule},
     watches,
-    watches::Watch,
+    watches::{Standing, Watch},
 };
 
 const REMINDER_SNOOZE: Millis = 10 * MINUTE;
 const WATCH_SNOOZE: Millis = HOUR;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Deed {
+    pub verb: JobVerb,
+    /// When a pause or a snooze is over.
+    pub end: Option<Millis>,
+}
 
 /// Resumes a job whose pause was to last until `now` at most.
 pub async fn end_pause(tx: &mut Tx, id: JobId, now: Millis) -> Result<()> {
@@ -50,7 +57,7 @@ pub fn advance<Id>(job: &mut Job<Id>, now: Millis) -> Result<()> {
     Ok(())
 }
 
-pub async fn act(tx: &mut Tx, verb: JobVerb, job: &mut Job) -> Result<()> {
+pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result<()> {
     let id = job.id;
     let now = time::now();
     ensure!(
@@ -71,30 +78,62 @@ pub async fn act(tx: &mut Tx, verb: JobVerb, job: &mut Job) -> Result<()> {
             }
             return tx.remove_job(id).await;
         }
-        JobVerb::Pause => job.pause(),
-        JobVerb::Resume => resume(job, now)?,
+        JobVerb::Pause => {
+            job.pause();
+            job.resume_at = end;
+        }
+        JobVerb::Resume => {
+            if job.snooze_after(now).is_some() {
+                snooze_watch(tx, job, None).await?;
+            }
+            resume(job, now)?;
+        }
         JobVerb::Snooze if job.is_watch() => {
-            ensure!(
-                !is_pushed(job)?,
-                "job {id} speaks whenever it is called; write /jobs pause {id} for 1h"
-            );
             ensure!(job.state == JobState::Active, "job {id} is silent already");
-            job.next_at = job.next_at.max(Some(now + WATCH_SNOOZE));
+            snooze_watch(tx, job, Some(end.unwrap_or(now + WATCH_SNOOZE))).await?;
         }
         JobVerb::Snooze => {
+            // A length that is chosen replaces the snooze before it.
+            if end.is_some() && job.snooze_after(now).is_some_and(|at| job.next_at == Some(at)) {
+                job.advance(now);
+            }
             // One more run of the job itself, so that pressing twice does not remind twice.
-            run_by(job, now + REMINDER_SNOOZE);
+            let again = end.unwrap_or(now + REMINDER_SNOOZE);
+            run_by(job, again);
+            job.snoozed_until = job.next_at;
             if job.state == JobState::Done {
                 job.state = JobState::Active;
             }
         }
+        JobVerb::Acknowledge => {
+            let standing = JobView::of(tx, job.clone()).await?.standing;
+            let is_holding = matches!(standing, Standing::Holding { .. });
+            ensure!(is_holding, "job {id} has nothing to acknowledge just now");
+            job.acknowledged_at = Some(now);
+        }
         JobVerb::Run => {
             ensure!(!is_pushed(job)?, "job {id} runs when its address is called");
             ensure!(job.is_watch() || !tx.is_running(id).await?, "job {id} is running already");
+            if job.is_watch() && job.snooze_after(now).is_some() {
+                snooze_watch(tx, job, None).await?;
+            }
             run_by(job, now);
         }
     }
     tx.update_job(job).await
+}
+
+/// Until `end`, a watch that fetches is not checked, and the notices of a push watch wait.
+async fn snooze_watch(tx: &mut Tx, job: &mut Job, end: Option<Millis>) -> Result<()> {
+    let now = time::now();
+    if let Some(earlier) = std::mem::replace(&mut job.snoozed_until, end) {
+        tx.move_alerts(job.id, earlier, end.unwrap_or(now)).await?;
+    }
+    if job.state == JobState::Active && !is_pushed(job)? {
+        let usual = job.runs_after(now).next();
+        job.next_at = usual.max(end).or(job.next_at);
+    }
+    Ok(())
 }
 
 fn is_pushed(job: &Job) -> Result<bool> {

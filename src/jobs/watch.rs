@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    Change,
+    Actor, Change, JobError,
     draft::{Caveat, Common, Timing, draft},
     error::{JobResult, forbid_unless},
     lookup,
@@ -12,10 +12,12 @@ use crate::{
     access,
     access::{Permission, Requester},
     app::App,
+    domain::Job,
+    errors::{bail, ensure},
     time,
     time::{DAY, Schedule, When},
     watches,
-    watches::{Cost, FirstReport, Reporting, Watch, WatchSpec},
+    watches::{Cost, FirstReport, Reporting, Watch, WatchSpec, Written},
 };
 
 /// Adds a watch, or edits the one that `which` names. If that changes what it reads, this makes its
@@ -28,7 +30,14 @@ pub async fn prepare_watch(
 ) -> JobResult<Change> {
     let old = lookup::find_to_edit(&app.store, by.origin, which).await?;
     let old_watch = old.as_ref().map(Watch::of).transpose()?.flatten();
+    let spec = &with_its_parent_found(app, by, old.as_ref(), spec).await?;
     let mut watch = spec.resolve(old_watch.as_ref())?;
+    let least = app.config().schedule.min_interval.0;
+    ensure!(
+        watch.options.repeat.is_none_or(|repeat| repeat.0 >= least),
+        "`repeat` is more often than schedule.min_interval allows; write repeat={} or longer",
+        time::show_duration(least)
+    );
     let is_maker = old.as_ref().is_none_or(|old| old.person == by.origin.person);
     forbid_unless(
         !watch.needs_an_owner() || (by.origin.is_owner() && is_maker),
@@ -83,6 +92,43 @@ pub async fn prepare_watch(
         draft.first_check = Some(check);
     }
     Ok(draft.into())
+}
+
+/// The spec, with the id of the watch that its `depends_on` names.
+async fn with_its_parent_found(
+    app: &App,
+    by: Requester<'_>,
+    child: Option<&Job>,
+    spec: &WatchSpec,
+) -> JobResult<WatchSpec> {
+    let mut spec = spec.clone();
+    let Some(which) = spec.options.depends_on.as_ref().and_then(Written::text) else {
+        return Ok(spec);
+    };
+    let mut db = app.store.read().await?;
+    let parent = match lookup::find(&mut db, Actor::InChat(by.origin), which).await {
+        Err(JobError::NotFound(_)) => {
+            bail!(
+                "depends_on: there is no job `{which}` here; give an id from /jobs, as in depends_on=3"
+            )
+        }
+        parent => parent?,
+    };
+    ensure!(
+        Watch::of(&parent)?.is_some_and(|watch| watch.rule.is_about_outages()),
+        "depends_on: job {} does not tell when something goes down; name a watch with when down",
+        parent.id
+    );
+    if let Some(child) = child {
+        let behind = db.dependents(child.id).await?;
+        ensure!(
+            parent.id != child.id && behind.iter().all(|(id, _)| *id != parent.id),
+            "depends_on: job {} would then depend on itself; name what it is behind, such as a router",
+            child.id
+        );
+    }
+    spec.options.depends_on = Some(Written::new(parent.id.to_string()));
+    Ok(spec)
 }
 
 async fn check_commands(

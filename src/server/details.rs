@@ -32,6 +32,7 @@ pub fn job_card(app: &App, view: &JobView, runs: &[Run]) -> Markup {
         _ if is_paused => "",
         Standing::Holding { tone: Tone::Bad, .. }
         | Standing::Failing { .. }
+        | Standing::Behind { .. }
         | Standing::Unstable => "bad",
         Standing::Calm if job.failures > 0 => "bad",
         Standing::Holding { tone: Tone::Neutral, .. } => "used",

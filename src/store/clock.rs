@@ -43,6 +43,7 @@ impl Tx {
         let now = time::now();
         for sql in [
             "UPDATE alerts SET due_at = due_at + $1 WHERE due_at > $2",
+            "UPDATE jobs SET snoozed_until = snoozed_until + $1 WHERE snoozed_until > $2",
             "UPDATE outbox SET not_before = not_before + $1
              WHERE state = 'queued' AND not_before > $2",
         ] {

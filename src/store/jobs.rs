@@ -64,7 +64,7 @@ macro_rules! jobs {
     ($rest:literal) => {
         concat!(
             "SELECT id, chat_id, to_chat_id, person, name, action, schedule, zone, until_at, state,
-               next_at, resume_at, failures FROM jobs ",
+               next_at, resume_at, snoozed_until, acknowledged_at, failures FROM jobs ",
             $rest
         )
     };
@@ -96,6 +96,8 @@ fn job_in(row: AnyRow) -> Result<Job> {
         state: row.try_get("state").unwrap_or(JobState::Paused),
         next_at: row.try_get("next_at").unwrap_or(None),
         resume_at: None,
+        snoozed_until: None,
+        acknowledged_at: None,
         failures: 0,
     })
 }
@@ -198,8 +200,10 @@ impl Tx {
 
     pub async fn insert_job(&mut self, job: Job<()>) -> Result<Job> {
         let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule, zone,
-            until_at, state, next_at, failures, standing, resume_at, created_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING id";
+            until_at, state, next_at, failures, standing, resume_at, snoozed_until, acknowledged_at,
+            created_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+            RETURNING id";
         let row =
             self.with_columns_of(&job, insert).bind(time::now()).fetch_one(self.sql()).await?;
         Ok(job.with_id(row.try_get("id")?))
@@ -209,12 +213,13 @@ impl Tx {
     pub async fn update_job(&mut self, job: &Job) -> Result<()> {
         let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
             action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
-            failures = $11, standing = $12, resume_at = $13 WHERE id = $14";
+            failures = $11, standing = $12, resume_at = $13, snoozed_until = $14,
+            acknowledged_at = $15 WHERE id = $16";
         self.with_columns_of(job, update).bind(job.id).execute(self.sql()).await?;
         Ok(())
     }
 
-    /// Binds `$1` to `$13`, and has the commit wake the scheduler.
+    /// Binds `$1` to `$15`, and has the commit wake the scheduler.
     fn with_columns_of<Id>(
         &mut self,
         job: &Job<Id>,
@@ -235,6 +240,8 @@ impl Tx {
             .bind(job.failures)
             .bind(job.is_watch().then_some(RecheckClass::Fixed))
             .bind(job.resume_at)
+            .bind(job.snoozed_until)
+            .bind(job.acknowledged_at)
     }
 
     /// Sets the secret by which a push watch is found.

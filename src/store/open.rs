@@ -33,11 +33,13 @@ const SQLITE: Migrations = &[
     ("operations", include_str!("../../migrations/sqlite/0007_operations.sql")),
     ("pauses", include_str!("../../migrations/sqlite/0008_pauses.sql")),
     ("pressure", include_str!("../../migrations/sqlite/0009_pressure.sql")),
+    ("alerts", include_str!("../../migrations/sqlite/0010_alerts.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
     ("pauses", include_str!("../../migrations/postgres/0002_pauses.sql")),
     ("pressure", include_str!("../../migrations/postgres/0003_pressure.sql")),
+    ("alerts", include_str!("../../migrations/postgres/0004_alerts.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

@@ -61,6 +61,18 @@ impl Db {
         Ok(query.bind(chat).fetch_optional(self.sql()).await?.is_some())
     }
 
+    /// The ids and names of the live watches that depend on `parent`, directly or not.
+    pub async fn dependents(&mut self, parent: JobId) -> Result<Vec<(JobId, String)>> {
+        let query = sqlx::query_as(
+            "WITH RECURSIVE behind (id, name) AS (
+               SELECT id, name FROM jobs WHERE parent_id = $1 AND state != 'done'
+               UNION SELECT jobs.id, jobs.name FROM jobs JOIN behind ON jobs.parent_id = behind.id
+               WHERE state != 'done')
+             SELECT id, name FROM behind ORDER BY id",
+        );
+        Ok(query.bind(parent).fetch_all(self.sql()).await?)
+    }
+
     pub async fn chats_with_alerts(&mut self, now: Millis) -> Result<Vec<ChatId>> {
         let query = sqlx::query_scalar("SELECT DISTINCT chat_id FROM alerts WHERE due_at <= $1");
         Ok(query.bind(now).fetch_all(self.sql()).await?)
@@ -170,6 +182,30 @@ impl Tx {
         Ok(())
     }
 
+    pub async fn set_parent(&mut self, job: JobId, parent: Option<JobId>) -> Result<()> {
+        let query = sqlx::query("UPDATE jobs SET parent_id = $2 WHERE id = $1");
+        query.bind(job).bind(parent).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// Makes an active watch due, whatever its schedule.
+    pub async fn check_now(&mut self, job: JobId) -> Result<()> {
+        self.notify(Topic::Watches);
+        let call = "UPDATE jobs SET next_at = $2 WHERE id = $1 AND next_at > $2";
+        sqlx::query(call).bind(job).bind(time::now()).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// The alerts of a job that were waiting `until` one time now wait until another.
+    pub async fn move_alerts(&mut self, job: JobId, until: Millis, to: Millis) -> Result<()> {
+        let query = sqlx::query(
+            "UPDATE alerts SET due_at = $3
+             WHERE due_at = $2 AND run_id IN (SELECT id FROM runs WHERE job_id = $1)",
+        );
+        query.bind(job).bind(until).bind(to).execute(self.sql()).await?;
+        Ok(())
+    }
+
     pub async fn hold_alert(
         &mut self,
         run: RunId,
@@ -202,7 +238,10 @@ impl Tx {
         self.notify(Topic::Watches);
         let set = sqlx::query("UPDATE chats SET quiet = $2 WHERE id = $1");
         set.bind(chat).bind(hours).execute(self.sql()).await?;
-        let query = sqlx::query("UPDATE alerts SET due_at = $2 WHERE chat_id = $1 AND due_at > $3");
+        let query = sqlx::query(
+            "UPDATE alerts SET due_at = $2 WHERE chat_id = $1 AND due_at > $3
+               AND due_at NOT IN (SELECT snoozed_until FROM jobs WHERE snoozed_until > $3)",
+        );
         query.bind(chat).bind(until).bind(time::now()).execute(self.sql()).await?;
         Ok(())
     }

@@ -79,7 +79,7 @@ impl JobAction {
             Self::Run => JobVerb::Run,
         };
         let change = match until.filter(|_| verb == JobVerb::Pause) {
-            Some(until) => jobs::prepare_pause(&mut db, actor, needed_id()?, until).await?,
+            Some(until) => jobs::prepare_timed(&mut db, actor, verb, needed_id()?, until).await?,
             None => jobs::prepare_verb(&mut db, actor, verb, needed_id()?).await?,
         };
         Ok(Step::Done(Output::Change(StoreChange::Job(change))))

@@ -9,7 +9,7 @@ use super::{
     checkpoint::Checkpoint,
     commit::{Trigger, commit},
     conditions::Seen,
-    fix,
+    fix, parent,
     probe::{Probed, probe},
     queue,
     reading::Hints,
@@ -49,7 +49,16 @@ pub async fn check(app: &App, id: JobId) -> Result<()> {
         let Some(fresh) = Box::pin(Due::load(app, id)).await? else { return Ok(()) };
         due = fresh;
     }
-    turn.run(Box::pin(due.run(app, workload))).await
+    let Due { job, watch, checkpoint, origin } = &*due;
+    if checkpoint.pending_fix.is_some() {
+        let fix = fix::run_pending(app, origin, job, watch, checkpoint, workload);
+        return turn.run(Box::pin(fix)).await;
+    }
+    // A check that has to ask its parent gives up its place first.
+    match turn.run(Box::pin(due.run(app, workload))).await? {
+        Some((parent, failed)) => Box::pin(due.blame(app, parent, *failed)).await,
+        None => Ok(()),
+    }
 }
 
 impl Due {
@@ -69,11 +78,9 @@ impl Due {
         Ok(origin.map(|origin| Box::new(Self { job, watch, checkpoint, origin })))
     }
 
-    async fn run(&self, app: &App, workload: Workload) -> Result<()> {
-        let Self { job, watch, checkpoint, origin } = self;
-        if checkpoint.pending_fix.is_some() {
-            return fix::run_pending(app, origin, job, watch, checkpoint, workload).await;
-        }
+    /// Returns a failure that its parent may explain, and commits anything else.
+    async fn run(&self, app: &App, workload: Workload) -> Result<Option<(JobId, Box<Probed>)>> {
+        let Self { watch, checkpoint, origin, .. } = self;
         let mut request = watch.request(app, origin, workload);
         if checkpoint.state.is_steady() {
             request.known = checkpoint.validators.clone();
@@ -83,7 +90,23 @@ impl Due {
             Err(error) if store::is_outage(&error) => return Err(error),
             Err(refusal) => Probed::of(Seen::Fault(format!("{refusal:#}"))),
         };
-        app.until_stored(|| commit(app, job, watch, &probed, Trigger::Schedule)).await
+        let is_news =
+            probed.check.failure().is_some() && !checkpoint.state.has_told_of_failing(&watch.rule);
+        match watch.options.depends_on.filter(|_| is_news) {
+            Some(parent) => Ok(Some((parent, Box::new(probed.without_its_body())))),
+            None => self.commit(app, &probed).await.map(|()| None),
+        }
+    }
+
+    async fn blame(&self, app: &App, parent: JobId, mut failed: Probed) -> Result<()> {
+        if let Some(cause) = parent::cause(app, parent).await? {
+            failed.check.seen = Seen::Behind(cause);
+        }
+        self.commit(app, &failed).await
+    }
+
+    async fn commit(&self, app: &App, probed: &Probed) -> Result<()> {
+        app.until_stored(|| commit(app, &self.job, &self.watch, probed, Trigger::Schedule)).await
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Checkpoint {
     pub is_fixing: bool,
     /// The last check was slow, so the next queues with other slow ones.
     pub was_slow: bool,
+    /// When the last check began.
+    pub checked_at: Millis,
     /// When the run that a heartbeat is waiting for said that it had started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Millis>,

@@ -120,6 +120,7 @@ impl Known {
         let Self { mut checkpoint, baseline: stored } = self;
         checkpoint.validators = probed.validators.clone();
         checkpoint.was_slow = probed.is_slow;
+        checkpoint.checked_at = probed.check.at;
         let size = probed.check.size() + stored.as_ref().map_or(0, String::len);
         capacity::off_thread_if_large(size, || {
             let known = stored.map(|json| serde_json::from_str(&json)).transpose()?;
@@ -179,6 +180,7 @@ async fn act_on(
     } else {
         timing::plan_next(&mut job, watch, NextCheck::OnSchedule);
     }
+    timing::keep_appointments(&mut job, watch, state);
     let class = timing::recheck_class(&job, watch, state);
     let class = timing::keep_wait(&mut job, check.not_before).unwrap_or(class);
     checkpoint.save(tx, &job, class).await

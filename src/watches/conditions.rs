@@ -37,6 +37,8 @@ pub enum Seen {
     Fault(String),
     /// It could not be reached, but nor could anything else.
     Unknown,
+    /// It failed while the watch that it depends on was down. This names that one.
+    Behind(String),
 }
 
 pub enum Finding<'a> {
@@ -76,7 +78,9 @@ impl Rule {
         let reading = match &check.seen {
             Seen::Content(reading) => Some(reading),
             Seen::Fault(why) => return Err(why.clone()),
-            Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Unknown => None,
+            Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Unknown | Seen::Behind(_) => {
+                None
+            }
         };
         let evaluation = match (self, check.failure(), reading) {
             (Self::Down, Some(_), _) => Evaluation { value: None, ..timed(true) },
@@ -163,9 +167,7 @@ impl Check {
     pub fn failure(&self) -> Option<&str> {
         match &self.seen {
             Seen::Failed(why) => Some(why),
-            Seen::Content(_) | Seen::Same | Seen::Ignored(_) | Seen::Fault(_) | Seen::Unknown => {
-                None
-            }
+            _ => None,
         }
     }
 }

@@ -116,6 +116,10 @@ pub async fn first_check(
     let begin = || State::begin(watch, &probed.check);
     let (state, baseline) = capacity::off_thread_if_large(probed.check.size(), begin)
         .map_err(|why| anyhow!("the first check failed, so nothing was stored: {why}"))?;
+    ensure!(
+        watch.options.repeat.is_none() || !baseline.is_feed(),
+        "it is a feed, whose items are each told once, so `repeat` has no effect; leave it out"
+    );
     let holds_already = state.since.is_some();
     let origin = match &probed.check.seen {
         Seen::Content(Reading::Number(figure)) => Some(figure.origin.clone()),
@@ -142,6 +146,7 @@ pub async fn first_check(
         state,
         validators: probed.validators,
         was_slow: probed.is_slow,
+        checked_at: probed.check.at,
         ..Checkpoint::default()
     };
     let needs_action = watch.options.fix.is_some() || watch.options.then.is_some();

@@ -96,6 +96,8 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
         (set.grace.is_some() && !is_a_heartbeat, "grace", "except on a push watch with when down"),
         (has_fields && !(reads_content && is_markup), "say", "with fields, where no JSON is read"),
         (has_fields && watch.rule.input() == Input::List, "say", "with fields, on a list"),
+        (set.repeat.is_some() && !watch.rule.can_hold(), "repeat", "with a rule that tells events"),
+        (set.depends_on.is_some() && is_pushed && reads_content, "depends_on", "on a webhook"),
         (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
         (
             spec.every.is_some() && is_pushed && reads_content,

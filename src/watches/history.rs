@@ -101,12 +101,16 @@ fn explanation(
     let quiet = |why: &str| (RunState::Quiet, format!("{why}; {}", text::clip(&state.shown, 80)));
     match &check.seen {
         Seen::Unknown => (RunState::Skipped, "this machine was offline".to_owned()),
+        Seen::Behind(cause) => (RunState::Skipped, format!("it failed, and {cause} was down")),
         Seen::Fault(why) => {
             (RunState::Skipped, format!("it could not be checked: {}", text::one_line(why, 200)))
         }
         Seen::Ignored(why) => (RunState::Quiet, format!("a call was ignored: {why}")),
         Seen::Failed(why) if can_break => (RunState::Failed, text::one_line(why, 200)),
         _ if state.unstable => quiet(&Reason::Flapping.to_string()),
+        _ if let Some(Verdict::Suppress(reason)) = alerts.first().map(|it| it.verdict) => {
+            quiet(&reason.to_string())
+        }
         _ if state.is_unsure(&watch.rule) => quiet("not yet confirmed"),
         _ if state.failures > 0 && can_break => {
             (RunState::Failed, "the rule could not be applied to it".to_owned())

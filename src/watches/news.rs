@@ -9,6 +9,8 @@ use super::diff::Changes;
 pub enum NewsKind {
     Changed,
     Started,
+    /// The condition still holds, and the watch is to `repeat` that.
+    Still,
     Ended,
     Broken,
     Mended,

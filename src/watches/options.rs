@@ -9,13 +9,13 @@ use anyhow::{Result, anyhow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::request::Method;
+pub use self::{request::Method, setting::Written};
 use self::{
     request::{Body, Headers, Statuses},
-    setting::{Length, Setting, Timeout, Written},
+    setting::{Length, Setting, Tags, Timeout},
     template::Template,
 };
-use crate::text;
+use crate::{domain::JobId, text};
 
 /// The part of a check that a key belongs to.
 #[derive(PartialEq)]
@@ -130,6 +130,12 @@ options! {
     /// Ignore quiet hours
     urgent: bool, Acting, Always, "true",
         |it| if *it { "speaks in quiet hours" } else { "waits out quiet hours" }.to_owned();
+    /// Say that it is still so this often, such as "1h"
+    repeat: Length, Acting, OnRequest, "1h", |it| format!("repeats itself after each {it} until acknowledged");
+    /// Id or name of a down watch; while that is down, this one is silent
+    depends_on: JobId, Acting, OnRequest, "Router", |it| format!("depends on job {it}");
+    /// Labels by which to pause several
+    tags: Tags, Acting, OnRequest, "rack,home", |it| format!("is tagged {it}");
     /// How late a heartbeat may be
     grace: Length, Acting, OnRequest, "30m", |it| format!("allows a call to be {it} late");
     /// The notice's own text; {$.path} is a field of a JSON body

@@ -68,6 +68,11 @@ impl Probed {
         }
     }
 
+    /// Gives back the memory that its download had.
+    pub fn without_its_body(self) -> Self {
+        Self { lease: None, ..self }
+    }
+
     async fn take_in(
         &mut self,
         answer: Answer,

@@ -232,6 +232,11 @@ impl Rule {
         format!("{} {self}", if self.is_a_verb() { "now" } else { "is" })
     }
 
+    /// What is said after the watch's name while the condition goes on.
+    pub fn as_lasting(&self) -> String {
+        format!("{} {self}", if self.is_a_verb() { "still" } else { "is still" })
+    }
+
     /// What is said after the watch's name when the condition ends.
     pub fn as_ended(&self) -> String {
         match self {

@@ -19,6 +19,10 @@ pub enum Standing {
         since: Millis,
     },
     Unstable,
+    /// Its checks fail while the watch that it depends on is down.
+    Behind {
+        since: Millis,
+    },
 }
 
 impl Standing {
@@ -27,6 +31,7 @@ impl Standing {
         let Checkpoint { state, .. } = serde_json::from_str(checkpoint)?;
         Ok(match state.since {
             _ if state.faults > 0 => Self::Failing { since: state.faulty_since },
+            _ if let Some(behind) = &state.behind => Self::Behind { since: behind.since },
             _ if state.unstable => Self::Unstable,
             Some(since) if watch.rule.is_about_outages() || state.failures == 0 => {
                 Self::Holding { since, tone: state.tone(&watch.rule) }

@@ -29,6 +29,7 @@
 //! ```
 //!
 //! A check made while this machine is offline moves none of them. The next real one brings `Online`.
+//! Nor does one that fails while the watch that it depends on is down.
 //! Nor does one that a fault on this machine prevented, but three of those bring `Broken`.
 //! Whether news is sent is for `alerts::policy` to say.
 
@@ -90,6 +91,18 @@ pub struct State {
     pub figures: Figures,
     /// When the content was last seen to change, for `unchanged`.
     changed_at: Millis,
+    /// When the condition was last told, for `repeat`.
+    told_at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<Behind>,
+}
+
+/// Its checks fail, and so do those of a watch that it depends on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Behind {
+    /// The name of that watch.
+    pub cause: String,
+    pub since: Millis,
 }
 
 struct Count {
@@ -104,6 +117,19 @@ impl State {
         let may_break = !rule.is_about_outages() && (1..FAILURES_TO_BREAK).contains(&self.failures);
         let may_be_faulty = (1..FAILURES_TO_BREAK).contains(&self.faults);
         (self.pending > 0 || may_break || may_be_faulty) && !self.unstable
+    }
+
+    pub fn has_told_of_failing(&self, rule: &Rule) -> bool {
+        if rule.is_about_outages() {
+            self.since.is_some()
+        } else {
+            self.failures >= FAILURES_TO_BREAK
+        }
+    }
+
+    /// When the condition that holds is next to be repeated.
+    pub fn repeats_at(&self, watch: &Watch) -> Option<Millis> {
+        Some(self.since?.max(self.told_at) + watch.options.repeat?.0)
     }
 
     /// How it is for the user while the condition holds.
@@ -133,6 +159,14 @@ impl State {
             self.offline_since.get_or_insert(now);
             return Vec::new();
         }
+        let earlier = self.behind.take();
+        if let Seen::Behind(cause) = &check.seen {
+            let since = earlier.map_or(now, |it| it.since);
+            self.behind = Some(Behind { cause: cause.clone(), since });
+            self.pending = 0;
+            self.failures = 0;
+            return Vec::new();
+        }
         let mut all = Vec::from_iter(self.count_faults(check));
         if self.faults > 0 {
             return all;
@@ -156,6 +190,7 @@ impl State {
             self.pending_since = now;
             self.pending = watch.confirm() - 1;
         }
+        let is_read = finding.is_ok();
         all.extend(match finding {
             Ok(Some(Finding::Holds(holds))) => self.condition(watch, holds, now),
             // Calls are events, each of which is news in full unless it only repeats the last.
@@ -179,6 +214,10 @@ impl State {
             }
             Err(_) => None,
         });
+        if all.iter().any(|news| news.kind == NewsKind::Started) {
+            self.told_at = now;
+        }
+        all.extend(self.repetition(watch, now).filter(|_| is_read));
         all.extend(check.certified_until.and_then(|until| self.certificate(watch, until, now)));
         for news in &mut all {
             news.whole = news.whole.take().filter(|_| watch.options.then.is_some());
@@ -197,9 +236,7 @@ impl State {
         let is_read_otherwise = match &check.seen {
             Seen::Content(Reading::Text(text)) => text.was_read_otherwise,
             Seen::Content(Reading::Number(_) | Reading::Items(_) | Reading::Stock(_)) => true,
-            Seen::Same | Seen::Ignored(_) | Seen::Failed(_) | Seen::Fault(_) | Seen::Unknown => {
-                false
-            }
+            _ => false,
         };
         if !is_read_otherwise {
             return;
@@ -343,6 +380,19 @@ impl State {
             }
             None => Some(news(NewsKind::Ended, format!("{state}, after {lasted}"), &self.shown)),
         }
+    }
+
+    fn repetition(&mut self, watch: &Watch, now: Millis) -> Option<News> {
+        // The clock may have been set back.
+        self.told_at = self.told_at.min(now);
+        self.repeats_at(watch).filter(|at| *at <= now && self.pending == 0)?;
+        self.told_at = now;
+        let lasted = show_duration(now - self.since?);
+        Some(news(
+            NewsKind::Still,
+            format!("{}, after {lasted}", watch.rule.as_lasting()),
+            &self.shown,
+        ))
     }
 
     fn movement(&mut self, watch: &Watch) -> Option<News> {

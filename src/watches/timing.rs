@@ -1,14 +1,18 @@
 //! When a watch is next checked.
 
-use super::{Watch, sources::Cost, state::State};
+use anyhow::Result;
+
+use super::{Watch, checkpoint::Checkpoint, sources::Cost, state::State};
 use crate::{
     domain::{Job, JobState},
-    store::RecheckClass,
+    store::{RecheckClass, Tx},
     time,
     time::{HOUR, MINUTE, Millis, SECOND, Schedule},
 };
 
-const RECHECK: Millis = 20 * SECOND;
+pub const RECHECK: Millis = 20 * SECOND;
+/// A watch behind a dead parent looks this often whether that is still the cause.
+const RECHECK_BEHIND: Millis = 5 * MINUTE;
 /// Only a watch that is checked at least this often may be checked ahead of its time.
 pub const FREQUENT: Millis = 15 * MINUTE;
 const MOST_JITTER: Millis = 30 * SECOND;
@@ -61,6 +65,23 @@ pub fn plan_next(job: &mut Job, watch: &Watch, when: NextCheck) {
             NextCheck::OnSchedule => next + fastrand::i64(0..=(every / 20).min(MOST_JITTER)),
         });
     }
+}
+
+/// Brings the next check forward to when the watch has to repeat itself, or to ask its parent again.
+pub fn keep_appointments(job: &mut Job, watch: &Watch, state: &State) {
+    let now = time::now();
+    let repeat = state.repeats_at(watch).filter(|_| job.acknowledged_at < state.since);
+    let repeat = repeat.map(|at| if at > now { at } else { now + RECHECK });
+    let again = state.behind.as_ref().map(|_| now + RECHECK_BEHIND);
+    if job.state == JobState::Active {
+        job.next_at = [job.next_at, repeat, again].into_iter().flatten().min();
+    }
+}
+
+/// For a watch that has just been given a `repeat`, in case its condition holds already.
+pub async fn plan_repeat(tx: &mut Tx, job: &mut Job, watch: &Watch) -> Result<()> {
+    keep_appointments(job, watch, &Checkpoint::load(tx, job.id).await?.state);
+    tx.save_watch_state(job, RecheckClass::Fixed, None).await
 }
 
 /// Puts the next check off until the time that the site named. Returns its class if there is one.

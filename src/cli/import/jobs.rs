@@ -82,6 +82,8 @@ impl Imported {
             state,
             next_at: None,
             resume_at: None,
+            snoozed_until: None,
+            acknowledged_at: None,
             failures: 0,
         };
         job.advance(time::now());

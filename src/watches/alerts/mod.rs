@@ -12,7 +12,11 @@ use self::{
     notice::{Notice, with_buttons},
     policy::{Release, Situation, Troubles, Verdict},
 };
-use super::{Watch, news::News, state::State};
+use super::{
+    Watch,
+    news::{News, NewsKind},
+    state::State,
+};
 use crate::{
     app::App,
     config::Config,
@@ -40,8 +44,12 @@ impl Alert {
         job: &Job,
         watch: &Watch,
         state: &State,
-        news: News,
+        mut news: News,
     ) -> Result<Self> {
+        if watch.rule.is_about_outages() && matches!(news.kind, NewsKind::Started | NewsKind::Still)
+        {
+            news.detail += &notice::behind(&db.dependents(job.id).await?);
+        }
         let chat = db.chat(if policy::is_upkeep(news.kind) { job.chat } else { job.to }).await?;
         let now = time::now();
         let quiet_until = chat.quiet.map(|hours| hours.end_after(now, config.zone_of(&chat)));
@@ -50,6 +58,8 @@ impl Alert {
             interval: job.interval(now),
             is_flapping: state.unstable,
             quiet_until: quiet_until.filter(|end| *end > now),
+            snoozed_until: job.snooze_after(now),
+            is_acknowledged: state.since.is_some() && job.acknowledged_at >= state.since,
         };
         let verdict = policy::decide(news.kind, watch, &situation);
         let is_trouble = policy::is_trouble(news.kind, watch);
@@ -168,7 +178,7 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
-    let body = with_buttons(MessageBody::plain(plain), job.id, &watch);
+    let body = with_buttons(MessageBody::plain(plain), job.id, &watch, *kind);
     let priority = if notice.is_trouble { Priority::Alert } else { priority(&watch) };
     tx.enqueue_message(Outgoing::notice(chat, body, priority)).await
 }
@@ -182,6 +192,6 @@ pub async fn pass_on(tx: &mut Tx, run: RunId, body: MessageBody, news: &str) -> 
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = Watch::of(&job)? else { return Ok(()) };
     tx.finish_run(run, RunState::Notified, &text::clip(news, 1500)).await?;
-    let body = with_buttons(body, job.id, &watch);
+    let body = with_buttons(body, job.id, &watch, NewsKind::Changed);
     tx.enqueue_message(Outgoing::notice(job.to, body, priority(&watch))).await
 }

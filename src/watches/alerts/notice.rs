@@ -64,14 +64,30 @@ impl Notice {
     fn sign(&self) -> &'static str {
         let is_bad = self.is_trouble || self.tone == Tone::Bad;
         match self.news.kind {
-            NewsKind::Started if is_bad => "🔴",
-            NewsKind::Started | NewsKind::Changed if self.tone == Tone::Good => "🟢",
+            NewsKind::Started | NewsKind::Still if is_bad => "🔴",
+            NewsKind::Started | NewsKind::Still | NewsKind::Changed if self.tone == Tone::Good => {
+                "🟢"
+            }
             NewsKind::Ended | NewsKind::Settled if is_bad => "🟢",
             NewsKind::Mended | NewsKind::Online => "🟢",
-            NewsKind::Changed | NewsKind::Started | NewsKind::Ended | NewsKind::Settled => "🔔",
+            NewsKind::Changed
+            | NewsKind::Started
+            | NewsKind::Still
+            | NewsKind::Ended
+            | NewsKind::Settled => "🔔",
             NewsKind::Broken | NewsKind::Unstable | NewsKind::Certificate => "⚠️",
         }
     }
+}
+
+/// A line that names the watches that depend on one that is down, if there are any.
+pub fn behind(dependents: &[(JobId, String)]) -> String {
+    let mut names: Vec<String> =
+        dependents.iter().take(MOST_LISTED).map(|it| it.1.clone()).collect();
+    if dependents.len() > MOST_LISTED {
+        names.push(format!("and {} more", dependents.len() - MOST_LISTED));
+    }
+    if names.is_empty() { String::new() } else { format!("\nBehind it: {}", names.join(", ")) }
 }
 
 /// One message for several failures or recoveries.
@@ -96,12 +112,21 @@ pub fn summary(notices: &[&Notice]) -> String {
 }
 
 /// Adds the buttons for what can be done about a watch's notice.
-pub fn with_buttons(mut body: MessageBody, job: JobId, watch: &Watch) -> MessageBody {
+pub fn with_buttons(
+    mut body: MessageBody,
+    job: JobId,
+    watch: &Watch,
+    kind: NewsKind,
+) -> MessageBody {
     if body.text.len() > LONGEST_WITH_BUTTONS {
         return body;
     }
-    if !watch.is_pushed() {
-        body = body.with_job_button("Snooze", JobVerb::Snooze, job);
+    if watch.options.repeat.is_some() && matches!(kind, NewsKind::Started | NewsKind::Still) {
+        body = body.with_job_button("Acknowledge", JobVerb::Acknowledge, job);
     }
-    body.with_job_button("Pause", JobVerb::Pause, job)
+    body.with_job_button("Snooze", JobVerb::Snooze, job).with_job_button(
+        "Pause",
+        JobVerb::Pause,
+        job,
+    )
 }

@@ -17,6 +17,10 @@ pub struct Situation {
     pub is_flapping: bool,
     /// When the chat's quiet hours end, if it is within them.
     pub quiet_until: Option<Millis>,
+    /// When the watch's snooze ends, if it is in one.
+    pub snoozed_until: Option<Millis>,
+    /// Someone has acknowledged the condition that holds.
+    pub is_acknowledged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,17 +39,35 @@ pub enum Reason {
     QuietHours,
     #[strum(to_string = "the notice is waiting for others that may have the same cause")]
     Gathering,
+    #[strum(to_string = "the notice is waiting for its snooze to end")]
+    Snoozed,
+    #[strum(to_string = "acknowledged, so not repeated")]
+    Acknowledged,
+    #[strum(to_string = "not repeated in quiet hours or a snooze")]
+    Resting,
 }
 
 pub fn decide(kind: NewsKind, watch: &Watch, situation: &Situation) -> Verdict {
-    let Situation { now, interval, is_flapping, quiet_until } = *situation;
-    if is_flapping && is_finding(kind) {
+    let Situation { now, interval, is_flapping, quiet_until, snoozed_until, is_acknowledged } =
+        *situation;
+    let quiet_until = quiet_until.filter(|_| !watch.is_urgent());
+    let is_a_repeat = kind == NewsKind::Still;
+    if is_flapping && (is_finding(kind) || is_a_repeat) {
         return Verdict::Suppress(Reason::Flapping);
+    }
+    if is_a_repeat && is_acknowledged {
+        return Verdict::Suppress(Reason::Acknowledged);
+    }
+    if is_a_repeat && quiet_until.or(snoozed_until).is_some() {
+        return Verdict::Suppress(Reason::Resting);
+    }
+    if let Some(until) = snoozed_until.filter(|end| Some(*end) > quiet_until) {
+        return Verdict::Hold { until, reason: Reason::Snoozed };
     }
     // Each watch learns only at its own next check that the machine is back online. The delay lets
     // their notices share one summary.
     let delay = if kind == NewsKind::Online { GATHERING.min(interval) } else { 0 };
-    match quiet_until.filter(|_| !watch.is_urgent()) {
+    match quiet_until {
         Some(end) => Verdict::Hold { until: end + delay, reason: Reason::QuietHours },
         None if is_trouble(kind, watch) => {
             Verdict::Hold { until: now + delay, reason: Reason::Gathering }

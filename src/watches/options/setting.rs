@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::{time, time::Millis};
+use crate::{domain::JobId, text, time, time::Millis};
 
 /// `Display` gives the value as people may see it, without any secret.
 pub trait Setting: Sized + fmt::Display {
@@ -130,5 +130,54 @@ impl Setting for Timeout {
 impl fmt::Display for Timeout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+/// A name has been looked up before it comes here.
+impl Setting for JobId {
+    type Shown = String;
+
+    fn parse(text: &str) -> Result<Self> {
+        text.parse().map_err(|_| anyhow!("`{text}` is not a job"))
+    }
+}
+
+/// In lower case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tags(Vec<String>);
+
+impl Tags {
+    fn tidy(tag: &str) -> String {
+        text::one_line(tag.trim().trim_start_matches('#'), usize::MAX).to_lowercase()
+    }
+
+    pub fn contains(&self, tag: &str) -> bool {
+        self.0.contains(&Self::tidy(tag))
+    }
+}
+
+impl Setting for Tags {
+    type Shown = Vec<String>;
+
+    fn parse(text: &str) -> Result<Self> {
+        let mut tags: Vec<String> = Vec::new();
+        for tag in text.replace(['[', ']', '"'], "").split(',').map(Self::tidy) {
+            if tag == "all" || tag.parse::<JobId>().is_ok() {
+                bail!("`{tag}` already means something else after /jobs pause");
+            }
+            if !tag.is_empty() && !tags.contains(&tag) {
+                tags.push(tag);
+            }
+        }
+        if !(1..=20).contains(&tags.len()) || tags.iter().any(|tag| tag.chars().count() > 40) {
+            bail!("a watch can have from 1 to 20 tags, of up to 40 characters each");
+        }
+        Ok(Self(tags))
+    }
+}
+
+impl fmt::Display for Tags {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join(", "))
     }
 }

@@ -14,11 +14,12 @@ fn watch(rule: Rule) -> Watch {
     watch
 }
 
-/// `!` is a failed check, `?` one made while offline, and `,` a line break.
+/// `!` is a failed check, `?` one made while offline, `^` one behind a dead parent, and `,` a line break.
 fn check(word: &str, minute: usize) -> Check {
     let seen = match word {
         "!" => Seen::Failed("HTTP 503".to_owned()),
         "?" => Seen::Unknown,
+        "^" => Seen::Behind("Router".to_owned()),
         text => {
             Seen::Content(Reading::Text(Text { plain: text.replace(',', "\n"), ..Text::default() }))
         }
@@ -37,6 +38,8 @@ fn play(watch: &Watch, script: &str) -> Vec<(usize, News)> {
             interval: MINUTE,
             is_flapping: state.unstable,
             quiet_until: None,
+            snoozed_until: None,
+            is_acknowledged: false,
         };
         all.retain(|news| {
             policy::decide(news.kind, watch, &situation) != Verdict::Suppress(Reason::Flapping)
@@ -178,6 +181,23 @@ fn a_regex_holds_on_any_line_and_stillness_after_its_length() {
     let (mut state, mut baseline) = State::begin(&watch, &check("a", 0)).unwrap();
     let same = Check { seen: Seen::Same, ..check("a", 2) };
     assert_eq!(state.step(&watch, MINUTE, &mut baseline, &same)[0].headline, "is unchanged for 2m");
+}
+
+#[test]
+fn an_outage_is_repeated_until_it_begins_to_end() {
+    let mut watch = watch(Rule::Down);
+    watch.options = serde_json::from_str(r#"{"repeat": 120000}"#).unwrap();
+    let told = play(&watch, "a ! ! ! ! ! ! ! a a a a");
+    let kinds: Vec<_> = told.iter().map(|it| (it.0, it.1.kind)).collect();
+    assert_eq!(kinds, [(2, Started), (4, Still), (6, Still), (9, Ended)]);
+    assert_eq!(told[2].1.headline, "is still down, after 5m");
+}
+
+#[test]
+fn failures_behind_a_dead_parent_are_told_only_if_they_outlast_it() {
+    assert_eq!(kinds(Rule::Down, "a ! ^ ^ ^ a a"), []);
+    assert_eq!(kinds(Rule::Down, "a ! ^ ^ ! !"), [(5, Started)]);
+    assert_eq!(kinds(Rule::Changes, "a ^ ^ ^ ^ b"), [(5, Changed)]);
 }
 
 fn script(words: &'static [&str]) -> impl Strategy<Value = String> {
