@@ -69,6 +69,8 @@ pub enum JobVerb {
     Snooze,
     #[strum(to_string = "ack", serialize = "acknowledge")]
     Acknowledge,
+    /// Takes the selector that a broken watch has offered.
+    Use,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]

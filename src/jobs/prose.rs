@@ -60,6 +60,7 @@ fn done(verb: JobVerb, view: &JobView) -> String {
         JobVerb::Remove => format!("Removed job {id} ({}).", view.job.name),
         JobVerb::Pause => format!("Paused job {id} ({}){}.", view.job.name, pause_end(&view.job)),
         JobVerb::Resume => confirmation("Resumed", view),
+        JobVerb::Use => confirmation("Updated", view),
         JobVerb::Run => format!("Job {id} will run now."),
         JobVerb::Snooze => match next_at.filter(|_| !view.job.is_watch()) {
             Some(again) => {
@@ -83,6 +84,7 @@ fn done_to_each(verb: JobVerb, done: &[JobView], left: &[(JobId, String)]) -> St
         JobVerb::Pause => ("Paused", first.map(pause_end)),
         JobVerb::Resume => ("Resumed", None),
         JobVerb::Run => ("Started", None),
+        JobVerb::Use => ("Updated", None),
         JobVerb::Snooze => ("Snoozed", first.map(snooze_end)),
         JobVerb::Acknowledge => ("Acknowledged", None),
     };

@@ -111,6 +111,10 @@ pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result
             ensure!(is_holding, "job {id} has nothing to acknowledge just now");
             job.acknowledged_at = Some(now);
         }
+        JobVerb::Use => {
+            watches::take_offer(tx, job).await?;
+            run_by(job, now);
+        }
         JobVerb::Run => {
             ensure!(!is_pushed(job)?, "job {id} runs when its address is called");
             ensure!(job.is_watch() || !tx.is_running(id).await?, "job {id} is running already");

@@ -11,7 +11,7 @@ use super::{
     history,
     probe::Probed,
     queue,
-    reading::{self, Document, Hints, Origin, ReadError},
+    reading::{self, Document, Hints, Missed, Origin, ReadError},
     timing,
 };
 use crate::{
@@ -143,7 +143,7 @@ async fn webhook(app: &App, job: &Job, watch: &Watch, call: Call<'_>) -> Result<
             probed.check.said = extracted.said;
             (probed, Received::Stored)
         }
-        Err(ReadError::Miss(why)) => {
+        Err(ReadError::Miss(Missed { why, .. })) => {
             (Probed::of(Seen::Ignored(why.clone())), Received::Ignored(why))
         }
         Err(ReadError::Unread(why)) => {

@@ -82,7 +82,10 @@ impl Due {
     async fn run(&self, app: &App, workload: Workload) -> Result<Option<(JobId, Box<Probed>)>> {
         let Self { watch, checkpoint, origin, .. } = self;
         let mut request = watch.request(app, origin, workload);
-        if checkpoint.state.is_steady() {
+        request.likeness = checkpoint.likeness.clone();
+        // A watch from an earlier release is read once more, to learn what it selects.
+        let knows_its_part = watch.options.select.is_none() || checkpoint.likeness.is_some();
+        if checkpoint.state.is_steady() && knows_its_part {
             request.known = checkpoint.validators.clone();
         }
         let probed = match probe(&watch.source, request, Hints::NotWanted).await {

@@ -1,9 +1,15 @@
 //! What one check leaves for the next. It is stored as JSON in the job's `memory` column.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{news::News, sources::CacheValidators, state::State};
+use super::{
+    Watch,
+    news::News,
+    reading::{Likeness, Offer},
+    sources::CacheValidators,
+    state::State,
+};
 use crate::{
     domain::{Job, JobId, RunId},
     store::{Db, RecheckClass, Tx},
@@ -25,6 +31,12 @@ pub struct Checkpoint {
     pub was_slow: bool,
     /// When the last check began.
     pub checked_at: Millis,
+    /// Of what `select` found when it last did. It is empty for a part that cannot be described.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub likeness: Option<Likeness>,
+    /// The selector that the chat has been offered, while the watch is broken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
     /// When the run that a heartbeat is waiting for said that it had started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Millis>,
@@ -47,4 +59,17 @@ pub async fn read_afresh(tx: &mut Tx, job: JobId) -> Result<()> {
     let checkpoint = Checkpoint::load(tx, job).await?;
     let checkpoint = Checkpoint { validators: CacheValidators::default(), ..checkpoint };
     tx.set_job_memory(job, Some(&serde_json::to_string(&checkpoint)?)).await
+}
+
+/// Gives a watch the selector that it has offered. It keeps all that it knows, so what has happened
+/// while it was broken is still told.
+pub async fn take_offer(tx: &mut Tx, job: &mut Job) -> Result<()> {
+    let id = job.id;
+    let none = || format!("job {id} has no selector on offer; /jobs set {id} select=… sets one");
+    let mut watch = Watch::of(job)?.with_context(none)?;
+    let mut checkpoint = Checkpoint::load(tx, id).await?;
+    watch.options.select = Some(checkpoint.offer.take().with_context(none)?.selector);
+    checkpoint.validators = CacheValidators::default();
+    job.action = watch.to_action()?;
+    tx.set_job_memory(id, Some(&serde_json::to_string(&checkpoint)?)).await
 }

@@ -17,7 +17,7 @@ use super::{
     checkpoint::Checkpoint,
     conditions::{Check, Seen},
     history,
-    news::{News, NewsKind},
+    news::{News, NewsKind, news},
     probe::Probed,
     reading::Reading,
     timing,
@@ -131,7 +131,9 @@ impl Known {
                 keeping_its_kind(&probed.check, &known)
             };
             let mut baseline = known.clone();
-            let news = checkpoint.state.step(watch, job.interval(check.at), &mut baseline, &check);
+            let mut news =
+                checkpoint.state.step(watch, job.interval(check.at), &mut baseline, &check);
+            follow_the_selector(&mut checkpoint, watch, probed, &mut news);
             let baseline = (baseline != known).then(|| baseline.to_json()).transpose()?;
             Ok(Judgement { check, checkpoint, baseline, news })
         })
@@ -184,6 +186,35 @@ async fn act_on(
     let class = timing::recheck_class(&job, watch, state);
     let class = timing::keep_wait(&mut job, check.not_before).unwrap_or(class);
     checkpoint.save(tx, &job, class).await
+}
+
+/// Remembers what the selector has found, or passes on an offer to replace it.
+fn follow_the_selector(
+    known: &mut Checkpoint,
+    watch: &Watch,
+    probed: &Probed,
+    all: &mut Vec<News>,
+) {
+    if known.state.failures == 0 {
+        known.offer = None;
+        let found = probed.likeness.clone().filter(|_| watch.options.select.is_some());
+        known.likeness = found.or(known.likeness.take());
+    }
+    let is_told = known.state.has_told_of_failing(&watch.rule);
+    let Some(offer) = probed.offer.as_ref().filter(|_| is_told && known.offer.is_none()) else {
+        return;
+    };
+    // It may have been broken for another reason first, such as the site's maintenance.
+    if all.is_empty() {
+        let why = probed.check.failure().unwrap_or_default();
+        all.push(news(NewsKind::Broken, "is still broken", why));
+    }
+    let is_the_failure =
+        |news: &&mut News| matches!(news.kind, NewsKind::Broken | NewsKind::Started);
+    if let Some(failure) = all.iter_mut().find(is_the_failure) {
+        failure.offer = Some(offer.clone());
+        known.offer = Some(offer.clone());
+    }
 }
 
 /// Whatever stands in for a feed, such as a maintenance page, is a failure and not its new content.

@@ -147,6 +147,7 @@ pub async fn first_check(
         validators: probed.validators,
         was_slow: probed.is_slow,
         checked_at: probed.check.at,
+        likeness: probed.likeness.clone().filter(|_| watch.options.select.is_some()),
         ..Checkpoint::default()
     };
     let needs_action = watch.options.fix.is_some() || watch.options.then.is_some();

@@ -37,7 +37,7 @@ mod timing;
 pub use alerts::{pass_on, release_alerts};
 pub use call::{Call, Received, Signal, receive};
 pub use check::check;
-pub use checkpoint::read_afresh;
+pub use checkpoint::{read_afresh, take_offer};
 pub use first::{FirstCheck, FirstReport, Reporting, first_check};
 pub use options::{Options, Written};
 pub use queue::late_checks;

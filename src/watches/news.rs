@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::diff::Changes;
+use super::{diff::Changes, reading::Offer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,10 +33,20 @@ pub struct News {
     /// The watch's `say`, filled in from the check that brought it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub said: Option<String>,
+    /// A replacement for the selector that has broken the watch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
 }
 
 pub fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<String>) -> News {
-    News { kind, headline: headline.into(), detail: detail.into(), whole: None, said: None }
+    News {
+        kind,
+        headline: headline.into(),
+        detail: detail.into(),
+        whole: None,
+        said: None,
+        offer: None,
+    }
 }
 
 pub fn changed(headline: &str, Changes { short, whole }: Changes) -> News {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{
     conditions::{Check, Seen},
-    reading::{self, Extracted, Hints, ReadError},
+    reading::{self, Document, Extracted, Hints, Likeness, Missed, Offer, ReadError},
     sources::{Answer, CacheValidators, Found, NoAnswer, Request, Source},
 };
 use crate::{
@@ -27,6 +27,10 @@ pub struct Probed {
     pub validators: CacheValidators,
     pub hints: String,
     pub is_slow: bool,
+    /// Of what `select` has found, if a document was read.
+    pub likeness: Option<Likeness>,
+    /// For a selector that has missed.
+    pub offer: Option<Offer>,
     /// Covers the reading.
     lease: Option<Lease>,
 }
@@ -64,6 +68,8 @@ impl Probed {
             validators: CacheValidators::default(),
             hints: String::new(),
             is_slow: false,
+            likeness: None,
+            offer: None,
             lease: None,
         }
     }
@@ -89,14 +95,20 @@ impl Probed {
             None => Seen::Same,
             Some(Found::Items(items)) => Seen::Content(reading::of_items(items, options)?),
             Some(Found::Document(document)) => {
-                let Extracted { reading, hints, said } =
+                let document = Document { likeness: request.likeness.clone(), ..*document };
+                let Extracted { reading, hints, said, likeness } =
                     match reading::read(document, options, wanted, hints, workload).await {
                         Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
                             return Ok(Seen::Fault(fault.to_string()));
                         }
+                        Err(ReadError::Miss(Missed { why, offer })) => {
+                            self.offer = offer;
+                            return Ok(Seen::Failed(redact(&why)));
+                        }
                         read => read?,
                     };
                 self.hints = hints;
+                self.likeness = Some(likeness.or(request.likeness.clone()).unwrap_or_default());
                 self.check.said = said;
                 Seen::Content(reading)
             }

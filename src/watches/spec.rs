@@ -191,6 +191,7 @@ impl Watch {
             negotiates: self.version > 1,
             has_owner_reach: self.has_owner_reach,
             known: CacheValidators::default(),
+            likeness: None,
             workload,
         }
     }

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     app::App,
     config::Config,
-    domain::{ChatId, Job, MessageBody, RunId, Work},
+    domain::{ChatId, Job, JobVerb, MessageBody, RunId, Work},
     store::{Db, HeldAlert, NewWork, Outgoing, Priority, RunState, Tx},
     text, time,
 };
@@ -109,7 +109,8 @@ async fn releasable(
     let mut due: Vec<HeldAlert<Notice>> = db.alerts(chat, now).await?;
     let is_trouble = |alert: &&HeldAlert<Notice>| alert.notice.iter().any(|it| it.is_trouble);
     let troubles = || due.iter().filter(is_trouble);
-    let names = troubles().flat_map(|alert| &alert.notice).map(|notice| &notice.name);
+    let notices = troubles().flat_map(|alert| &alert.notice);
+    let names = notices.filter(|notice| notice.can_be_summed()).map(|notice| &notice.name);
     let platform = db.chat(chat).await?.place.address.platform();
     let release = policy::release(&Troubles {
         watches: names.collect::<HashSet<_>>().len(),
@@ -131,7 +132,7 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
     let mut summed = Vec::new();
     for alert in &due {
         match &alert.notice {
-            Some(notice) if notice.is_trouble && release == Release::AsSummary => {
+            Some(notice) if notice.can_be_summed() && release == Release::AsSummary => {
                 let detail = format!("in a summary: {}", notice.news.headline);
                 tx.finish_run(alert.run, RunState::Notified, &detail).await?;
                 summed.push(notice);
@@ -178,7 +179,11 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
-    let body = with_buttons(MessageBody::plain(plain), job.id, &watch, *kind);
+    let mut body = MessageBody::plain(plain);
+    if notice.news.offer.is_some() {
+        body = body.with_job_button("Use", JobVerb::Use, job.id);
+    }
+    let body = with_buttons(body, job.id, &watch, *kind);
     let priority = if notice.is_trouble { Priority::Alert } else { priority(&watch) };
     tx.enqueue_message(Outgoing::notice(chat, body, priority)).await
 }

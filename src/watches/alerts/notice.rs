@@ -8,6 +8,7 @@ use crate::{
     watches::{
         Watch,
         news::{News, NewsKind},
+        reading::Offer,
         rule::Tone,
     },
 };
@@ -46,6 +47,11 @@ impl Notice {
         }
     }
 
+    /// An offer needs a message of its own, for its button.
+    pub fn can_be_summed(&self) -> bool {
+        self.is_trouble && self.news.offer.is_none()
+    }
+
     /// With none of the change left out.
     pub fn whole_text(&self, watch: &Watch) -> String {
         self.with_detail(watch, self.news.whole.as_ref().unwrap_or(&self.news.detail))
@@ -53,7 +59,10 @@ impl Notice {
 
     fn with_detail(&self, watch: &Watch, detail: &str) -> String {
         let link = watch.source.traits().link.unwrap_or_default();
-        let parts = [self.headline(), detail.to_owned(), link];
+        let offer = self.news.offer.as_ref().map(|Offer { selector, text }| {
+            format!("It seems to have moved to `{selector}`, which reads: {text}\nPress Use if that is right.")
+        });
+        let parts = [self.headline(), detail.to_owned(), offer.unwrap_or_default(), link];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 

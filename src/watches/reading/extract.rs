@@ -8,8 +8,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::{
-    Extracted, Figure, Hints, Keeps, Origin, Reading, Text, Wanted, expect, feed, list, pattern,
-    price, repeats,
+    Extracted, Figure, Hints, Keeps, Likeness, Missed, Offer, Origin, Reading, Text, Wanted,
+    expect, feed, list, mend,
+    page::HIDDEN,
+    pattern, price, repeats,
     select::{Found, Miss, Query, Selector, in_json, values_in},
     suggest, webhook, xml,
 };
@@ -21,31 +23,56 @@ use crate::{
     watches::Options,
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Extract {
     pub(super) options: Options,
     pub(super) is_html: bool,
     pub(super) url: Option<Url>,
     pub(super) was_redirected: bool,
     pub(super) origin: Origin,
+    pub(super) likeness: Option<Likeness>,
     pub(super) wanted: Wanted,
     pub(super) hints: Hints,
 }
 
 impl Isolated for Extract {
     const NAME: &str = "watch";
-    /// The error is a miss.
-    type Output = Result<Extracted, String>;
+    type Output = Result<Extracted, Missed>;
 
     fn run(self, document: Vec<u8>) -> Result<Self::Output> {
-        match self.extract(&String::from_utf8(document)?) {
+        let document = String::from_utf8(document)?;
+        match self.extract(&document) {
             Ok(extracted) => Ok(Ok(extracted)),
-            Err(error) => error.downcast().map(|Miss(why)| Err(why)),
+            Err(error) => error.downcast().map(|Miss(why)| self.after_a_miss(&document, why)),
         }
     }
 }
 
 impl Extract {
+    /// Either a list has become empty, or what was selected may be somewhere else now.
+    fn after_a_miss(&self, document: &str, why: String) -> Result<Extracted, Missed> {
+        let likeness = self.likeness.as_ref().filter(|it| **it != Likeness::default());
+        let Some(likeness) = likeness else { return Err(Missed { why, offer: None }) };
+        let is_a_list = self.wanted == Wanted::List && self.is_html;
+        let page = Document::from(if self.is_html { document } else { "" });
+        let selectors = match serde_json::from_str::<Value>(document) {
+            Ok(json) => likeness.paths_in(&json),
+            Err(_) => likeness.selectors_on(&page, is_a_list),
+        };
+        let offer = selectors.into_iter().find_map(|selector| {
+            let mut trial = self.clone();
+            trial.options.select = Some(selector.clone());
+            Some(Offer { selector, text: trial.extract(document).ok()?.reading.shown() })
+        });
+        page.select(HIDDEN).remove();
+        let has_no_items =
+            likeness.has_empty_container(&page) || mend::says_it_is_empty(&page.formatted_text());
+        if is_a_list && offer.is_none() && has_no_items {
+            return Ok(Reading::Items(Vec::new()).into());
+        }
+        Err(Missed { why, offer })
+    }
+
     fn extract(&self, document: &str) -> Result<Extracted> {
         let Options { select, expect, extract, .. } = &self.options;
         if let (Some(expected), None) = (expect, select) {
@@ -59,7 +86,8 @@ impl Extract {
             expect::in_selection(expected, &extracted.reading)?;
         }
         if let Some(regex) = extract {
-            extracted = self.matches(&pattern("extract", regex)?, &extracted.reading)?.into();
+            extracted.reading = self.matches(&pattern("extract", regex)?, &extracted.reading)?;
+            extracted.hints.clear();
         }
         match (self.wanted, &extracted.reading) {
             (Wanted::List, Reading::Text(text)) => {
@@ -184,7 +212,8 @@ impl Extract {
             && number::amounts(&text.plain, Writer::Program).nth(1).is_some();
         ensure!(!is_unclear, "it has several numbers, so name the one with `select`{hints}");
         text.was_read_otherwise |= self.is_html;
-        Ok(Extracted { hints, ..Reading::Text(text).into() })
+        let likeness = path.map(|path| Likeness::of_field(path, &selected));
+        Ok(Extracted { hints, likeness, ..Reading::Text(text).into() })
     }
 
     /// `None` if the selector finds no text.

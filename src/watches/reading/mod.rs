@@ -14,6 +14,7 @@ mod extract;
 mod feed;
 mod linked_data;
 mod list;
+mod mend;
 mod page;
 mod price;
 mod repeats;
@@ -26,6 +27,7 @@ mod xpath;
 use anyhow::{Context, Result, anyhow};
 pub use extract::Extract;
 pub use feed::Item;
+pub use mend::{Likeness, Offer};
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -46,6 +48,8 @@ pub struct Document {
     /// That is another page than the one that was asked for.
     pub was_redirected: bool,
     pub origin: Origin,
+    /// Of what `select` found when it last did.
+    pub likeness: Option<Likeness>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,7 +63,14 @@ pub enum Origin {
 
 impl Document {
     pub fn plain(text: String) -> Self {
-        Self { text, is_html: false, url: None, was_redirected: false, origin: Origin::Fetch }
+        Self {
+            text,
+            is_html: false,
+            url: None,
+            was_redirected: false,
+            origin: Origin::Fetch,
+            likeness: None,
+        }
     }
 }
 
@@ -90,6 +101,22 @@ pub struct Text {
     pub summary: Option<String>,
     /// A baseline that is not `State::is_current` holds another text for the same document.
     pub was_read_otherwise: bool,
+}
+
+impl Reading {
+    /// In a line for people.
+    fn shown(&self) -> String {
+        let text = match self {
+            Self::Text(text) => &text.plain,
+            Self::Number(figure) => &figure.shown,
+            Self::Stock(stock) => &stock.shown,
+            Self::Items(items) => {
+                let first = items.first().map_or("", |item| &item.title);
+                &format!("{}, such as {first}", text::counted(items.len(), "item"))
+            }
+        };
+        text::one_line(text, 200)
+    }
 }
 
 /// A number from a page.
@@ -135,13 +162,21 @@ pub struct Extracted {
     pub hints: String,
     /// The watch's `say`, filled in from the document.
     pub said: Option<String>,
+    /// Of what `select` has found.
+    pub likeness: Option<Likeness>,
+}
+
+/// The document was read, and `select` or `extract` matches nothing in it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Missed {
+    pub why: String,
+    pub offer: Option<Offer>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    /// The selector matches nothing.
-    #[error("{0}")]
-    Miss(String),
+    #[error("{}", .0.why)]
+    Miss(Missed),
     #[error(transparent)]
     Unread(#[from] ParseError),
 }
@@ -156,9 +191,9 @@ pub async fn read(
     hints: Hints,
     workload: Workload,
 ) -> Result<Extracted, ReadError> {
-    let Document { text, is_html, url, was_redirected, origin } = document;
+    let Document { text, is_html, url, was_redirected, origin, likeness } = document;
     let options = Options { headers: None, body: None, ..options.clone() };
-    let job = Extract { options, is_html, url, was_redirected, origin, wanted, hints };
+    let job = Extract { options, is_html, url, was_redirected, origin, likeness, wanted, hints };
     sandbox::isolated(&job, text.as_bytes(), workload).await?.map_err(ReadError::Miss)
 }
 
@@ -223,6 +258,6 @@ impl Text {
 
 impl From<Reading> for Extracted {
     fn from(reading: Reading) -> Self {
-        Self { reading, hints: String::new(), said: None }
+        Self { reading, hints: String::new(), said: None, likeness: None }
     }
 }

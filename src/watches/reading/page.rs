@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use dom_query::{Document, NodeRef};
 
 use super::{
-    Extract, Extracted, Hints, Keeps, Reading, Text, Wanted, linked_data, list, login_needed,
-    price,
+    Extract, Extracted, Hints, Keeps, Likeness, Reading, Text, Wanted, linked_data, list,
+    login_needed, price,
     price::Shop,
     repeats,
     select::{Found, Miss, Selector, in_json, text_of},
@@ -61,6 +61,7 @@ impl Extract {
     }
 
     fn read_part(&self, page: &Document, selector: &Selector, keeps: Keeps) -> Result<Extracted> {
+        let mut likeness = None;
         let found = match selector {
             Selector::JsonPath(path) => {
                 let blocks = linked_data::blocks(page);
@@ -69,17 +70,20 @@ impl Extract {
                 found.map(|found| Reading::Text(Text::new(&found.join("\n"), keeps)))
             }
             Selector::Markup(query) => match query.find(page)? {
-                Found::Elements(elements) if self.wanted_of_markup() == Wanted::List => {
-                    self.read_list(page, &elements, keeps)?
+                Found::Elements(elements) => {
+                    likeness = Likeness::of(&elements);
+                    match self.wanted_of_markup() {
+                        Wanted::List => self.read_list(page, &elements, keeps)?,
+                        _ => self.read_selection(&elements, keeps)?,
+                    }
                 }
-                Found::Elements(elements) => self.read_selection(&elements, keeps)?,
                 values => Some(values.text())
                     .filter(|text| !text.is_empty())
                     .map(|text| Reading::Text(Text::new(&text, keeps))),
             },
         };
         if let Some(reading) = found {
-            return Ok(reading.into());
+            return Ok(Extracted { likeness, ..reading.into() });
         }
         let hints = self.hints_for(page);
         visible_text(page, &hints)?;

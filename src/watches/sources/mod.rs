@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Input, Options, WatchSpec,
-    reading::{Document, Item, Wanted},
+    reading::{Document, Item, Likeness, Wanted},
     rule::Rule,
 };
 use crate::{
@@ -188,6 +188,8 @@ pub struct Request<'a> {
     pub negotiates: bool,
     pub has_owner_reach: bool,
     pub known: CacheValidators,
+    /// Of what `select` found when it last did.
+    pub likeness: Option<Likeness>,
     pub workload: Workload,
 }
 
@@ -209,7 +211,7 @@ impl Request<'_> {
         let digest = Some(text::digest(&text));
         let is_wanted = self.needs_content && self.known.digest != digest;
         Content {
-            found: is_wanted.then(|| Found::Document(Document::plain(text))),
+            found: is_wanted.then(|| Found::Document(Document::plain(text).into())),
             validators: CacheValidators { digest, ..CacheValidators::default() },
         }
     }
@@ -253,7 +255,7 @@ pub struct Content {
 }
 
 pub enum Found {
-    Document(Document),
+    Document(Box<Document>),
     Items(Vec<Item>),
 }
 

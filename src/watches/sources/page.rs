@@ -162,7 +162,7 @@ fn content(
     let header = |name| page.header(name).map(|value| text::clip(value, 300));
     Ok(Content {
         found: (request.known.digest != Some(digest))
-            .then(|| Found::Document(document(asked, page, digest))),
+            .then(|| Found::Document(document(asked, page, digest).into())),
         validators: CacheValidators {
             etag: header("etag"),
             modified: header("last-modified"),

@@ -13,6 +13,7 @@ fn extract(document: &str, select: Option<&str>, ignore: Option<&str>) -> Result
         url: None,
         was_redirected: false,
         origin: Origin::Fetch,
+        likeness: None,
         wanted: Wanted::Words,
         hints: Hints::NotWanted,
     };
@@ -76,6 +77,7 @@ fn read(document: &str, keys: Value, wanted: Wanted) -> Result<Reading> {
         url: "https://a.org/list/".parse().ok(),
         was_redirected: false,
         origin: Origin::Fetch,
+        likeness: None,
         wanted,
         hints: Hints::NotWanted,
     };
@@ -116,4 +118,68 @@ fn xpath_remove_and_extract_narrow_the_text() {
     let keys = json!({ "extract": "Pro: (.*)" });
     let price = read("<body><p>Basic: 9 €<p>Pro: 1.299 €", keys, Wanted::Number).unwrap();
     assert!(matches!(price, Reading::Number(Figure { value: 1299.0, .. })));
+}
+
+/// What becomes of a watch on `select` when `before` turns into `after`.
+fn redesigned(select: &str, wanted: Wanted, before: &str, after: &str) -> String {
+    let mut job = Extract {
+        options: Options { select: Some(select.to_owned()), ..Options::default() },
+        is_html: before.starts_with('<'),
+        url: "https://a.org/".parse().ok(),
+        was_redirected: false,
+        origin: Origin::Fetch,
+        likeness: None,
+        wanted,
+        hints: Hints::NotWanted,
+    };
+    job.likeness = job.extract(before).unwrap().likeness;
+    match job.run(after.into()).unwrap() {
+        Ok(extracted) => extracted.reading.shown(),
+        Err(Missed { offer: Some(Offer { selector, text }), .. }) => format!("{selector} → {text}"),
+        Err(Missed { offer: None, .. }) => "no offer".to_owned(),
+    }
+}
+
+#[test]
+fn the_likeliest_replacement_is_offered_and_a_stranger_is_not() {
+    let shop = |product: &str| {
+        format!(
+            "<header><span class=cart>£0.00</span></header><main><h1>Kettle</h1>{product}</main><aside><b>Toaster</b><span class=price-tag>£20.00</span></aside>"
+        )
+    };
+    let before = shop("<span class=price>£55.00</span>");
+    for (product, outcome) in [
+        ("<span class=pdp-amount>£55.00</span>", ".pdp-amount → £55.00"),
+        (
+            "<div><del>£55.00</del> <span class='x1f3 sale-price'>£49.00</span></div>",
+            ".sale-price → £49.00",
+        ),
+        ("<strong>£55.00</strong>", "main strong → £55.00"),
+    ] {
+        assert_eq!(redesigned(".price", Wanted::Number, &before, &shop(product)), outcome);
+    }
+    let gone = "<header><span class=cart>£0.00</span></header><p>We have moved";
+    assert_eq!(redesigned("//main/span", Wanted::Number, &before, gone), "no offer");
+    let json = [r#"{"version": "1.4"}"#, r#"{"api": "v3", "release": {"version": "1.5"}}"#];
+    assert_eq!(redesigned("$.version", Wanted::Words, json[0], json[1]), "$.release.version → 1.5");
+}
+
+#[test]
+fn an_empty_list_is_told_from_one_that_has_moved() {
+    let before = "<h1>Flats</h1><ul id=ads><li class=ad><a href=/1>Flat in Alder</a></ul>";
+    for (after, outcome) in [
+        ("<h1>Flats</h1><ul id=ads> </ul>", "0 items"),
+        ("<h1>Flats</h1><p>Sorry, no results.", "0 items"),
+        ("<h1>Flats</h1><p>Cart: 0 items", "no offer"),
+        (
+            "<h1>Flats</h1><ul id=ads></ul><div><p class=card><a href=/2>Flat in Birch</a><p class=card><a href=/1>Flat in Alder</a></div>",
+            ".card → 2 items",
+        ),
+    ] {
+        let outcome_now = redesigned("li.ad", Wanted::List, before, after);
+        assert!(outcome_now.starts_with(outcome), "{after}: {outcome_now}");
+    }
+    let json = [r#"{"ads": [{"id": 1}]}"#, r#"{"ads": []}"#, r#"{"flats": []}"#];
+    assert!(redesigned("$.ads[*]", Wanted::List, json[0], json[1]).starts_with("0 items"));
+    assert_eq!(redesigned("$.ads[*]", Wanted::List, json[0], json[2]), "no offer");
 }
