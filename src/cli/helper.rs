@@ -8,7 +8,7 @@ use clap::Subcommand;
 use crate::{
     documents::Convert,
     sandbox::{self, Isolated, Picture},
-    watches::Extract,
+    watches::{Chart, Extract},
     web::ArticleOf,
 };
 
@@ -27,6 +27,7 @@ impl Helper {
                 ArticleOf::NAME => sandbox::serve::<ArticleOf>(),
                 Extract::NAME => sandbox::serve::<Extract>(),
                 Picture::NAME => sandbox::serve::<Picture>(),
+                Chart::NAME => sandbox::serve::<Chart>(),
                 Convert::NAME => sandbox::serve::<Convert>(),
                 _ => bail!("there is no parser for {kind}"),
             },

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Answer, Invocation, clauses};
+use super::{Answer, Invocation, clauses, history};
 use crate::{
     domain::{JobId, JobVerb, Work},
     jobs,
@@ -48,12 +48,15 @@ fn with_end(text: &str) -> Option<(&str, &str)> {
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
-    const USAGE: &str = "/jobs explain ID, or set, pause, resume, snooze, run or remove";
+    const USAGE: &str = "/jobs explain ID, or chart, set, pause, resume, snooze, run or remove";
     let actor = Actor::InChat(&call.origin);
     let (word, rest) = call.rest.split_once(char::is_whitespace).unwrap_or((call.rest, ""));
     let rest = rest.trim();
     if word.eq_ignore_ascii_case("set") {
         return set(call, rest).await;
+    }
+    if word.eq_ignore_ascii_case("chart") {
+        return history::chart(call, rest).await;
     }
     let mut db = call.app.store.read().await?;
     if let Ok(verb) = word.parse::<JobVerb>() {
@@ -98,7 +101,8 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
         }
         Some(which) => match jobs::explain(&mut db, actor, which).await {
             Err(JobError::NotFound(_)) => {
-                let verbs = ["explain", "pause", "resume", "snooze", "run", "remove"];
+                let verbs =
+                    ["explain", "chart", "set", "pause", "resume", "snooze", "run", "remove"];
                 if let Some(verb) = text::nearest(word, verbs)
                     .filter(|it| which == call.rest && !rest.is_empty() && *it != word)
                 {

@@ -1,6 +1,7 @@
 //! Slash commands. They need no model and wait for no turn.
 
 mod clauses;
+mod history;
 mod jobs;
 mod model;
 mod owners;
@@ -19,7 +20,7 @@ use crate::{
     bus,
     bus::Lanes,
     crash,
-    domain::{ChatId, MessageBody, Origin, TurnId, Work},
+    domain::{ChatId, FileId, MessageBody, Origin, TurnId, Work},
     store,
     store::{Claim, FinalState, Outgoing, Queued, Topic, Tx},
     text, time,
@@ -51,8 +52,9 @@ pub const COMMANDS: &[Command] = &[
     anyones(
         "jobs",
         "List or change reminders and watches",
-        Some("explain, set, pause, resume, run or remove, and an id"),
+        Some("explain, chart, set, pause, resume, run or remove, and an id"),
     ),
+    anyones("uptime", "Show uptime and incidents", Some("an id or a tag, and 30d")),
     anyones("tasks", "List or cancel background work", Some("cancel ID")),
     anyones("stop", "Stop what I am doing here", None),
     anyones("new", "Start a fresh conversation", None),
@@ -93,11 +95,13 @@ struct Invocation<'a> {
 struct Answer {
     tx: Tx,
     body: MessageBody,
+    /// One for each file that `body` names.
+    files: Vec<FileId>,
 }
 
 impl Answer {
     fn new(tx: Tx, text: impl Into<String>) -> Self {
-        Self { tx, body: MessageBody::plain(text) }
+        Self { tx, body: MessageBody::plain(text), files: Vec::new() }
     }
 }
 
@@ -146,12 +150,12 @@ async fn carry_out(app: &App, id: TurnId) -> Result<()> {
             (FinalState::Failed, Answer::new(app.store.write().await?, text))
         }
     };
-    let Answer { mut tx, body } = answer;
+    let Answer { mut tx, body, files } = answer;
     if !tx.finish(&row, state).await? {
         return Ok(());
     }
     if !body.text.is_empty() {
-        tx.enqueue_message(Outgoing::reply(row.chat, id, body)).await?;
+        tx.enqueue_message(Outgoing { files, ..Outgoing::reply(row.chat, id, body) }).await?;
     }
     tx.commit().await
 }
@@ -194,6 +198,7 @@ async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
         "watch" => watch::watch(call).await,
         "quiet" => watch::quiet(call).await,
         "jobs" => jobs::manage(call).await,
+        "uptime" => history::uptime(call).await,
         "timezone" => timezone(call).await,
         "pair" => owners::pair(call).await,
         "ban" => owners::ban(call).await,

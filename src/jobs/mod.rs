@@ -7,6 +7,7 @@
 mod change;
 mod draft;
 mod error;
+mod history;
 mod lookup;
 pub mod prose;
 mod runs;
@@ -18,6 +19,7 @@ mod watch;
 
 pub use change::{Change, Outcome, prepare_timed, prepare_verb};
 pub use error::JobError;
+pub use history::{History, chart_of, draw, histories, watches};
 pub use lookup::{Actor, find};
 pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};

@@ -1,5 +1,9 @@
 //! Jobs in words. Nothing here reads the store, and nothing reads these words back.
 
+mod history;
+
+pub use history::report;
+
 use super::{Actor, Explanation, JobView, Outcome, draft::Caveat, view::JobKind};
 use crate::{
     domain::{Job, JobId, JobState, JobVerb},
@@ -225,7 +229,7 @@ pub fn standing(view: &JobView) -> Option<String> {
         let ago = time::show_duration(time::now() - at);
         format!("since {} ({ago})", time::local(at, zone).format("%-d %b %H:%M"))
     };
-    match (view.standing, view.watch()) {
+    match (view.latest.standing, view.watch()) {
         (Standing::Holding { since: at, .. }, Some(watch)) => {
             Some(format!("{} {}", watch.rule, since(at)))
         }

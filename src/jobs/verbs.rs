@@ -81,6 +81,9 @@ pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result
         JobVerb::Pause => {
             job.pause();
             job.resume_at = end;
+            if job.is_watch() {
+                watches::stop_counting(tx, id, now).await?;
+            }
         }
         JobVerb::Resume => {
             if job.snooze_after(now).is_some() {
@@ -106,7 +109,7 @@ pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result
             }
         }
         JobVerb::Acknowledge => {
-            let standing = JobView::of(tx, job.clone()).await?.standing;
+            let standing = JobView::of(tx, job.clone()).await?.latest.standing;
             let is_holding = matches!(standing, Standing::Holding { .. });
             ensure!(is_holding, "job {id} has nothing to acknowledge just now");
             job.acknowledged_at = Some(now);
@@ -136,6 +139,7 @@ async fn snooze_watch(tx: &mut Tx, job: &mut Job, end: Option<Millis>) -> Result
     if job.state == JobState::Active && !is_pushed(job)? {
         let usual = job.runs_after(now).next();
         job.next_at = usual.max(end).or(job.next_at);
+        watches::stop_counting(tx, job.id, now).await?;
     }
     Ok(())
 }

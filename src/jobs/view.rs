@@ -9,7 +9,7 @@ use crate::{
     domain::{Action, Address, Chat, Job},
     store,
     store::{Db, Run},
-    watches::{Standing, Watch},
+    watches::{Latest, Watch},
 };
 
 /// More than a job keeps.
@@ -23,7 +23,7 @@ pub struct JobView {
     pub home: Address,
     /// The name of the chat that it delivers to, if that is another.
     pub audience: Option<String>,
-    pub standing: Standing,
+    pub latest: Latest,
 }
 
 #[derive(Clone, Debug)]
@@ -52,18 +52,19 @@ impl JobView {
     fn new(job: Job, home: &Chat, audience: &Chat, memory: Option<&str>) -> Self {
         let read = |json| {
             let watch = Watch::from_json(json)?;
-            let standing = memory.map(|it| Standing::of(&watch, it)).transpose()?;
-            anyhow::Ok((JobKind::Watch(Box::new(watch)), standing.unwrap_or_default()))
+            let latest = memory.map(|it| Latest::of(&watch, it)).transpose()?;
+            anyhow::Ok((JobKind::Watch(Box::new(watch)), latest.unwrap_or_default()))
         };
-        let (kind, standing) = match &job.action {
-            Action::Say(text) => (JobKind::Reminder(text.clone()), Standing::Calm),
-            Action::Task(text) => (JobKind::Task(text.clone()), Standing::Calm),
-            Action::Unreadable(why) => (JobKind::Unreadable(why.clone()), Standing::Calm),
-            Action::Watch(json) => read(json)
-                .unwrap_or_else(|why| (JobKind::Unreadable(store::explain(&why)), Standing::Calm)),
+        let (kind, latest) = match &job.action {
+            Action::Say(text) => (JobKind::Reminder(text.clone()), Latest::default()),
+            Action::Task(text) => (JobKind::Task(text.clone()), Latest::default()),
+            Action::Unreadable(why) => (JobKind::Unreadable(why.clone()), Latest::default()),
+            Action::Watch(json) => read(json).unwrap_or_else(|why| {
+                (JobKind::Unreadable(store::explain(&why)), Latest::default())
+            }),
         };
         let audience = (audience.id != home.id).then(|| audience.place.name.clone());
-        Self { job, kind, home: home.place.address, audience, standing }
+        Self { job, kind, home: home.place.address, audience, latest }
     }
 
     pub fn watch(&self) -> Option<&Watch> {

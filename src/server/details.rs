@@ -28,7 +28,7 @@ pub fn job_card(app: &App, view: &JobView, runs: &[Run]) -> Markup {
     let job = &view.job;
     let news = runs.iter().find(|run| run.state == RunState::Notified).filter(|_| job.is_watch());
     let is_paused = job.state == JobState::Paused;
-    let colour = match view.standing {
+    let colour = match view.latest.standing {
         _ if is_paused => "",
         Standing::Holding { tone: Tone::Bad, .. }
         | Standing::Failing { .. }

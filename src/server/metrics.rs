@@ -1,6 +1,9 @@
 //! `/healthz` and `/metrics`.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::AtomicU64,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use axum::{extract::State, http::StatusCode};
@@ -15,7 +18,13 @@ use prometheus_client::{
 use tokio::sync::Mutex;
 
 use super::{Refusal, Shared};
-use crate::{domain::ChannelStatus, status, status::Overview};
+use crate::{
+    domain::{ChannelStatus, JobState},
+    jobs,
+    jobs::{Actor, JobView},
+    status,
+    status::Overview,
+};
 
 /// The answer is cached for this long, since the route needs no token and each probe costs a write.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -63,6 +72,11 @@ pub async fn metrics(State(app): Shared) -> Result<String, Refusal> {
     gauges.single("start_time_seconds", "When this process started", app.started_at / 1000);
     let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
     gauges.single("async_tasks", "Tasks alive in this process", tasks as i64);
+    let views =
+        jobs::watches(&mut app.store.read_at_length().await?, Actor::Operator, None).await?;
+    let is_up = |view: &JobView| view.latest.is_up.map(f64::from);
+    gauges.of_watches("watch_up", "Whether it is neither down nor broken", &views, is_up);
+    gauges.of_watches("watch_value", "What it last measured", &views, |view| view.latest.value);
     let mut page = String::new();
     encode(&mut page, &gauges.0).context("cannot write the metrics")?;
     Ok(page)
@@ -73,6 +87,24 @@ struct Gauges(Registry);
 impl Gauges {
     fn single(&mut self, name: &str, help: &str, value: i64) {
         self.0.register(name, help, ConstGauge::new(value));
+    }
+
+    /// A paused watch has no series.
+    fn of_watches(
+        &mut self,
+        name: &str,
+        help: &str,
+        views: &[JobView],
+        read: fn(&JobView) -> Option<f64>,
+    ) {
+        let family = Family::<[(&str, String); 2], Gauge<f64, AtomicU64>>::default();
+        for view in views.iter().filter(|view| view.job.state == JobState::Active) {
+            if let Some(value) = read(view) {
+                let labels = [("id", view.job.id.to_string()), ("name", view.job.name.clone())];
+                family.get_or_create(&labels).set(value);
+            }
+        }
+        self.0.register(name, help, family);
     }
 
     fn labelled(

@@ -34,12 +34,14 @@ const SQLITE: Migrations = &[
     ("pauses", include_str!("../../migrations/sqlite/0008_pauses.sql")),
     ("pressure", include_str!("../../migrations/sqlite/0009_pressure.sql")),
     ("alerts", include_str!("../../migrations/sqlite/0010_alerts.sql")),
+    ("history", include_str!("../../migrations/sqlite/0011_history.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
     ("pauses", include_str!("../../migrations/postgres/0002_pauses.sql")),
     ("pressure", include_str!("../../migrations/postgres/0003_pressure.sql")),
     ("alerts", include_str!("../../migrations/postgres/0004_alerts.sql")),
+    ("history", include_str!("../../migrations/postgres/0005_history.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

@@ -4,6 +4,7 @@ mod calendar;
 mod duration;
 mod hours;
 mod jumps;
+mod period;
 mod phrase;
 mod schedule;
 mod words;
@@ -15,6 +16,7 @@ use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 pub use duration::{parse_duration, show_duration};
 pub use hours::Hours;
 pub use jumps::Jumps;
+pub use period::Period;
 pub use phrase::{
     PhraseError, When, parse_end, parse_every, parse_moment, parse_reminder, parse_when,
 };

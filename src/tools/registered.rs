@@ -38,7 +38,7 @@ pub struct Registered {
     pub group: Option<String>,
     pub further: Option<Further>,
     pub source: &'static str,
-    scopes: &'static [Scope],
+    pub(super) scopes: &'static [Scope],
     audience: Audience,
     pub(super) is_set_up: fn(&Config) -> bool,
     implied_action: ImpliedAction,

@@ -35,6 +35,7 @@ impl Toolbox {
             Registered::of(spawn::Spawn),
             Registered::of(schedule::ScheduleTool),
             Registered::of(watch::WatchTool),
+            Registered::of(watch::WatchReports),
             Registered::of(memory::MemoryTool),
             Registered::of(skill::Skill),
             Registered::of(load_tools::LoadTools),
@@ -69,6 +70,7 @@ impl Toolbox {
     pub fn first_block(&self, config: &Config) -> Vec<ToolSpec> {
         let first =
             self.0.iter().filter(|tool| tool.group.is_none() && !config.disables(&tool.spec.name));
+        let first = first.filter(|tool| tool.scopes.contains(&Scope::Chat));
         first.map(|tool| tool.spec_with(&[]).clone()).collect()
     }
 
@@ -132,8 +134,14 @@ impl Toolbox {
         offered.take(MOST_OFFERED).map(spec).collect()
     }
 
+    /// A tool may have another form in another scope.
+    fn named(&self, name: &str, scope: Scope) -> Option<&Arc<Registered>> {
+        let forms = self.0.iter().filter(|tool| tool.spec.name == name);
+        forms.min_by_key(|tool| !tool.scopes.contains(&scope))
+    }
+
     pub(super) async fn find(&self, name: &str, cx: &Context) -> Result<Arc<Registered>> {
-        let mut found = self.0.iter().find(|tool| tool.spec.name == name).cloned();
+        let mut found = self.named(name, cx.scope).cloned();
         if let (None, Some(server)) = (&found, cx.app.mcp.owning(name)) {
             ensure!(
                 cx.origin.is_owner(),
@@ -151,7 +159,7 @@ impl Toolbox {
     }
 
     pub fn effect(&self, call: &Call, cx: &Context) -> Effect {
-        match self.0.iter().find(|tool| tool.spec.name == call.name) {
+        match self.named(&call.name, cx.scope) {
             Some(tool) => tool.effect,
             None if cx.app.mcp.owning(&call.name).is_some() => Effect::World,
             None => Effect::Reads,

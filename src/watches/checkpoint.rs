@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Watch,
+    history::Ledger,
     news::News,
     reading::{Likeness, Offer},
     sources::CacheValidators,
@@ -20,6 +21,7 @@ use crate::{
 #[serde(default)]
 pub struct Checkpoint {
     pub state: State,
+    pub ledger: Ledger,
     #[serde(rename = "marks")]
     pub validators: CacheValidators,
     /// News that waits for the watch's fix to end, and the run that found it.

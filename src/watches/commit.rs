@@ -185,6 +185,7 @@ async fn act_on(
     timing::keep_appointments(&mut job, watch, state);
     let class = timing::recheck_class(&job, watch, state);
     let class = timing::keep_wait(&mut job, check.not_before).unwrap_or(class);
+    checkpoint.ledger.enter(tx, &job, watch, &checkpoint.state, &check).await?;
     checkpoint.save(tx, &job, class).await
 }
 

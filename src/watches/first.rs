@@ -6,7 +6,7 @@ use super::{
     Watch,
     baseline::Baseline,
     checkpoint::Checkpoint,
-    conditions::Seen,
+    conditions::{Check, Seen},
     history,
     probe::probe,
     reading::{Hints, Reading},
@@ -173,14 +173,24 @@ impl FirstCheck {
         let mut checkpoint = self.checkpoint.clone();
         let reads_the_same =
             |it: &Watch| it.source == watch.source && it.options.reads_like(&watch.options);
-        if earlier.is_some_and(reads_the_same) {
-            let known = Checkpoint::load(tx, job.id).await?.state.figures;
-            checkpoint.state.figures.continue_from(&known, &watch.rule);
+        // Its memory may be what is damaged, and then this makes it whole.
+        let known =
+            tx.job_memory(job.id).await?.map(|json| serde_json::from_str::<Checkpoint>(&json));
+        if let (Some(earlier), Some(Ok(known))) = (earlier, known) {
+            checkpoint.ledger = known.ledger;
+            if reads_the_same(earlier) {
+                checkpoint.state.figures.continue_from(&known.state.figures, &watch.rule);
+            }
+            if earlier.rule.input().is_content() != watch.rule.input().is_content() {
+                tx.forget_values(job.id).await?;
+            }
         }
         tx.set_hook(job.id, watch.source.traits().hook).await?;
         tx.set_baseline(job.id, &self.baseline).await?;
         if let Some((at, state)) = &self.run {
             history::record_first(tx, job, watch, state, *at).await?;
+            let check = Check { at: *at, ..Check::untimed(Seen::Same) };
+            checkpoint.ledger.enter(tx, job, watch, &checkpoint.state, &check).await?;
         }
         checkpoint.save(tx, job, timing::recheck_class(job, watch, &checkpoint.state)).await
     }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Watch, checkpoint::Checkpoint, rule::Tone};
-use crate::time::Millis;
+use super::{Watch, checkpoint::Checkpoint, history::Ledger, rule::Tone, state::State};
+use crate::{text::number::Notation, time::Millis};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Standing {
@@ -25,11 +25,35 @@ pub enum Standing {
     },
 }
 
-impl Standing {
+/// What the last check has left, as far as it is shown.
+#[derive(Clone, Debug, Default)]
+pub struct Latest {
+    pub standing: Standing,
+    /// `None` while that is not known.
+    pub is_up: Option<bool>,
+    pub value: Option<f64>,
+    pub notation: Notation,
+    pub ledger: Ledger,
+}
+
+impl Latest {
     /// `checkpoint` is the job's memory, as it is stored.
     pub fn of(watch: &Watch, checkpoint: &str) -> Result<Self> {
-        let Checkpoint { state, .. } = serde_json::from_str(checkpoint)?;
-        Ok(match state.since {
+        let Checkpoint { state, ledger, checked_at, .. } = serde_json::from_str(checkpoint)?;
+        let is_known = state.faults == 0 && state.behind.is_none() && checked_at > 0;
+        Ok(Self {
+            standing: Standing::of(watch, &state),
+            is_up: is_known.then_some(!state.has_told_of_failing(&watch.rule)),
+            value: state.value.filter(|_| is_known && state.failures == 0),
+            notation: state.figures.notation,
+            ledger,
+        })
+    }
+}
+
+impl Standing {
+    fn of(watch: &Watch, state: &State) -> Self {
+        match state.since {
             _ if state.faults > 0 => Self::Failing { since: state.faulty_since },
             _ if let Some(behind) = &state.behind => Self::Behind { since: behind.since },
             _ if state.unstable => Self::Unstable,
@@ -38,6 +62,6 @@ impl Standing {
             }
             _ if state.failures > 0 => Self::Failing { since: state.failing_since },
             _ => Self::Calm,
-        })
+        }
     }
 }

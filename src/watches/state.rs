@@ -127,6 +127,23 @@ impl State {
         }
     }
 
+    /// Whether the last check found the source down, or could not read it.
+    pub fn is_down(&self, rule: &Rule) -> bool {
+        self.failures > 0 || (rule.is_about_outages() && self.since.is_some() && self.pending == 0)
+    }
+
+    /// When the incident began, if it is confirmed to be down, slow or broken.
+    pub fn incident(&self, rule: &Rule) -> Option<Millis> {
+        let is_broken = !rule.is_about_outages() && self.failures >= FAILURES_TO_BREAK;
+        let is_bad = self.tone(rule) == Tone::Bad;
+        self.since.filter(|_| is_bad).or(is_broken.then_some(self.failing_since))
+    }
+
+    /// When an incident ended whose end is confirmed at `now`.
+    pub fn recovered_at(&self, rule: &Rule, now: Millis) -> Millis {
+        Some(self.pending_since).filter(|at| *at > 0 && self.tone(rule) == Tone::Bad).unwrap_or(now)
+    }
+
     /// When the condition that holds is next to be repeated.
     pub fn repeats_at(&self, watch: &Watch) -> Option<Millis> {
         Some(self.since?.max(self.told_at) + watch.options.repeat?.0)

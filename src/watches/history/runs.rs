@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{
+use crate::watches::{
     Input, Watch,
     alerts::{
         Alert,

@@ -1,0 +1,104 @@
+//! Watches' uptime, incidents and values over a period.
+
+use anyhow::Result;
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use super::{Actor, JobView, error::JobResult, selection, view};
+use crate::{
+    capacity::Workload,
+    errors::{bail, ensure},
+    sandbox,
+    store::{Db, Incident, Totals},
+    text::number::Notation,
+    time::{MINUTE, Period},
+    watches::{Chart, Input},
+};
+
+/// About one for every four pixels.
+const POINTS: i64 = 240;
+
+pub struct History {
+    pub view: JobView,
+    pub totals: Totals,
+    /// Newest first.
+    pub incidents: Vec<Incident>,
+}
+
+impl History {
+    /// What its values are, and how they are written.
+    pub fn measure(&self) -> (&'static str, Notation) {
+        let in_milliseconds = || Notation::After("ms".to_owned());
+        let notation = self.view.latest.notation.clone();
+        match self.view.watch().map(|watch| watch.rule.input()) {
+            Some(Input::Success) if self.view.is_pushed() => ("Run time", in_milliseconds()),
+            Some(Input::Success | Input::Duration) => ("Response time", in_milliseconds()),
+            _ if matches!(notation, Notation::Before(_) | Notation::After(_)) => {
+                ("Price", notation)
+            }
+            _ => ("Value", notation),
+        }
+    }
+}
+
+/// The watches that `what` selects, or else all that `actor` sees.
+pub async fn watches(db: &mut Db, actor: Actor<'_>, what: Option<&str>) -> JobResult<Vec<JobView>> {
+    let mut views = Vec::new();
+    match what {
+        None => views = view::list(db, actor).await?,
+        Some(what) => {
+            for job in selection::select(db, actor, what).await?.into_jobs() {
+                views.push(JobView::of(db, job).await?);
+            }
+        }
+    }
+    views.retain(|view| view.watch().is_some());
+    ensure!(
+        what.is_none() || !views.is_empty(),
+        "that is no watch; /jobs explain ID shows the runs of a reminder or a task"
+    );
+    Ok(views)
+}
+
+pub async fn histories(
+    db: &mut Db,
+    actor: Actor<'_>,
+    what: Option<&str>,
+    period: &Period,
+) -> JobResult<Vec<History>> {
+    let mut all = Vec::new();
+    for view in watches(db, actor, what).await? {
+        let mut totals = db.totals(view.job.id, &period.range).await?;
+        let since_the_last = view.latest.ledger.unrecorded(period.range.clone());
+        totals.watched += since_the_last.watched;
+        totals.down += since_the_last.down;
+        let incidents = db.incidents(view.job.id, &period.range).await?;
+        all.push(History { view, totals, incidents });
+    }
+    Ok(all)
+}
+
+/// Time before the first sample is left out.
+pub async fn chart_of(db: &mut Db, history: &History, period: &Period) -> JobResult<Chart> {
+    let job = &history.view.job;
+    let Some(first) = history.totals.first else {
+        bail!("job {} has no checks to draw in {}; try again after its next", job.id, period.name);
+    };
+    let first =
+        history.incidents.last().map_or(first, |it| it.began_at.clamp(period.range.start, first));
+    let end = period.range.end;
+    let range = first.min(end - MINUTE / 6)..end;
+    let (name, notation) = history.measure();
+    Ok(Chart {
+        name: job.name.clone(),
+        measure: history.totals.mean.map(|_| (name.to_owned(), notation)),
+        zone: job.zone,
+        series: db.series(job.id, &range, (range.end - range.start) / POINTS).await?,
+        incidents: history.incidents.clone(),
+        period: range,
+    })
+}
+
+/// Returns a PNG file.
+pub async fn draw(chart: &Chart, workload: Workload) -> Result<Vec<u8>> {
+    Ok(BASE64_STANDARD.decode(sandbox::isolated(chart, &[], workload).await?)?)
+}

@@ -1,0 +1,9 @@
+//! What is kept of a watch's checks: its last runs in words, and a long history in numbers.
+
+mod chart;
+mod ledger;
+mod runs;
+
+pub use chart::Chart;
+pub use ledger::{Ledger, stop_counting};
+pub use runs::{note, record, record_first};
