@@ -3,7 +3,7 @@
 //! An item is known by its link, or else by its text. What changes by itself, such as a tracking
 //! parameter or "5 min ago", is no part of either.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{collections::{HashMap, HashSet}, sync::LazyLock};
 
 use dom_query::NodeRef;
 use regex::Regex;
@@ -90,11 +90,14 @@ fn rows<'a>(element: &NodeRef<'a>) -> Vec<NodeRef<'a>> {
 pub fn of_elements(elements: &[NodeRef], base: Option<&Url>) -> Vec<Item> {
     let all: Vec<NodeRef> = elements.iter().flat_map(rows).collect();
     let links: Vec<_> = all.iter().map(|element| link_of(element, base)).collect();
-    let mut uses: HashMap<String, usize> = HashMap::new();
-    links.iter().flatten().for_each(|(anchor, _)| *uses.entry(words(anchor)).or_default() += 1);
+    // Words that lead to several places, such as `Details`, are no item's title.
+    let mut places: HashMap<String, HashSet<Url>> = HashMap::new();
+    for (anchor, url) in links.iter().flatten() {
+        places.entry(words(anchor)).or_default().insert(url.clone());
+    }
     let item = |(element, link): (&NodeRef, Option<(NodeRef, Url)>)| {
         let whole = words(element);
-        let label = link.as_ref().filter(|(anchor, _)| uses[&words(anchor)] == 1).map(|it| it.0);
+        let label = link.as_ref().filter(|(anchor, _)| places[&words(anchor)].len() == 1).map(|it| it.0);
         let named =
             [heading_in(element), label].into_iter().flatten().map(|it| it.formatted_text());
         let mut titles = named.flat_map(|it| first_line(&it)).chain(first_line(&whole));
