@@ -11,7 +11,6 @@ use std::{
     os::unix::fs::FileExt,
     panic::AssertUnwindSafe,
     path::Path,
-    pin::pin,
     sync::OnceLock,
 };
 
@@ -62,15 +61,20 @@ fn running<T>(turn: Option<TurnId>, work: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `future`, with `turn` answerable for a crash inside it.
-pub async fn blaming<T>(turn: TurnId, future: impl Future<Output = T>) -> T {
-    let mut future = pin!(future);
-    std::future::poll_fn(|context| running(Some(turn), || future.as_mut().poll(context))).await
+pub fn blaming<T>(turn: TurnId, future: impl Future<Output = T>) -> impl Future<Output = T> {
+    let mut future = Box::pin(future);
+    std::future::poll_fn(move |context| running(Some(turn), || future.as_mut().poll(context)))
 }
 
 /// Turns a panic inside `future` into an error.
-pub async fn caught<T>(future: impl Future<Output = T>) -> anyhow::Result<T> {
-    AssertUnwindSafe(future).catch_unwind().await.map_err(|_| {
-        anyhow::anyhow!("Lapwing hit a bug; the log has the details, please report them")
+///
+/// This and [`blaming`] box their future at once. It can be a whole turn, and each layer around it
+/// would otherwise hold a copy on the stack.
+pub fn caught<T>(future: impl Future<Output = T>) -> impl Future<Output = anyhow::Result<T>> {
+    AssertUnwindSafe(Box::pin(future)).catch_unwind().map(|outcome| {
+        outcome.map_err(|_| {
+            anyhow::anyhow!("Lapwing hit a bug; the log has the details, please report them")
+        })
     })
 }
 

@@ -106,9 +106,9 @@ impl Change {
         match self.0 {
             Step::Save(draft) => {
                 let caveat = draft.caveat.clone();
-                Ok(save(tx, *draft).await?.with(caveat))
+                Ok(Box::pin(save(tx, *draft)).await?.with(caveat))
             }
-            Step::Do(deed, id) => do_to_one(tx, deed, id).await,
+            Step::Do(deed, id) => Box::pin(do_to_one(tx, deed, id)).await,
             Step::DoEach(deed, ids, is_a_group) => do_to_each(tx, deed, &ids, is_a_group).await,
         }
     }
