@@ -1,4 +1,4 @@
-//! A call to a push watch's address, and the silence between two calls.
+//! A call to a push watch's address.
 
 use anyhow::Result;
 
@@ -6,8 +6,8 @@ use super::{
     Watch,
     check::maker,
     checkpoint::Checkpoint,
-    commit::{Trigger, commit},
-    conditions::{Check, Seen},
+    commit::commit,
+    conditions::{Seen, Trigger},
     history,
     probe::Probed,
     queue,
@@ -152,28 +152,4 @@ async fn webhook(app: &App, job: &Job, watch: &Watch, call: Call<'_>) -> Result<
         }
     };
     commit(app, job, watch, &probed, Trigger::Call).await.map(|()| received)
-}
-
-/// What a push watch's check means, given the calls before it.
-pub fn in_context(check: &Check, trigger: Trigger, watch: &Watch, known: &mut Checkpoint) -> Check {
-    let mut check = check.clone();
-    match (trigger, known.started_at) {
-        (Trigger::Call, started) => {
-            known.started_at = None;
-            if let Some(started) = started.filter(|_| check.took == 0) {
-                check.took = (check.at - started).max(0);
-            }
-        }
-        (Trigger::Schedule, _) if !watch.rule.is_about_outages() => check.seen = Seen::Same,
-        (Trigger::Schedule, _) if check.failure().is_none() => {}
-        (Trigger::Schedule, _) if known.state.since.is_some() => {
-            check.seen = Seen::Failed(known.state.shown.clone());
-        }
-        (Trigger::Schedule, Some(started)) => {
-            let ago = time::show_duration(check.at - started);
-            check.seen = Seen::Failed(format!("it started {ago} ago, and has not ended"));
-        }
-        (Trigger::Schedule, None) => {}
-    }
-    check
 }

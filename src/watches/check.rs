@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use super::{
     Watch,
     checkpoint::Checkpoint,
-    commit::{Trigger, commit},
-    conditions::Seen,
+    commit::commit,
+    conditions::{Seen, Trigger},
     fix, parent,
     probe::{Probed, probe},
     queue,

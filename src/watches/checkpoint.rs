@@ -50,6 +50,15 @@ impl Checkpoint {
         Ok(stored.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default())
     }
 
+    /// For what can also be done to a watch whose memory is damaged.
+    pub async fn load_if_whole(db: &mut Db, job: JobId) -> Result<Option<Self>> {
+        Ok(db.job_memory(job).await?.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    pub async fn save_alone(&self, tx: &mut Tx, job: JobId) -> Result<()> {
+        tx.set_job_memory(job, Some(&serde_json::to_string(self)?)).await
+    }
+
     /// Also stores the job's state, next check and failures.
     pub async fn save(&self, tx: &mut Tx, job: &Job, class: RecheckClass) -> Result<()> {
         tx.save_watch_state(job, class, Some(&serde_json::to_string(self)?)).await
@@ -60,7 +69,7 @@ impl Checkpoint {
 pub async fn read_afresh(tx: &mut Tx, job: JobId) -> Result<()> {
     let checkpoint = Checkpoint::load(tx, job).await?;
     let checkpoint = Checkpoint { validators: CacheValidators::default(), ..checkpoint };
-    tx.set_job_memory(job, Some(&serde_json::to_string(&checkpoint)?)).await
+    checkpoint.save_alone(tx, job).await
 }
 
 /// Gives a watch the selector that it has offered. It keeps all that it knows, so what has happened
@@ -73,5 +82,13 @@ pub async fn take_offer(tx: &mut Tx, job: &mut Job) -> Result<()> {
     watch.options.select = Some(checkpoint.offer.take().with_context(none)?.selector);
     checkpoint.validators = CacheValidators::default();
     job.action = watch.to_action()?;
-    tx.set_job_memory(id, Some(&serde_json::to_string(&checkpoint)?)).await
+    checkpoint.save_alone(tx, id).await
+}
+
+/// For a watch that is paused or snoozed at `now`, which is then neither up nor down.
+pub async fn stop_counting(tx: &mut Tx, job: JobId, now: Millis) -> Result<()> {
+    let Some(mut checkpoint) = Checkpoint::load_if_whole(tx, job).await? else { return Ok(()) };
+    let Some(sample) = checkpoint.ledger.close(now) else { return Ok(()) };
+    tx.add_sample(job, &sample).await?;
+    checkpoint.save_alone(tx, job).await
 }

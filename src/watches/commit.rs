@@ -13,10 +13,9 @@ use super::{
         policy::{self, Verdict},
     },
     baseline::Baseline,
-    call,
     checkpoint::Checkpoint,
-    conditions::{Check, Seen},
-    history,
+    conditions::{Check, Seen, Trigger},
+    heartbeat, history,
     news::{News, NewsKind, news},
     probe::Probed,
     reading::Reading,
@@ -34,12 +33,6 @@ use crate::{
 
 /// At most this many checks are ahead of anyone else in the queue for the writer.
 static COMMITTING: Semaphore = Semaphore::const_new(16);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Trigger {
-    Schedule,
-    Call,
-}
 
 /// What the last check left.
 struct Known {
@@ -126,7 +119,7 @@ impl Known {
             let known = stored.map(|json| serde_json::from_str(&json)).transpose()?;
             let known: Baseline = known.unwrap_or_default();
             let check = if watch.is_pushed() && !known.is_feed() {
-                Cow::Owned(call::in_context(&probed.check, trigger, watch, &mut checkpoint))
+                Cow::Owned(heartbeat::in_context(&probed.check, trigger, watch, &mut checkpoint))
             } else {
                 keeping_its_kind(&probed.check, &known)
             };

@@ -12,6 +12,12 @@ use crate::{
     time::Millis,
 };
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trigger {
+    Schedule,
+    Call,
+}
+
 /// One check's findings.
 #[derive(Clone, Debug)]
 pub struct Check {

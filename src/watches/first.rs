@@ -173,10 +173,7 @@ impl FirstCheck {
         let mut checkpoint = self.checkpoint.clone();
         let reads_the_same =
             |it: &Watch| it.source == watch.source && it.options.reads_like(&watch.options);
-        // Its memory may be what is damaged, and then this makes it whole.
-        let known =
-            tx.job_memory(job.id).await?.map(|json| serde_json::from_str::<Checkpoint>(&json));
-        if let (Some(earlier), Some(Ok(known))) = (earlier, known) {
+        if let Some((earlier, known)) = earlier.zip(Checkpoint::load_if_whole(tx, job.id).await?) {
             checkpoint.ledger = known.ledger;
             if reads_the_same(earlier) {
                 checkpoint.state.figures.continue_from(&known.state.figures, &watch.rule);

@@ -3,18 +3,18 @@
 use anyhow::Result;
 
 use super::{
-    Input, Options, Watch, WatchSpec,
-    movement::Step,
-    options::Method,
+    Input, Options, Watch,
+    options::{GivenOptions, Method},
     rule::Rule,
     sources::{Cost, Traits},
+    step::Step,
 };
 use crate::errors::{bail, ensure};
 
-/// `watch` is what `spec` has resolved to.
-pub fn check(spec: &WatchSpec, watch: &Watch) -> Result<()> {
+/// `given` are the keys that have just been set, and `has_timing` says whether `every` was too.
+pub fn check(watch: &Watch, given: &GivenOptions, has_timing: bool) -> Result<()> {
     check_rule(watch)?;
-    if let Some((key, why)) = idle_key(spec, watch) {
+    if let Some((key, why)) = idle_key(watch, given, has_timing) {
         bail!("`{key}` has no effect {why}; leave it out, or clear it with {key}=none");
     }
     let Options { method, body, .. } = &watch.options;
@@ -56,9 +56,12 @@ fn check_rule(watch: &Watch) -> Result<()> {
 
 /// A key that would do nothing, with the case in which it does nothing. The keys that stored watches
 /// may already hold to no effect count only when they are given.
-fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static str)> {
+fn idle_key(
+    watch: &Watch,
+    given: &GivenOptions,
+    has_timing: bool,
+) -> Option<(&'static str, &'static str)> {
     let Traits { has_content, is_http, is_markup, command, cost, .. } = watch.source.traits();
-    let given = &spec.options;
     let set = &watch.options;
     let is_pushed = watch.is_pushed();
     let reads_content = watch.rule.input().is_content();
@@ -100,7 +103,7 @@ fn idle_key(spec: &WatchSpec, watch: &Watch) -> Option<(&'static str, &'static s
         (set.depends_on.is_some() && is_pushed && reads_content, "depends_on", "on a webhook"),
         (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
         (
-            spec.every.is_some() && is_pushed && reads_content,
+            has_timing && is_pushed && reads_content,
             "every",
             "on a webhook, unless it is a heartbeat with when down",
         ),

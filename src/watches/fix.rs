@@ -44,7 +44,7 @@ async fn mark_started(app: &App, job: JobId) -> Result<()> {
         "another node has run the fix"
     );
     checkpoint.is_fixing = true;
-    tx.set_job_memory(job, Some(&serde_json::to_string(&checkpoint)?)).await?;
+    checkpoint.save_alone(&mut tx, job).await?;
     tx.commit().await
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-use super::{movement::Step, reading};
+use super::{reading, step::Step};
 use crate::{
     errors::bail,
     text,

@@ -1,26 +1,11 @@
-//! A watch as people ask for it ([`WatchSpec`]), and as it is stored and run ([`Watch`]).
+//! A watch as people ask for it.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{
-    Input, Options, fit,
-    options::GivenOptions,
-    reading::{self, Wanted},
-    rule::Rule,
-    sources::{CacheValidators, Request, Source},
-};
-use crate::{
-    app::App,
-    capacity::Workload,
-    domain::{Action, Job, Origin, WatchJson},
-    errors::ensure,
-};
-
-/// The newest format of a stored watch. One of format 1 goes on asking for HTML in no language, and
-/// reads a page's first number where no price stands out, until it gets a new first check.
-const VERSION: u32 = 2;
+use super::{Watch, fit, options::GivenOptions, reading, sources::Source, watch::VERSION};
+use crate::errors::ensure;
 
 // The model reads the comments on these fields. In an update, what is left out stays as it was.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -47,29 +32,16 @@ pub struct WatchSpec {
     pub options: GivenOptions,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Watch {
-    #[serde(default = "first_version")]
-    version: u32,
-    pub source: Source,
-    #[serde(default)]
-    pub rule: Rule,
-    #[serde(flatten)]
-    pub options: Options,
-    /// An owner chose or allowed its address, so its requests can go where that owner's can.
-    #[serde(default, rename = "vouched")]
-    pub has_owner_reach: bool,
-}
-
-fn first_version() -> u32 {
-    1
-}
-
 impl WatchSpec {
     /// The watch that this asks for, checked as far as that can be done without fetching.
     pub fn resolve(&self, old: Option<&Watch>) -> Result<Watch> {
         let old_source = old.map(|old| &old.source);
-        let source = Source::parse(self, old_source)?;
+        let source = Source::parse(
+            self.url.as_deref(),
+            self.command.as_deref(),
+            self.search.as_deref(),
+            old_source,
+        )?;
         let mut watch = old.cloned().unwrap_or_else(|| Watch::new(source.clone()));
         watch.has_owner_reach &= watch.source == source;
         watch.source = source;
@@ -80,7 +52,7 @@ impl WatchSpec {
             "confirm is a number of checks, from 1 to 20, as in confirm=3"
         );
         reading::validate(&watch.options)?;
-        fit::check(self, &watch)?;
+        fit::check(&watch, &self.options, self.every.is_some())?;
         ensure!(
             watch.options.headers.is_none()
                 || self.options.headers.is_some()
@@ -94,114 +66,12 @@ impl WatchSpec {
     }
 }
 
-impl Watch {
-    pub fn new(source: Source) -> Self {
-        let rule = source.traits().default_rule;
-        Self { version: VERSION, source, rule, options: Options::default(), has_owner_reach: false }
-    }
-
-    /// `None` if the job is a reminder or a task.
-    pub fn of<Id>(job: &Job<Id>) -> Result<Option<Self>> {
-        match &job.action {
-            Action::Watch(json) => Self::from_json(json).map(Some),
-            Action::Say(_) | Action::Task(_) => Ok(None),
-            Action::Unreadable(why) => Err(anyhow::anyhow!("{why}")),
-        }
-    }
-
-    pub fn from_json(json: &WatchJson) -> Result<Self> {
-        let watch: Self =
-            serde_json::from_str(json.0.get()).context("the stored watch cannot be read")?;
-        ensure!(watch.version <= VERSION, "this watch was stored by a newer Lapwing; upgrade");
-        Ok(watch)
-    }
-
-    pub fn to_action(&self) -> Result<Action> {
-        Ok(Action::Watch(WatchJson(serde_json::value::to_raw_value(self)?)))
-    }
-
-    /// How many checks in a row must agree before anything is said.
-    pub fn confirm(&self) -> u32 {
-        let can_blip = !self.rule.input().is_content() && !self.is_pushed();
-        self.options.confirm.unwrap_or(if can_blip { 2 } else { 1 })
-    }
-
-    /// Whether it speaks during quiet hours.
-    pub fn is_urgent(&self) -> bool {
-        self.options.urgent.unwrap_or(self.rule.is_about_outages())
-    }
-
-    /// Whether it is called, and so never fetches.
-    pub fn is_pushed(&self) -> bool {
-        self.source.traits().hook.is_some()
-    }
-
-    /// The shell commands that it runs.
-    pub fn commands(&self) -> Vec<&str> {
-        self.source.traits().command.into_iter().chain(self.options.fix.as_deref()).collect()
-    }
-
-    /// Whether it makes a request that a browser's address bar could not.
-    pub fn has_own_request(&self) -> bool {
-        let Options { method, headers, body, .. } = &self.options;
-        method.is_some() || headers.is_some() || body.is_some()
-    }
-
-    /// Whether only an owner may have it.
-    pub fn needs_an_owner(&self) -> bool {
-        !self.commands().is_empty() || self.has_own_request() || self.source.traits().reads_the_host
-    }
-
-    pub fn needs_content(&self) -> bool {
-        let Options { select, expect, .. } = &self.options;
-        self.rule.input().is_content() || select.is_some() || expect.is_some()
-    }
-
-    /// Whether what one has seen is of any use to the other.
-    pub fn reads_like(&self, other: &Self) -> bool {
-        self.source == other.source
-            && self.rule == other.rule
-            && self.options.reads_like(&other.options)
-    }
-
-    pub fn wanted(&self) -> Wanted {
-        match self.rule.input() {
-            Input::Number if self.version == 1 => Wanted::AnyNumber,
-            Input::Number => Wanted::Number,
-            Input::List => Wanted::List,
-            Input::Stock => Wanted::Stock,
-            Input::Success | Input::Duration if self.options.select.is_none() => Wanted::Nothing,
-            Input::Words | Input::Success | Input::Duration => Wanted::Words,
-        }
-    }
-
-    pub fn request<'a>(
-        &'a self,
-        app: &'a App,
-        origin: &'a Origin,
-        workload: Workload,
-    ) -> Request<'a> {
-        Request {
-            app,
-            origin,
-            options: &self.options,
-            input: self.rule.input(),
-            wanted: self.wanted(),
-            needs_content: self.needs_content(),
-            negotiates: self.version > 1,
-            has_owner_reach: self.has_owner_reach,
-            known: CacheValidators::default(),
-            likeness: None,
-            workload,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::{domain::WatchJson, watches::Rule};
 
     fn resolve(spec: Value, old: Option<&Watch>) -> Result<Watch> {
         serde_json::from_value::<WatchSpec>(spec)?.resolve(old)

@@ -9,13 +9,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    domain::{Job, JobId},
+    domain::Job,
     store::{Sample, Tx},
     text,
     time::{HOUR, MINUTE, Millis, SECOND},
     watches::{
         Watch,
-        checkpoint::Checkpoint,
         conditions::{Check, Seen},
         state::State,
     },
@@ -64,6 +63,11 @@ impl Ledger {
         self.stretch.map(|stretch| stretch.sample(period)).unwrap_or_default()
     }
 
+    /// Ends the time that the last check stands for, and returns it.
+    pub fn close(&mut self, now: Millis) -> Option<Sample> {
+        Some(self.stretch.take()?.sample(Millis::MIN..now))
+    }
+
     /// `state` is the one after the check, and `job` has the time of the next.
     pub async fn enter(
         &mut self,
@@ -99,16 +103,6 @@ impl Ledger {
         }
         Ok(())
     }
-}
-
-/// For a watch that is paused or snoozed at `now`.
-pub async fn stop_counting(tx: &mut Tx, job: JobId, now: Millis) -> Result<()> {
-    // One whose memory is damaged can still be paused.
-    let known = tx.job_memory(job).await?.map(|json| serde_json::from_str::<Checkpoint>(&json));
-    let Some(Ok(mut checkpoint)) = known else { return Ok(()) };
-    let Some(stretch) = checkpoint.ledger.stretch.take() else { return Ok(()) };
-    tx.add_sample(job, &stretch.sample(Millis::MIN..now)).await?;
-    tx.set_job_memory(job, Some(&serde_json::to_string(&checkpoint)?)).await
 }
 
 #[cfg(test)]

@@ -5,5 +5,5 @@ mod ledger;
 mod runs;
 
 pub use chart::Chart;
-pub use ledger::{Ledger, stop_counting};
+pub use ledger::Ledger;
 pub use runs::{note, record, record_first};

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use dom_query::Document;
 
-use super::{Reading, page::HIDDEN};
+use super::{Reading, select::HIDDEN};
 use crate::text;
 
 fn has(text: &str, expected: &str) -> bool {

@@ -3,16 +3,12 @@
 use anyhow::{Context, Result};
 use dom_query::Document;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use url::Url;
 
 use super::{
-    Extracted, Figure, Hints, Keeps, Likeness, Missed, Offer, Origin, Reading, Text, Wanted,
-    expect, feed, list, mend,
-    page::HIDDEN,
-    pattern, price, repeats,
-    select::{Found, Miss, Query, Selector, in_json, values_in},
+    Extract, Extracted, Figure, Hints, Keeps, Likeness, Missed, Offer, Origin, Reading, Text,
+    Wanted, expect, feed, list, mend, pattern, price, repeats,
+    select::{Found, HIDDEN, Miss, Query, Selector, in_json, values_in},
     suggest, webhook, xml,
 };
 use crate::{
@@ -22,18 +18,6 @@ use crate::{
     text::number::{self, Writer},
     watches::Options,
 };
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Extract {
-    pub(super) options: Options,
-    pub(super) is_html: bool,
-    pub(super) url: Option<Url>,
-    pub(super) was_redirected: bool,
-    pub(super) origin: Origin,
-    pub(super) likeness: Option<Likeness>,
-    pub(super) wanted: Wanted,
-    pub(super) hints: Hints,
-}
 
 impl Isolated for Extract {
     const NAME: &str = "watch";

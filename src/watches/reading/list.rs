@@ -3,7 +3,10 @@
 //! An item is known by its link, or else by its text. What changes by itself, such as a tracking
 //! parameter or "5 min ago", is no part of either.
 
-use std::{collections::{HashMap, HashSet}, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use dom_query::NodeRef;
 use regex::Regex;
@@ -97,7 +100,8 @@ pub fn of_elements(elements: &[NodeRef], base: Option<&Url>) -> Vec<Item> {
     }
     let item = |(element, link): (&NodeRef, Option<(NodeRef, Url)>)| {
         let whole = words(element);
-        let label = link.as_ref().filter(|(anchor, _)| places[&words(anchor)].len() == 1).map(|it| it.0);
+        let label =
+            link.as_ref().filter(|(anchor, _)| places[&words(anchor)].len() == 1).map(|it| it.0);
         let named =
             [heading_in(element), label].into_iter().flatten().map(|it| it.formatted_text());
         let mut titles = named.flat_map(|it| first_line(&it)).chain(first_line(&whole));

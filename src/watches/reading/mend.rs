@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    page::HIDDEN,
     price::labels,
     repeats::{child_path, classes, is_plain},
-    select::matcher,
+    select::{HIDDEN, matcher},
 };
 use crate::text;
 
@@ -67,10 +66,12 @@ impl Likeness {
 
     fn of_one(element: &NodeRef) -> Self {
         let tag = |node: &NodeRef| node.node_name().unwrap_or_default().to_string();
-        let around = element.ancestors_it(Some(3)).filter(|it| !["body", "html", ""].contains(&&*tag(it)));
+        let around =
+            element.ancestors_it(Some(3)).filter(|it| !["body", "html", ""].contains(&&*tag(it)));
         let around = around.map(|it| format!("{} {} ", tag(&it), labels(&it)));
         let outwards = [*element].into_iter().chain(element.ancestors_it(Some(4)));
-        let earlier = outwards.flat_map(|it| std::iter::successors(it.prev_sibling(), NodeRef::prev_sibling).take(4));
+        let earlier = outwards
+            .flat_map(|it| std::iter::successors(it.prev_sibling(), NodeRef::prev_sibling).take(4));
         let earlier = earlier.filter(|it| !["script", "style", "del", "s"].contains(&&*tag(it)));
         let mut leads = earlier.map(|it| start_of(&it));
         Self {

@@ -25,7 +25,6 @@ mod xml;
 mod xpath;
 
 use anyhow::{Context, Result, anyhow};
-pub use extract::Extract;
 pub use feed::Item;
 pub use mend::{Likeness, Offer};
 use regex::{Regex, RegexBuilder};
@@ -229,6 +228,19 @@ pub fn pattern(key: &str, regex: &str) -> Result<Regex> {
 /// The query is left out, since it often holds a token.
 pub fn login_needed(url: &Url) -> String {
     format!("it redirects to a login page, {}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// The child process's job.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Extract {
+    options: Options,
+    is_html: bool,
+    url: Option<Url>,
+    was_redirected: bool,
+    origin: Origin,
+    likeness: Option<Likeness>,
+    wanted: Wanted,
+    hints: Hints,
 }
 
 impl Text {

@@ -10,7 +10,7 @@ use super::{
     login_needed, price,
     price::Shop,
     repeats,
-    select::{Found, Miss, Selector, in_json, text_of},
+    select::{Found, HIDDEN, Miss, Selector, in_json, text_of},
     suggest,
 };
 use crate::{
@@ -18,7 +18,6 @@ use crate::{
     text,
 };
 
-pub const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 /// A page with a password field and less text than this is there only to log in.
 const LOGIN_PAGE_BYTES: usize = 1500;
 

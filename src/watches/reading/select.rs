@@ -7,7 +7,11 @@ use serde_json::Value;
 use xpath_eval::Expr;
 
 use super::xpath;
+pub use super::xpath::Found;
 use crate::errors::ensure;
+
+/// What a page does not show.
+pub const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 
 /// The document was read, and the selector matches nothing in it.
 #[derive(Debug, thiserror::Error)]
@@ -23,12 +27,6 @@ pub enum Selector<'a> {
 pub enum Query {
     Css(Matcher),
     XPath(Box<Expr>),
-}
-
-pub enum Found<'a> {
-    Elements(Vec<NodeRef<'a>>),
-    /// What an XPath gives that is no element, such as attributes or a count.
-    Values(Vec<String>),
 }
 
 impl<'a> Selector<'a> {

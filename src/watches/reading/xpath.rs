@@ -6,7 +6,11 @@ use anyhow::{Result, anyhow};
 use dom_query::{Document, NodeId, NodeRef};
 use xpath_eval::{EvaluationContext, ExpandedName, Expr, Node, NodeKind, Value};
 
-use super::select::Found;
+pub enum Found<'a> {
+    Elements(Vec<NodeRef<'a>>),
+    /// What an XPath gives that is no element, such as attributes or a count.
+    Values(Vec<String>),
+}
 
 pub fn find<'a>(expression: &Expr, page: &'a Document) -> Result<Found<'a>> {
     let all: Vec<NodeRef> = [page.root()].into_iter().chain(page.root().descendants_it()).collect();

@@ -17,7 +17,7 @@ pub use command::run_command;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Input, Options, WatchSpec,
+    Input, Options,
     reading::{Document, Item, Likeness, Wanted},
     rule::Rule,
 };
@@ -61,10 +61,15 @@ impl Source {
     }
 
     /// Reads a spec's `url`, `command` or `search`. With none, the source stays the `old` one.
-    pub fn parse(spec: &WatchSpec, old: Option<&Self>) -> Result<Self> {
-        match (&spec.url, &spec.command, &spec.search) {
+    pub fn parse(
+        url: Option<&str>,
+        command: Option<&str>,
+        search: Option<&str>,
+        old: Option<&Self>,
+    ) -> Result<Self> {
+        match (url, command, search) {
             (Some(url), None, None) => Self::at(url.trim(), old),
-            (None, Some(command), None) => Ok(Self::Command(command::Command(command.clone()))),
+            (None, Some(command), None) => Ok(Self::Command(command::Command(command.to_owned()))),
             (None, None, Some(query)) => {
                 Ok(Self::Search(search::Search(text::one_line(query, usize::MAX))))
             }
