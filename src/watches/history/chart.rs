@@ -94,9 +94,10 @@ impl Chart {
         };
         chart
             .configure_mesh()
-            .x_labels(6)
+            .x_labels(if format.len() > 6 { 4 } else { 6 })
+            .set_all_tick_mark_size(12)
             .y_labels(7)
-            .max_light_lines(0)
+            .light_line_style(TRANSPARENT)
             .bold_line_style(GRID.stroke_width(2))
             .axis_style(INK.stroke_width(2))
             .label_style(text(38))
