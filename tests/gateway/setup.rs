@@ -145,7 +145,7 @@ async fn the_evaluation_scores_tools_and_arguments_and_runs_nothing() {
             "ok   remind me",
             "args tell me",
             "MISS run uname",
-            "Right tool: 4 of 20. Right tool and arguments: 3 of 20.",
+            "Right tool: 4 of 28. Right tool and arguments: 3 of 28.",
         ],
     );
     has(&w.cli(&["jobs"]).await.1, &["There are no jobs"]);
