@@ -91,7 +91,7 @@ async fn a_snoozed_watch_rests_for_an_hour_and_a_paused_one_for_good() {
     let notice = w.telegram.shows(OWNER, "+ second").await;
 
     w.telegram.press(OWNER, &notice, "Snooze");
-    w.telegram.shows(OWNER, "Snoozed job 1 for an hour").await;
+    w.telegram.shows(OWNER, "Snoozed job 1 until").await;
     w.site.html("/p", "third");
     assert_eq!(visits_after(TimeDelta::minutes(55)).await, 0);
     w.skip(TimeDelta::minutes(5));

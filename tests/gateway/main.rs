@@ -26,6 +26,7 @@ mod mcp;
 mod media;
 mod memory;
 mod model_faults;
+mod monitor;
 mod pressure;
 mod process;
 mod providers;

@@ -72,7 +72,7 @@ async fn each_command_of_a_message_is_carried_out_and_stray_words_are_named() {
         (format!("/watch {dear} when below 1.200"), "for thousands write 1200"),
         ("/jobs pause 1 untill monday".to_owned(), "`untill monday` has no effect"),
         ("/jobs puase 1".to_owned(), "did you mean /jobs pause 1?"),
-        ("/jobs remove 1 until friday".to_owned(), "only a pause has an end"),
+        ("/jobs remove 1 until friday".to_owned(), "only a pause or a snooze has an end"),
         ("/new topic".to_owned(), "`topic` has no effect"),
         ("/stop now".to_owned(), "I ignored `now`"),
     ] {
