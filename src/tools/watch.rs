@@ -33,7 +33,7 @@ enum Action {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
-    /// add makes a new one; list shows all; history gives uptime, incidents and values; the rest need id
+    /// add makes a new one; list shows all; history gives uptime; the rest need id
     action: Action,
     /// Number of an existing job, or a tag
     id: Option<String>,

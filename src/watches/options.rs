@@ -46,7 +46,7 @@ macro_rules! options {
             )*
         }
 
-        /// The keys as someone has written them.
+        // The keys as someone has written them. A doc comment here would be sent to the model.
         #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
         pub struct GivenOptions {
             $(

@@ -18,15 +18,15 @@ pub struct WatchSpec {
     pub until: Option<String>,
     /// Any site, page, feed or JSON API; tcp://host:port; ping://host; dns:name?type=MX; disk:/ (% used); or "push" for a webhook or heartbeat
     pub url: Option<String>,
-    /// In place of url: shell command whose output is watched. It sees the sandbox's disks and processes, not the host's
+    /// Shell command to watch, only if there is no url. Its disks and processes are the sandbox's, not the host's
     pub command: Option<String>,
-    /// In place of url: web search whose new results are news
+    /// Web search to watch, in place of url
     pub search: Option<String>,
     /// How often to check, default "5m"
     pub every: Option<String>,
     /// One word: changes (default), down (unreachable), slower, contains (value appears), lacks (value stops appearing), above, below, drops, rises (by value), lowest, available (in stock), new (item in a list), matches (regex), unchanged (for value), called (each webhook call)
     pub when: Option<String>,
-    /// The text, number or time that when compares with
+    /// The text, number or time for when
     pub value: Option<String>,
     #[serde(flatten)]
     pub options: GivenOptions,

@@ -147,7 +147,7 @@ async fn reasoning_goes_back_whole_and_only_to_the_model_that_made_it() {
 async fn the_first_request_is_small_and_each_later_one_extends_it() {
     let w = World::started().await;
     let first = w.turn(OWNER, []).await;
-    assert!(first.body.to_string().len() <= 12_000, "{}", first.body.to_string().len());
+    assert!(first.body.to_string().len() <= 10_000, "{}", first.body.to_string().len());
     w.put("SOUL.md", format!("Speak like a heron. {}", "x".repeat(100_000)));
     let second = w.turn(OWNER, [look()]).await;
     assert!(
