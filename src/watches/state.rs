@@ -219,7 +219,13 @@ impl State {
                 is_new.then(|| changed("was called", Changes { short, whole: plain.clone() }))
             }
             Ok(Some(Finding::Text(text))) => self.change(watch, every, baseline, text),
-            Ok(Some(Finding::Items(items))) => baseline.add_items(items, &watch.rule),
+            Ok(Some(Finding::Items(items))) => {
+                // A push watch has had no first check, so all that its first call brings is new.
+                if watch.is_pushed() && *baseline == Baseline::None {
+                    *baseline = Baseline::Feed(Vec::new());
+                }
+                baseline.add_items(items, &watch.rule)
+            }
             Ok(Some(Finding::Figure)) => self.movement(watch),
             Ok(Some(Finding::Digest(digest))) => self.stillness(watch, Some(digest), now),
             Ok(None) if matches!(watch.rule, Rule::Unchanged(_)) => {

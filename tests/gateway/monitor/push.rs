@@ -57,3 +57,18 @@ async fn every_call_is_news_with_called_and_say_gives_its_words() {
     w.telegram.shows(OWNER, "plain words\nThere was no JSON").await;
     assert_eq!(post("x".repeat(2 << 20)).await.0, 413);
 }
+
+#[tokio::test]
+async fn the_items_of_a_webhooks_first_call_are_new() {
+    let (w, _) = serving().await;
+    let hook = hook_in(&add(&w, "push when new name Orders").await);
+    for body in [
+        r#"[{"id": 1, "name": "Tea"}]"#,
+        r#"[{"id": 1, "name": "Tea"}, {"id": 2, "name": "Cake"}]"#,
+    ] {
+        answer(client().post(&hook).body(body)).await;
+    }
+    w.settle().await;
+    let told = ["🔔 Orders has 1 new item\nTea", "🔔 Orders has 1 new item\nCake"];
+    assert_eq!(w.telegram.texts(OWNER)[1..], told);
+}
