@@ -88,7 +88,10 @@ pub async fn take_offer(tx: &mut Tx, job: &mut Job) -> Result<()> {
 /// For a watch that is paused or snoozed at `now`, which is then neither up nor down.
 pub async fn stop_counting(tx: &mut Tx, job: JobId, now: Millis) -> Result<()> {
     let Some(mut checkpoint) = Checkpoint::load_if_whole(tx, job).await? else { return Ok(()) };
-    let Some(sample) = checkpoint.ledger.close(now) else { return Ok(()) };
-    tx.add_sample(job, &sample).await?;
+    // The end of a run that is under way may come during the pause, and go unheard.
+    checkpoint.started_at = None;
+    if let Some(sample) = checkpoint.ledger.close(now) {
+        tx.add_sample(job, &sample).await?;
+    }
     checkpoint.save_alone(tx, job).await
 }
