@@ -181,6 +181,7 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
     let mut body = MessageBody::plain(plain);
     if notice.news.offer.is_some() {
+        body.text += &format!("\nIf that is right, press Use or write /jobs use {}", job.id);
         body = body.with_job_button("Use", JobVerb::Use, job.id);
     }
     let body = with_buttons(body, job.id, &watch, *kind);

@@ -60,7 +60,7 @@ impl Notice {
     fn with_detail(&self, watch: &Watch, detail: &str) -> String {
         let link = watch.source.traits().link.unwrap_or_default();
         let offer = self.news.offer.as_ref().map(|Offer { selector, text }| {
-            format!("It seems to have moved to `{selector}`, which reads: {text}\nPress Use if that is right.")
+            format!("It seems to have moved to `{selector}`, which reads: {text}")
         });
         let parts = [self.headline(), detail.to_owned(), offer.unwrap_or_default(), link];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
