@@ -1,6 +1,9 @@
 //! A web search, whose results are a list.
 
-use std::{fmt, time::Instant};
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
@@ -16,6 +19,7 @@ use crate::{
 };
 
 const RESULTS: u32 = 20;
+const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 
 /// Watches search one at a time, so that a person's search never waits behind more than one.
 static SEARCHING: Mutex<()> = Mutex::const_new(());
@@ -43,7 +47,9 @@ impl Kind for Search {
 
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
         let Request { app, origin, .. } = request;
-        let _turn = SEARCHING.lock().await;
+        let turn = tokio::time::timeout(LONGEST_WAIT, SEARCHING.lock()).await;
+        let _turn =
+            turn.map_err(|_| NoAnswer::Fault(anyhow!("too many other searches are waiting")))?;
         if let Some(why) = budget::take_a_search(app, origin).await.map_err(NoAnswer::NotAllowed)? {
             return Err(NoAnswer::Fault(anyhow!(why)));
         }
