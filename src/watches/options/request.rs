@@ -50,6 +50,20 @@ impl Setting for Method {
 pub struct Headers(BTreeMap<String, String>);
 
 impl Headers {
+    /// Blanks the values where an answer repeats them. Short ones, and those of the headers that
+    /// every browser sends, could be ordinary words.
+    pub fn blank_in(&self, text: String) -> String {
+        const ORDINARY: [&str; 6] =
+            ["accept", "cache-", "content-", "origin", "referer", "user-agent"];
+        let own = self.0.iter().filter(|(name, _)| !ORDINARY.iter().any(|it| name.starts_with(it)));
+        let tokens =
+            own.filter_map(|(_, value)| value.rsplit(' ').next()).filter(|it| it.len() >= 8);
+        tokens.fold(
+            text,
+            |text, token| if text.contains(token) { text.replace(token, SECRET) } else { text },
+        )
+    }
+
     pub fn to_map(&self) -> Result<HeaderMap> {
         let header = |(name, value): (&String, &String)| {
             let name: HeaderName = name.parse().ok().context("a header's name is not one word")?;

@@ -162,7 +162,7 @@ fn content(
     let header = |name| page.header(name).map(|value| text::clip(value, 300));
     Ok(Content {
         found: (request.known.digest != Some(digest))
-            .then(|| Found::Document(document(asked, page, digest).into())),
+            .then(|| Found::Document(document(asked, page, digest, request.options).into())),
         validators: CacheValidators {
             etag: header("etag"),
             modified: header("last-modified"),
@@ -171,11 +171,11 @@ fn content(
     })
 }
 
-fn document(asked: &Url, page: &web::Page, digest: u64) -> Document {
+fn document(asked: &Url, page: &web::Page, digest: u64, options: &Options) -> Document {
     let text = if page.is_binary() {
         format!("{} bytes, digest {digest:x}", page.body.len())
     } else {
-        page.text()
+        options.headers.iter().fold(page.text(), |text, headers| headers.blank_in(text))
     };
     let path = |url: &Url| url.path().trim_end_matches('/').to_owned();
     let was_redirected = path(&page.url) != path(asked);

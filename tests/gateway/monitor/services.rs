@@ -7,16 +7,18 @@ use crate::support::{site::Page, *};
 async fn a_request_of_ones_own_is_sent_and_its_secret_is_shown_nowhere() {
     let w = World::started().await;
     let url = w.site.put("/p", Page { status: 401, ..Page::of("text/plain", "ready") });
-    let keys = r#"when down status=2xx,401 expect=READY headers="X-Key: k1k1" body='{"a": 1}'"#;
+    let keys = r#"when down status=2xx,401 expect=READY headers="X-Key: k1k1k1k1" body='{"a": 1}'"#;
     lacks(&add(&w, &format!("{url} every 200ms {keys}")).await, &["is down"]);
     let headers = w.site.visits("/p").remove(0);
-    assert_eq!([&headers["x-key"], &headers["content-type"]], ["k1k1", "application/json"]);
+    assert_eq!([&headers["x-key"], &headers["content-type"]], ["k1k1k1k1", "application/json"]);
     assert_eq!(w.site.state().bodies[0], ("POST".to_owned(), br#"{"a": 1}"#.to_vec()));
-    w.site.put("/p", Page { status: 401, ..Page::of("text/plain", "no database") });
-    w.telegram.shows(OWNER, "is down\nit lacks \"READY\", and reads: no database").await;
+    w.site.put("/p", Page { status: 401, ..Page::of("text/plain", "no database for k1k1k1k1") });
+    w.telegram
+        .shows(OWNER, "is down\nit lacks \"READY\", and reads: no database for [secret]")
+        .await;
     has(&w.ask(OWNER, "/jobs explain 1").await, &["x-key: [secret]"]);
     has(&w.ask(OWNER, "/jobs set 1 url=http://127.0.0.1:1/").await, &["secrets for the old host"]);
-    lacks(&(w.telegram.texts(OWNER).concat() + &w.log()), &["k1k1"]);
+    lacks(&(w.telegram.texts(OWNER).concat() + &w.log()), &["k1k1k1k1"]);
 }
 
 #[tokio::test]
