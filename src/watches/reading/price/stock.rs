@@ -23,12 +23,26 @@ static OUT: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)out.?of.?stock|sold.?out|\b(?:not|no longer|not yet) (?:currently )?(?:in stock|available)|",
         r"unavailable|discontinued|back.?order|pre.?order|pre.?sale|coming soon|",
-        r"\bwhen (?:it(?:'s| is) )?(?:back )?(?:in stock|available)|back in stock soon|\b0 (?:in stock|available|left)|",
+        r"\b0 (?:in stock|available|left)|(?:stock|available): ?(?:0|no|false)\b|",
         r"ausverkauft|nicht (?:mehr )?(?:auf lager|verfügbar|lieferbar|vorrätig)|épuisé|rupture de stock|",
         r"indisponible|(?:non|no) disponib\w+|agotado|esaurito|uitverkocht|niet (?:op voorraad|leverbaar)",
         r"|^(?:false|no|0|oos)$"
     ))
 });
+/// Stock that is only hoped for.
+static LATER: LazyLock<Regex> = LazyLock::new(|| {
+    let there = "in stock|available|auf lager|vorrätig|verfügbar|lieferbar";
+    let before = "when|if|once|expected|due|will|ob|wann|sobald|bald|voraussichtlich";
+    let date =
+        r"(?:\d{1,2}\w* )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|\d{1,4}[./-]\d";
+    let after =
+        format!(r"soon|(?:on|from|ab|am) (?:{date})|in [\d–-]+ (?:days?|weeks?|months?|wochen)");
+    regex(&format!(
+        r"(?i)\b(?:{before})\b[^.!]{{0,50}}(?:{there})|(?:{there}) (?:again )?(?:{after})"
+    ))
+});
+static ALMOST: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?i)\b(?:almost|nearly|fast) (?:sold.?out|out of stock|ausverkauft)"));
 static IN: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)in.?stock|limited.?availability|(?:online|in.?store)only|only \d+ left|auf lager|",
@@ -45,7 +59,9 @@ static BUY: LazyLock<Regex> = LazyLock::new(|| {
 /// `None` if the words say neither.
 fn meaning(words: &str) -> Option<bool> {
     let words = words.trim();
-    if OUT.is_match(words) {
+    if ALMOST.is_match(words) {
+        Some(true)
+    } else if OUT.is_match(words) || LATER.is_match(words) {
         Some(false)
     } else {
         (IN.is_match(words) || BUY.is_match(words)).then_some(true)
@@ -124,6 +140,11 @@ impl Shop<'_> {
         ];
         let stated = formats.into_iter().find(|(_, found)| !found.is_empty());
         let stated = stated.map(|(format, found)| stock(found.contains(&true), format));
+        let in_its_box = || {
+            let found = self.page.select("#availability, .summary > .stock");
+            stock_in_words(&Shown::of(found.nodes(), Look::Plain).text).ok()
+        };
+        let stated = stated.or_else(in_its_box);
         Some(Stock { price: self.price(), ..stated.or_else(|| by_its_words(self.page, title?))? })
     }
 }
@@ -176,6 +197,8 @@ mod tests {
             ("<p>Email me when back in stock".to_owned(), Some(false)),
             ("<p><button disabled>Add to cart</button>".to_owned(), Some(false)),
             ("<p>Nicht auf Lager".to_owned(), Some(false)),
+            ("<p>In stock on 14 January".to_owned(), Some(false)),
+            ("<p id=availability>In Stock.<p>Blue: sold out".to_owned(), Some(true)),
             ("<p>In stock<p>Sold out".to_owned(), None),
             ("<p>It boils water<p>2".to_owned(), None),
         ] {
@@ -185,6 +208,23 @@ mod tests {
                 expected,
                 "{html}"
             );
+        }
+        for (words, expected) in [
+            (
+                "Currently unavailable.\nWe don't know when or if this item will be back in stock.",
+                false,
+            ),
+            (
+                "Derzeit nicht verfügbar.\nOb und wann dieser Artikel wieder vorrätig sein wird",
+                false,
+            ),
+            ("In stock: 0", false),
+            ("Expected in stock in 3 weeks", false),
+            ("Available from 3 March", false),
+            ("Available in 3 colours", true),
+            ("Almost sold out", true),
+        ] {
+            assert_eq!(stock_in_words(words).unwrap().is_available, expected, "{words}");
         }
         let words = ["Sold out\nAdd to cart", "S: sold out\nM: in stock", "true", "0"];
         assert_eq!(
