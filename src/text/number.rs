@@ -71,6 +71,9 @@ static RATE: LazyLock<Regex> = LazyLock::new(|| {
 static RANGE_END: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"^(?:\p{Zs}?[-–]\p{Zs}?|\p{Zs}(?:to|bis|à|a|tot)\p{Zs})([0-9](?:[0-9.,]*[0-9])?)")
 });
+/// As in `£325k`.
+static SCALE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^((?i)k|m|bn| million| billion)(?:$|[^\pL\pN²/.]|\.(?:$|\s))"));
 static PENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*([0-9]{2})p\b"));
 static FREE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)^\W*(?:free|gratis|kostenlos|gratuit[eo]?)\W*$"));
@@ -154,6 +157,8 @@ pub fn parse_number(text: &str) -> Option<Amount> {
     let after = text.get(only.digits.end..)?.trim();
     let is_a_sign = |text: &str| text.trim_matches(['-', '−', '+', ' ']).is_empty();
     let is_a_unit = ["%", ",-", "°", "°C", "°F", ""].contains(&after)
+        || (MARK_BEFORE.is_match(before)
+            && SCALE.find(after).is_some_and(|it| it.len() == after.len()))
         || MARK_AFTER.find(after).is_some_and(|mark| mark.len() == after.len());
     (is_a_sign(&MARK_BEFORE.replace(before.trim_end_matches('-'), "")) && is_a_unit)
         .then(|| only.clone())
@@ -206,7 +211,8 @@ pub fn amounts(text: &str, writer: Writer) -> impl Iterator<Item = Amount> {
         };
         let looks_round = writer == Writer::Shop && !is_percent && written.ends_with("00");
         let dot_groups = is_in(&DOT_GROUPS) || (looks_round && !is_in(&THREE_DECIMALS));
-        let size = magnitude(written, dot_groups)?;
+        let scale = SCALE.captures(after).filter(|_| mark_before.is_some());
+        let size = magnitude(written, dot_groups)? * scale.map_or(1.0, |it| times(&it[1]));
         let label = before.get(..mark_before.map_or(before.len(), |mark| label_end(mark)))?;
         let tail = after.get(
             mark_after.map_or(0, |mark| mark.as_str().trim_end_matches(['/', ' ', '\n']).len())..,
@@ -249,6 +255,14 @@ fn without_range_end<'a>(low: &str, after: &'a str) -> Option<&'a str> {
 fn label_end(mark: regex::Match) -> usize {
     let border = mark.as_str().chars().next().filter(|c| c.is_whitespace() || "-−+(:".contains(*c));
     mark.start() + border.map_or(0, char::len_utf8)
+}
+
+fn times(scale: &str) -> f64 {
+    match scale.trim().to_lowercase().as_str() {
+        "k" => 1e3,
+        "m" | "million" => 1e6,
+        _ => 1e9,
+    }
 }
 
 fn magnitude(written: &str, dot_groups: bool) -> Option<f64> {

@@ -10,8 +10,10 @@ use super::{
     history,
     probe::probe,
     reading::{Hints, Reading},
+    rule::Rule,
     sources::CacheValidators,
     state::State,
+    step::Step,
     timing,
 };
 use crate::{
@@ -125,6 +127,13 @@ pub async fn first_check(
         Seen::Content(Reading::Number(figure)) => Some(figure.origin.clone()),
         _ => None,
     };
+    if let (Rule::Drops(Step::Amount(step)), Some(Unit::Money)) = (&watch.rule, state.unit) {
+        ensure!(
+            Some(*step) <= state.value,
+            "a price of {} cannot drop by {step}; for a limit, write when below {step}",
+            state.shown
+        );
+    }
     let run = Some((probed.check.at, state.clone()));
     let report = FirstReport::Seen {
         shown: state.shown.clone(),

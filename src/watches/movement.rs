@@ -31,6 +31,14 @@ impl Figures {
         }
     }
 
+    /// Whether it has been a price, and is now some other number or a placeholder such as `£0.00`.
+    pub fn is_no_price_now(&self, value: f64, unit: Unit, shown: &str) -> bool {
+        let was_a_price = matches!(self.notation, Notation::Before(_) | Notation::After(_));
+        let is_a_placeholder = value == 0.0 && shown.contains('0') && self.last > Some(0.0);
+        was_a_price
+            && (is_a_placeholder || (unit != Unit::Money && shown.contains(char::is_alphabetic)))
+    }
+
     /// The currency that it was in, if `shown` is in another.
     pub fn former_currency(&self, shown: &str) -> Option<&str> {
         let known = number::currencies(self.notation.sign());

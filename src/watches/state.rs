@@ -288,6 +288,10 @@ impl State {
     ) -> Result<Option<Finding<'a>>, String> {
         let Some(evaluation) = rule.evaluate(check)? else { return Ok(None) };
         if let Some((value, unit)) = evaluation.value.zip(evaluation.unit) {
+            let is_on_a_page = matches!(check.seen, Seen::Content(Reading::Number(_)));
+            if is_on_a_page && self.figures.is_no_price_now(value, unit, &evaluation.shown) {
+                return Err(format!("it is not a price now, but reads: {}", evaluation.shown));
+            }
             let former = self.figures.former_currency(&evaluation.shown);
             if let (Finding::Figure, Some(sign)) = (&evaluation.finding, former) {
                 return Err(format!("its price was in {sign}, and is now {}", evaluation.shown));

@@ -83,3 +83,11 @@ fn a_limit_is_one_number_and_its_unit() {
         assert!(parse_number(text).is_none(), "{text}");
     }
 }
+
+#[test]
+fn thousands_and_millions_after_a_price_count() {
+    let read =
+        ["£325k", "$1.25M.", "€2 million", "£5m²", "£9kg"].map(|it| read_price(it).unwrap().value);
+    assert_eq!(read, [325e3, 1.25e6, 2e6, 5.0, 9.0]);
+    assert_eq!(parse_number("£300k").unwrap().value, 300e3);
+}

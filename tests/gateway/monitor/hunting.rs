@@ -91,3 +91,18 @@ async fn a_shops_own_data_gives_stock_and_price_and_the_lowest_outlasts_a_new_ru
     w.telegram.shows(OWNER, "is lower than ever, at £45\nWas £55, now £45").await;
     assert_eq!(w.telegram.count(OWNER, "lower than ever, at"), 1);
 }
+
+#[tokio::test]
+async fn what_takes_a_prices_place_is_a_failure_and_no_drop() {
+    let w = World::started().await;
+    let priced = |price: &str| w.site.html("/p", &format!("<h1>Kettle</h1><p class=price>{price}"));
+    let watch = format!("{} every 200ms select .price when drops", priced("£50"));
+    has(&w.ask(OWNER, &format!("/watch {watch} 150")).await, &["cannot drop by 150"]);
+    add(&w, &watch).await;
+    priced("Sold out. Back in 2 weeks");
+    w.telegram.shows(OWNER, "it is not a price now").await;
+    priced("£0.00");
+    calm(&w, "/p").await;
+    priced("£45");
+    w.telegram.shows(OWNER, "Was £50, now £45").await;
+}

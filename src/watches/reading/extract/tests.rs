@@ -120,6 +120,13 @@ fn xpath_remove_and_extract_narrow_the_text() {
     assert!(matches!(price, Reading::Number(Figure { value: 1299.0, .. })));
 }
 
+#[test]
+fn a_related_products_price_is_not_the_pages_even_if_it_is_the_only_one() {
+    let page = "<body><h1>Kettle</h1><p>Unavailable<section class=related><p class=price>£8.00";
+    let error = read(page, serde_json::json!({}), Wanted::Number).unwrap_err();
+    assert!(error.to_string().contains("no price stands out"));
+}
+
 /// What becomes of a watch on `select` when `before` turns into `after`.
 fn redesigned(select: &str, wanted: Wanted, before: &str, after: &str) -> String {
     let mut job = Extract {

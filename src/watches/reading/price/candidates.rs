@@ -38,6 +38,8 @@ pub struct Candidate<'a> {
     pub look: Look,
     /// Nothing says that it is another product's price, or no price at all.
     pub is_eligible: bool,
+    /// Its markup says that it is another product's.
+    pub is_of_another: bool,
     /// Its markup calls it a price.
     pub is_labelled: bool,
     /// How far it is from the title, if that is near.
@@ -65,10 +67,9 @@ pub fn candidates<'a>(shown: &Shown<'a>, title: Option<&NodeRef>) -> Vec<Candida
         if amount.unit != Unit::Money && !is_bare_price {
             continue;
         }
-        let is_elsewhere = own.iter().any(|it| {
-            ["a", "nav", "footer"].iter().any(|name| it.has_name(name))
-                || ELSEWHERE.is_match(&labels(it))
-        });
+        let is_of_another = own.iter().any(|it| ELSEWHERE.is_match(&labels(it)));
+        let is_elsewhere = is_of_another
+            || own.iter().any(|it| ["a", "nav", "footer"].iter().any(|name| it.has_name(name)));
         let is_a_rate = amount.role == Role::Rate && !is_labelled;
         let distance = title_at.and_then(|at| match amount.digits.start.checked_sub(at) {
             Some(after) => Some(after).filter(|after| *after <= REACH_AFTER),
@@ -90,6 +91,7 @@ pub fn candidates<'a>(shown: &Shown<'a>, title: Option<&NodeRef>) -> Vec<Candida
                 && !is_a_rate
                 && !is_elsewhere
                 && !OTHER_AMOUNT.is_match(&labels(&element)),
+            is_of_another,
             is_labelled,
             distance: distance
                 .map(|it| it + if amount.role == Role::Rate { REACH_BEFORE } else { 0 }),

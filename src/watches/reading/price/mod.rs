@@ -145,6 +145,9 @@ impl<'a> Shop<'a> {
     }
 
     fn only_number(&self) -> Option<Figure> {
+        if self.candidates.iter().any(|it| it.is_of_another) {
+            return None;
+        }
         let mut all = number::amounts(&self.text, Writer::Shop);
         let only = all.next().filter(|it| it.role <= number::Role::Rate && all.next().is_none())?;
         let line = self.text.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()))?;
