@@ -24,13 +24,14 @@ pub struct Changes {
     pub whole: String,
 }
 
-/// An item's id, the digest of its words, and that of its link if it has one.
+/// An item's id, the digest of its words, and that of its link or its twin if it has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KnownItem(u64, u64, Option<u64>);
 
 impl From<&Item> for KnownItem {
     fn from(item: &Item) -> Self {
-        Self(item.id, item.digest, (!item.link.is_empty()).then(|| text::digest(&item.link)))
+        let link = || (!item.link.is_empty()).then(|| text::digest(&item.link));
+        Self(item.id, item.digest, item.twin.or_else(link))
     }
 }
 
@@ -158,8 +159,12 @@ pub fn arrivals(
     let ids: HashSet<_> = known.iter().map(|KnownItem(id, ..)| *id).collect();
     let mut versions: HashSet<_> =
         known.iter().map(|KnownItem(id, words, _)| (*id, *words)).collect();
+    // An item that has the words and the path of one that has left is that one, with a query
+    // that changes by itself.
+    let present: HashSet<u64> = now.iter().map(|item| item.id).collect();
+    let gone = known.iter().filter(|KnownItem(id, ..)| !present.contains(id));
     let posts: HashSet<_> =
-        known.iter().filter_map(|KnownItem(_, words, link)| Some(((*link)?, *words))).collect();
+        gone.filter_map(|KnownItem(_, words, link)| Some(((*link)?, *words))).collect();
     let mut wordings: HashMap<u64, HashSet<u64>> = HashMap::new();
     now.iter().for_each(|item| _ = wordings.entry(item.id).or_default().insert(item.digest));
     let is_fresh = |item: &&Item| {

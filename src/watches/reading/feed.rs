@@ -31,6 +31,8 @@ pub struct Item {
     pub digest: u64,
     /// The ids that it may have in a `Baseline::Items`.
     pub former_ids: Vec<u64>,
+    /// In a list: the digest of its text and its link without the query.
+    pub twin: Option<u64>,
     pub title: String,
     pub link: String,
     /// As the feed wrote it.
@@ -210,6 +212,7 @@ impl Entry {
             id: text::digest(id),
             digest: text::digest(format!("{title}\n{body}")),
             former_ids: former_ids.collect(),
+            twin: None,
             title: if title.is_empty() { text::clip(&body, 200) } else { title },
             text: body,
             date: self.date,

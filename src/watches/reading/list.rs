@@ -13,10 +13,13 @@ use regex::Regex;
 use serde_json::Value;
 use url::Url;
 
-use super::{Item, select::words};
+use super::{Item, price::labels, select::words};
 use crate::text;
 
 const TITLE_CHARS: usize = 200;
+const MOST_LINKS: usize = 30;
+/// Under these, some APIs put all of an item.
+const WRAPPERS: [&str; 5] = ["data", "node", "attributes", "fields", "_source"];
 const LINK_KEYS: [&str; 9] =
     ["html_url", "web_url", "webUrl", "absolute_url", "permalink", "url", "link", "href", "uri"];
 const TITLE_KEYS: [&str; 7] = ["title", "name", "headline", "subject", "label", "summary", "text"];
@@ -29,16 +32,22 @@ fn regex(pattern: &str) -> Regex {
 static TRACKING: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)^(?:utm_\w*|_trk\w*|\w*clid|ref|ref_|ref_?id|referr?er|tracking_?id|search_?id|",
-        r"session_?id|\w*sessid|sid|qid|sr|pos|position|rank|itmmeta|hash|_)="
+        r"session_?id|\w*sessid|sid|qid|sr|pos|position|rank|itmmeta|hash|srsltid|promoted|sponsored|_)="
     ))
 });
-/// Ages and counters.
+static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?i)/(?:agents?|u|users?|profiles?|members?|authors?|sellers?|log-?in|sign-?in|save|share|",
+        r"tags?|contact|report)(?:[/.]|$)"
+    ))
+});
+/// Ages, ranks and counters.
 static PASSING: LazyLock<Regex> = LazyLock::new(|| {
     let length = r"(?:\d+|an?|one|a few|eine[mr]|une?|una?) ?\pL{1,8}\.?";
     let about = "(?:about |over |less than )?";
     let counted = "views?|comments?|repl(?:y|ies)|points?|likes?|votes?|bids?|applicants?|aufrufe";
     regex(&format!(
-        r"(?i)\b{about}(?:\d+ ?\pL+,? )?{length} (?:ago|left|geleden|fa)\b|\b(?:vor|il y a|hace) {length}|\b(?:today|yesterday|heute|gestern)\b(?:,? (?:at |um )?\d+:\d\d(?: ?[ap]m)?)?|\bjust now\b|\bgerade eben\b|\d[\d.,]*k? (?:{counted})\b"
+        r"(?i)\b{about}(?:\d+ ?\pL+,? )?{length} (?:ago|left|geleden|fa)\b|\b(?:vor|il y a|hace) {length}|\b(?:today|yesterday|heute|gestern)\b(?:,? (?:at |um )?\d+:\d\d(?: ?[ap]m)?)?|\bjust now\b|\bgerade eben\b|\d[\d.,]*k? (?:{counted})\b|\b\d{{1,2}}[hdw]\b|\b\d\d?m$|^#?\d{{1,3}}[.)] "
     ))
 });
 /// A link's words that say nothing of what it leads to.
@@ -53,11 +62,14 @@ impl Item {
     pub fn listed(title: &str, about: &str, link: Option<Url>, key: Option<String>) -> Self {
         let lasting = |text: &str| text::one_line(&PASSING.replace_all(text, " "), usize::MAX);
         let about = text::one_line(about, usize::MAX);
+        let path = link.as_ref().map(|it| &it[..url::Position::AfterPath]);
+        let twin = path.map(|path| text::digest(format!("{path} {}", lasting(&about))));
         let name = link.clone().map(untracked).or(key).unwrap_or_else(|| lasting(&about));
         Self {
             id: text::digest(name),
             digest: text::digest(lasting(title)),
             former_ids: Vec::new(),
+            twin,
             title: text::one_line(title, TITLE_CHARS),
             link: link.map(String::from).unwrap_or_default(),
             date: String::new(),
@@ -70,7 +82,10 @@ fn untracked(mut url: Url) -> String {
     let query = url.query().unwrap_or_default().to_owned();
     let kept: Vec<&str> = query.split('&').filter(|pair| !TRACKING.is_match(pair)).collect();
     url.set_query(Some(&*kept.join("&")).filter(|kept| !kept.is_empty()));
-    let path = url.path().split(";jsessionid=").next().unwrap_or_default().to_owned();
+    let path = [";jsessionid=", "/ref="]
+        .iter()
+        .fold(url.path(), |path, mark| path.split(mark).next().unwrap_or(path));
+    let path = path.trim_end_matches('/').to_owned();
     url.set_path(&path);
     url.into()
 }
@@ -92,20 +107,29 @@ fn rows<'a>(element: &NodeRef<'a>) -> Vec<NodeRef<'a>> {
 
 pub fn of_elements(elements: &[NodeRef], base: Option<&Url>) -> Vec<Item> {
     let all: Vec<NodeRef> = elements.iter().flat_map(rows).collect();
-    let links: Vec<_> = all.iter().map(|element| link_of(element, base)).collect();
-    // Words that lead to several places, such as `Details`, are no item's title.
-    let mut places: HashMap<String, HashSet<Url>> = HashMap::new();
-    for (anchor, url) in links.iter().flatten() {
-        places.entry(words(anchor)).or_default().insert(url.clone());
+    let links: Vec<Vec<Link>> = all.iter().map(|element| links_of(element, base)).collect();
+    let mut items_with: HashMap<&str, HashSet<usize>> = HashMap::new();
+    for (at, link) in
+        links.iter().enumerate().flat_map(|(at, own)| own.iter().map(move |it| (at, it)))
+    {
+        items_with.entry(&link.place).or_default().insert(at);
     }
-    let item = |(element, link): (&NodeRef, Option<(NodeRef, Url)>)| {
+    let is_common = |link: &Link| items_with[&*link.place].len() > (all.len() / 2).max(1);
+    let chosen: Vec<Option<&Link>> = links.iter().map(|own| own_link(own, is_common)).collect();
+    // Words that lead to several places, such as `Details`, are no item's title.
+    let mut places: HashMap<&str, HashSet<&str>> = HashMap::new();
+    chosen
+        .iter()
+        .flatten()
+        .for_each(|it| _ = places.entry(&it.words).or_default().insert(&it.place));
+    let item = |(element, link): (&NodeRef, Option<&Link>)| {
         let whole = words(element);
-        let label =
-            link.as_ref().filter(|(anchor, _)| places[&words(anchor)].len() == 1).map(|it| it.0);
-        let named =
-            [heading_in(element), label].into_iter().flatten().map(|it| it.formatted_text());
+        let is_a_title =
+            |it: &&Link| places[&*it.words].len() == 1 && !it.is_aside && !is_common(it);
+        let heading = heading_in(element).map(|it| it.formatted_text().to_string());
+        let named = heading.into_iter().chain(link.filter(is_a_title).map(|it| it.words.clone()));
         let mut titles = named.flat_map(|it| first_line(&it)).chain(first_line(&whole));
-        let title = titles.next().or_else(|| Some(link.as_ref()?.1.to_string()))?;
+        let title = titles.next().or_else(|| Some(link?.url.to_string()))?;
         // A date that is written out may turn into another wording of the same date.
         let times = element.descendants_it().filter(|node| node.has_name("time"));
         let key = times.fold(None, |text: Option<String>, time| {
@@ -113,9 +137,9 @@ pub fn of_elements(elements: &[NodeRef], base: Option<&Url>) -> Vec<Item> {
             let exact = time.attr("datetime").unwrap_or_else(|| time.text());
             Some(PASSING.replace_all(&format!("{text} {exact}"), "").into_owned())
         });
-        Some(Item::listed(&title, &whole, link.map(|it| it.1), key))
+        Some(Item::listed(&title, &whole, link.map(|it| it.url.clone()), key))
     };
-    all.iter().zip(links).filter_map(item).collect()
+    all.iter().zip(chosen).filter_map(item).collect()
 }
 
 fn first_line(text: &str) -> Option<String> {
@@ -126,27 +150,72 @@ fn heading_in<'a>(element: &NodeRef<'a>) -> Option<NodeRef<'a>> {
     let is_a_heading = |node: &NodeRef| {
         node.node_name().is_some_and(|name| matches!(str::as_bytes(&name), [b'h', b'1'..=b'6']))
     };
-    element.descendants_it().find(is_a_heading)
+    let is_called_so =
+        |node: &NodeRef| labels(node).split(' ').any(|it| ["title", "headline"].contains(&it));
+    element
+        .descendants_it()
+        .find(is_a_heading)
+        .or_else(|| element.descendants_it().find(is_called_so))
 }
 
-/// The link of its heading, or else the one with the most words, or else the one around it.
-pub fn link_of<'a>(element: &NodeRef<'a>, base: Option<&Url>) -> Option<(NodeRef<'a>, Url)> {
-    let link = |node: NodeRef<'a>| {
+struct Link {
+    url: Url,
+    /// Its address without tracking.
+    place: String,
+    words: String,
+    is_in_the_heading: bool,
+    /// It leads to a seller, a login or the like.
+    is_aside: bool,
+}
+
+/// The element's own link, or else those within it, or else the one around it.
+fn links_of(element: &NodeRef, base: Option<&Url>) -> Vec<Link> {
+    let heading = heading_in(element);
+    let link = |node: NodeRef| {
         let href = node.attr("href").filter(|_| node.has_name("a"));
-        Some((node, absolute(&href.or_else(|| node.attr("data-href"))?, base)?))
+        let url = absolute(&href.or_else(|| node.attr("data-href"))?, base)?;
+        let holds = |outer: &NodeRef, inner: &NodeRef| {
+            outer.id == inner.id || inner.ancestors_it(Some(6)).any(|it| it.id == outer.id)
+        };
+        Some(Link {
+            place: untracked(url.clone()),
+            words: node.formatted_text().trim().to_owned(),
+            is_in_the_heading: heading.is_some_and(|it| holds(&it, &node) || holds(&node, &it)),
+            is_aside: ASIDE.is_match(url.path()),
+            url,
+        })
     };
-    let around =
-        |node: NodeRef<'a>| [node].into_iter().chain(node.ancestors(Some(4))).find_map(link);
-    let of_heading = heading_in(element)
-        .and_then(|it| it.descendants_it().find_map(link).or_else(|| around(it)));
-    let length = |(anchor, _): &(NodeRef, Url)| PASSING.replace_all(anchor.text().trim(), "").len();
-    let longest = || element.descendants().into_iter().rev().filter_map(link).max_by_key(length);
-    link(*element).or(of_heading).or_else(longest).or_else(|| around(*element))
+    let within: Vec<Link> = element.descendants_it().filter_map(link).take(MOST_LINKS).collect();
+    let around = || element.ancestors_it(Some(4)).find_map(link).filter(|_| within.is_empty());
+    link(*element).or_else(around).map_or(within, |only| vec![only])
+}
+
+/// The one that is likeliest to lead to the item itself.
+fn own_link(links: &[Link], is_common: impl Fn(&Link) -> bool) -> Option<&Link> {
+    links.iter().rev().max_by_key(|link| {
+        let uses = links.iter().filter(|it| it.place == link.place).count();
+        let has_a_number = link.url[url::Position::BeforePath..].contains(char::is_numeric);
+        let length = PASSING.replace_all(&link.words, "").len();
+        (
+            !is_common(link),
+            link.is_in_the_heading,
+            !link.is_aside,
+            uses,
+            length > 20,
+            has_a_number,
+            length,
+        )
+    })
 }
 
 pub fn of_json(values: &[&Value], base: Option<&Url>) -> Vec<Item> {
     let item = |value: &Value| {
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let is_named = |it: &Value| TITLE_KEYS.iter().any(|key| it[key].is_string());
+        let inner =
+            WRAPPERS.iter().map(|key| &value[key]).find(|it| !is_named(value) && is_named(it));
+        let outer_id = value.get("id").map(plain);
+        let value = inner.unwrap_or(value);
         let Value::Object(fields) = value else { return of_line(&plain(value), base) };
         let first = |keys: &[&str]| {
             let mut found = keys.iter().filter_map(|key| fields.get(*key));
@@ -162,8 +231,11 @@ pub fn of_json(values: &[&Value], base: Option<&Url>) -> Vec<Item> {
         let about: Vec<String> = first(&TITLE_KEYS).into_iter().chain(others).collect();
         let title =
             about.first().cloned().or_else(|| first(&ID_KEYS)).unwrap_or_else(|| plain(value));
+        let ids = fields.iter().filter(|(key, _)| key.ends_with("Id") || key.ends_with("_id"));
+        let ids = ids.map(|(_, id)| plain(id)).reduce(|all, id| format!("{all} {id}"));
+        let key = first(&ID_KEYS).or(outer_id).or(ids.map(|ids| format!("{ids} {title}")));
         let link = first(&LINK_KEYS).and_then(|href| absolute(&href, base));
-        Item::listed(&title, &about.join(" · ").replacen(" · ", " ", 1), link, first(&ID_KEYS))
+        Item::listed(&title, &about.join(" · ").replacen(" · ", " ", 1), link, key)
     };
     let rows =
         values.iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(*it), |it| it));

@@ -22,7 +22,8 @@ const MOST_TRIED: usize = 4;
 
 static NO_RESULTS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
-        r"(?i)\b(?:no|0) (?:\w+ )?(?:results?|matches|listings?|ads|jobs|offers|openings|vacancies|properties)\b|",
+        r"(?i)\b(?:no|0) (?:\w+ )?(?:results?|matches|listings?|ads|jobs|offers|openings|vacancies|positions|properties)\b|",
+        r"(?:not|n['’]t) find any|",
         r"\bno(?:thing| \w+) (?:was |were )?found\b|\b(?:keine|0) (?:treffer|ergebnisse|anzeigen|angebote)|",
         "aucun résultat|sin resultados|geen resultaten"
     ))

@@ -133,7 +133,8 @@ impl Extract {
             let mut within = repeats::lists(page, *whole);
             within.retain(|list| {
                 let size: usize = list.items.iter().map(NodeRef::normalized_char_count).sum();
-                list.has_links && size * 10 > whole.normalized_char_count() * 7
+                let is_in_one_item = list.items.len() < 3 && list.items[0].has_name("a");
+                list.has_links && !is_in_one_item && size * 10 > whole.normalized_char_count() * 7
             });
             let hints = repeats::hints(&within);
             ensure!(

@@ -74,3 +74,45 @@ fn in_json_an_item_is_known_by_its_link_or_its_id() {
     let told = news(None, &lists.map(|json| of_json(&[&json], base().as_ref())));
     assert_eq!(told, ["Birch\nrent: 5\nhttps://a.org/2\n\nv2"]);
 }
+
+#[test]
+fn a_link_that_all_items_share_or_that_leads_aside_is_not_the_items() {
+    for other in [
+        "<a href=/agent/fox>Foxtons Estate Agents, London</a>",
+        "<a href=/quote>Get a mortgage quote today</a>",
+    ] {
+        let flat = |n| {
+            format!(
+                "<div class=ad><a href=/flat/{n}><img src=x></a><div>Flat {n}</div>{other}</div>"
+            )
+        };
+        let told = news(None, &[1..3, 1..4].map(|all| on_page(&all.map(flat).collect::<String>())));
+        assert!(
+            told[0].starts_with("Flat 3\n") && told[0].ends_with("\nhttps://a.org/flat/3"),
+            "{told:?}"
+        );
+    }
+    let flat = |n| format!("<div class=ad><div>Flat {n}</div><a href=/enquire>Ask us</a></div>");
+    let told = news(None, &[1..3, 1..4].map(|all| on_page(&all.map(flat).collect::<String>())));
+    assert_eq!(told, ["Flat 3\nAsk us\nhttps://a.org/enquire"]);
+    let card = "<a class=ad href=/4><b>NEW</b><div class=card-title>Attic</div></a>";
+    assert_eq!(on_page(card)[0].title, "Attic");
+}
+
+#[test]
+fn a_query_a_rank_or_a_score_that_changes_by_itself_is_no_news() {
+    let page = |n| {
+        on_page(&format!(
+            "<p class=ad><a href='/clk?jk=1&bb={n}'>Nurse</a><p class=ad><a href='/dp/B1/ref=sr_{n}'>Tent</a> £{n}\
+             <p class=ad>{n}. Studio {n}h"
+        ))
+    };
+    let mut twins = page(3);
+    twins.extend(on_page("<p class=ad><a href='/clk?jk=2'>Nurse</a> Leeds"));
+    assert_eq!(
+        news(None, &[page(1), page(2), twins]),
+        ["", "Nurse\nLeeds\nhttps://a.org/clk?jk=2"]
+    );
+    let json = |n| json!([{ "jobId": 1, "title": "Cook", "score": n }, { "data": { "id": "x", "title": "Hi", "ups": n } }]);
+    assert_eq!(news(None, &[1, 2].map(|n| of_json(&[&json(n)], None))), [""]);
+}
