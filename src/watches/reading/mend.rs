@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    price::labels,
+    price::{is_former, labels, words_in},
     repeats::{child_path, classes, is_plain},
     select::{HIDDEN, matcher},
 };
@@ -42,6 +42,8 @@ pub struct Likeness {
     around: String,
     /// The text just before it.
     lead: String,
+    /// The nearest heading before it, which tells one product from the next.
+    heading: String,
     /// How many elements were selected.
     count: usize,
     /// A selector for its parent.
@@ -62,7 +64,12 @@ impl Likeness {
         let steps = first.ancestors_it(Some(3)).filter_map(|it| names_of(&it).into_iter().next());
         let container =
             steps.reduce(|inner, outer| format!("{outer} > {inner}")).unwrap_or_default();
-        Some(Self { count: elements.len(), container, ..Self::of_one(first) })
+        Some(Self {
+            count: elements.len(),
+            container,
+            heading: heading_before(first),
+            ..Self::of_one(first)
+        })
     }
 
     fn of_one(element: &NodeRef) -> Self {
@@ -89,14 +96,16 @@ impl Likeness {
 
     /// `path` ends in the field's key.
     pub fn of_field(path: &str, value: &str) -> Self {
-        let words = path.replace(|c: char| !c.is_alphabetic(), " ");
-        let (around, key) = words.trim().rsplit_once(' ').unwrap_or(("", words.trim()));
+        let (around, key) = path.rsplit_once('.').unwrap_or(("", path));
         let text = text::one_line(value, TEXT_CHARS);
-        Self { names: key.to_owned(), around: around.to_owned(), text, ..Self::default() }
+        Self { names: words_in(key), around: words_in(around), text, ..Self::default() }
     }
 
     /// From 0 to 1. One that is alike only in where it stands gets 0.
     fn score(&self, other: &Self) -> f64 {
+        if is_former(&other.names) && !is_former(&self.names) {
+            return 0.0;
+        }
         let text = match (shape(&self.text), shape(&other.text)) {
             _ if other.text.is_empty() => return 0.0,
             _ if self.text == other.text => 1.0,
@@ -126,8 +135,15 @@ impl Likeness {
             .into_iter()
             .filter(|it| it.is_element() && !unseen.contains(&it.id));
         let scored = all.take(MOST_CANDIDATES).map(|it| (self.score(&Self::of_one(&it)), it));
-        let selectors =
-            best(scored).filter_map(|it| selector_for(page, &it, is_a_list || self.count > 1));
+        let is_elsewhere = |it: &NodeRef| {
+            let heading = heading_before(it);
+            let are_named = !self.heading.is_empty() && !heading.is_empty();
+            let is_one_thing = !is_a_list && self.count == 1 && start_of(it) != self.text;
+            is_one_thing && are_named && overlap(&self.heading, &heading) < 0.4
+        };
+        let selectors = best(scored)
+            .filter(|it| !is_elsewhere(it))
+            .filter_map(|it| selector_for(page, &it, is_a_list || self.count > 1));
         selectors.take(MOST_TRIED).collect()
     }
 
@@ -169,6 +185,17 @@ fn best<T>(scored: impl Iterator<Item = (f64, T)>) -> impl Iterator<Item = T> {
     let mut likely: Vec<_> = scored.filter(|(score, _)| *score >= LEAST_SCORE).collect();
     likely.sort_by(|one, other| other.0.total_cmp(&one.0));
     likely.into_iter().take(3 * MOST_TRIED).map(|(_, candidate)| candidate)
+}
+
+fn heading_before(element: &NodeRef) -> String {
+    let is_a_heading = |node: &NodeRef| ["h1", "h2", "h3", "h4"].iter().any(|it| node.has_name(it));
+    let outwards = [*element].into_iter().chain(element.ancestors_it(Some(6)));
+    let earlier = outwards.flat_map(|it| {
+        std::iter::successors(it.prev_element_sibling(), NodeRef::prev_element_sibling).take(8)
+    });
+    let mut nearby =
+        earlier.flat_map(|it| [vec![it], it.descendants_it().take(30).collect()].concat());
+    nearby.find(is_a_heading).map(|it| start_of(&it)).unwrap_or_default()
 }
 
 /// It reads no further than it has to, since this is done for every element of a page.

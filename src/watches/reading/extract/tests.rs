@@ -161,12 +161,22 @@ fn the_likeliest_replacement_is_offered_and_a_stranger_is_not() {
             "<div><del>£55.00</del> <span class='x1f3 sale-price'>£49.00</span></div>",
             ".sale-price → £49.00",
         ),
+        ("<span class=was>£55.00</span><span class=now>£42.00</span>", ".now → £42.00"),
         ("<strong>£55.00</strong>", "main strong → £55.00"),
     ] {
         assert_eq!(redesigned(".price", Wanted::Number, &before, &shop(product)), outcome);
     }
     let gone = "<header><span class=cart>£0.00</span></header><p>We have moved";
     assert_eq!(redesigned("//main/span", Wanted::Number, &before, gone), "no offer");
+    let [steel, glass] = [("Steel", 50), ("Glass", 30)].map(|(name, price)| {
+        format!("<div id={name}><h2>{name}</h2><p class=price>£{price}</p></div>")
+    });
+    assert_eq!(redesigned("#Steel .price", Wanted::Number, &(steel + &glass), &glass), "no offer");
+    let prices = [r#"{"price": 50}"#, r#"{"data": {"currentPrice": 45, "listPrice": 50}}"#];
+    assert_eq!(
+        redesigned("$.price", Wanted::Number, prices[0], prices[1]),
+        "$.data.currentPrice → 45"
+    );
     let json = [r#"{"version": "1.4"}"#, r#"{"api": "v3", "release": {"version": "1.5"}}"#];
     assert_eq!(redesigned("$.version", Wanted::Words, json[0], json[1]), "$.release.version → 1.5");
 }

@@ -18,7 +18,7 @@ use dom_query::{Document, NodeRef};
 
 use self::shown::{Look, Shown};
 pub use self::{
-    shown::{apply_strikes, labels},
+    shown::{apply_strikes, is_former, labels, words_in},
     stock::{stock_in_json, stock_in_selection, stock_in_words},
 };
 use super::{Figure, Keeps};

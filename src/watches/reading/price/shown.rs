@@ -55,18 +55,28 @@ pub struct Shown<'a> {
 
 /// The words in an element's id and classes, in lower case with spaces between them.
 pub fn labels(element: &NodeRef) -> String {
+    ["id", "class", "itemprop", "data-testid"]
+        .map(|name| words_in(&element.attr_or(name, "")))
+        .concat()
+}
+
+/// The words in a name such as `salePrice`, in lower case with a space after each.
+pub fn words_in(name: &str) -> String {
     let mut words = String::new();
     let mut previous = ' ';
-    for name in ["id", "class", "itemprop", "data-testid"] {
-        for c in element.attr_or(name, "").chars().chain([' ']) {
-            if c.is_uppercase() && previous.is_lowercase() {
-                words.push(' ');
-            }
-            words.push(if c.is_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
-            previous = c;
+    for c in name.chars().chain([' ']) {
+        if c.is_uppercase() && previous.is_lowercase() {
+            words.push(' ');
         }
+        words.push(if c.is_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+        previous = c;
     }
     words
+}
+
+/// Whether such words are those of a price that is no longer asked.
+pub fn is_former(labels: &str) -> bool {
+    FORMER.is_match(labels) || STRUCK.is_match(labels)
 }
 
 /// Marks the elements that the page's own style sheets strike through.
