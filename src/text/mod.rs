@@ -30,6 +30,11 @@ pub fn one_line(text: &str, limit: usize) -> String {
     clip(&text.split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)
 }
 
+/// With the curly quotes that phones type made straight.
+pub fn straight(text: &str) -> String {
+    text.replace(['‘', '’'], "'").replace(['“', '”'], "\"")
+}
+
 /// The start and end of `text`, about `limit` characters in all, saying how much lies between.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
     let length = text.chars().count();

@@ -3,7 +3,7 @@
 use super::{
     diff,
     reading::{self, Item, Reading, Stock, Text},
-    rule::{Rule, RuleName},
+    rule::{Rule, RuleName, alternatives},
 };
 use crate::{
     text,
@@ -105,7 +105,15 @@ impl Rule {
             (Self::Changes | Self::Contains(_) | Self::Matches(_), Reading::Items(items)) => {
                 of_items("feed", items, Finding::Items(items))
             }
-            (Self::New(_), Reading::Items(items)) => of_items("list", items, Finding::Items(items)),
+            (Self::New(words), Reading::Items(items)) => {
+                let mut evaluation = of_items("list", items, Finding::Items(items));
+                if words.is_some() {
+                    let picks = self.picks();
+                    let count = items.iter().filter(|item| picks(item)).count();
+                    evaluation.shown += &format!("\n{count} of them would have been told");
+                }
+                evaluation
+            }
             (Self::Unchanged(_), Reading::Items(items)) => {
                 let versions = items.iter().map(|it| format!("{} {}\n", it.id, it.digest));
                 of_items(
@@ -141,7 +149,10 @@ impl Rule {
     /// Says which of the new items are news.
     pub fn picks(&self) -> Box<dyn Fn(&Item) -> bool + '_> {
         match self {
-            Self::Contains(words) | Self::New(Some(words)) => {
+            Self::New(Some(words)) => Box::new(|item| {
+                alternatives(words).any(|it| contains(&item.title, it) || contains(&item.text, it))
+            }),
+            Self::Contains(words) => {
                 Box::new(|item| contains(&item.title, words) || contains(&item.text, words))
             }
             Self::Matches(regex) if let Ok(regex) = reading::pattern("value", regex) => {
@@ -243,8 +254,8 @@ fn of_number(
     })
 }
 
-/// Ignores case and spacing.
+/// Ignores case, spacing and the shape of quotes.
 fn contains(text: &str, wanted: &str) -> bool {
-    let plain = |text: &str| text::one_line(text, usize::MAX).to_lowercase();
+    let plain = |text: &str| text::straight(&text::one_line(text, usize::MAX)).to_lowercase();
     plain(text).contains(&plain(wanted))
 }

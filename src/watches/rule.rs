@@ -86,7 +86,11 @@ impl RuleName {
 
     fn read(word: &str) -> Result<Self> {
         word.parse().map_err(|_| {
-            let meant = text::nearest(&word.to_lowercase(), Self::VARIANTS.iter().copied());
+            let meant = match word.to_lowercase().as_str() {
+                "back" | "in" | "stock" | "instock" | "restocked" => Some("available"),
+                "cheaper" | "falls" => Some("drops"),
+                word => text::nearest(word, Self::VARIANTS.iter().copied()),
+            };
             let meant = meant.map(|it| format!(" (did you mean {it}?)")).unwrap_or_default();
             anyhow!(
                 "`{word}` is not a rule{meant}; after when, use one of {}",
@@ -122,7 +126,8 @@ impl Rule {
         let step = || {
             limit.map_or(Ok(Step::Any), |value| {
                 Step::read(value).with_context(|| {
-                    format!("`{value}` is not a step; write when {name} 10%, or when {name} 5")
+                    let limit = if name == RuleName::Drops { "below" } else { "above" };
+                    format!("`{value}` is not a step; write when {name} 10%, or for a limit when {limit} 40")
                 })
             })
         };
@@ -152,7 +157,7 @@ impl Rule {
             }
             RuleName::Above => number().map(Self::Above),
             RuleName::Below => number().map(Self::Below),
-            RuleName::New => Ok(Self::New(limit.map(str::to_owned))),
+            RuleName::New => limit.map(filter).transpose().map(Self::New),
             RuleName::Drops => step().map(Self::Drops),
             RuleName::Rises => step().map(Self::Rises),
         }
@@ -282,7 +287,10 @@ impl fmt::Display for Rule {
             Self::Above(limit) => write!(f, "above {limit}"),
             Self::Below(limit) => write!(f, "below {limit}"),
             Self::New(None) => f.write_str("has a new item"),
-            Self::New(Some(words)) => write!(f, "has a new item with \"{words}\""),
+            Self::New(Some(words)) => {
+                let all: Vec<&str> = alternatives(words).collect();
+                write!(f, "has a new item with \"{}\"", all.join("\" or \""))
+            }
             Self::Drops(step) => write!(f, "drops{step}"),
             Self::Rises(step) => write!(f, "rises{step}"),
             Self::Lowest => f.write_str("lower than ever"),
@@ -290,6 +298,25 @@ impl fmt::Display for Rule {
             Self::Unchanged(length) => write!(f, "unchanged for {}", time::show_duration(*length)),
         }
     }
+}
+
+/// The texts of which a new item must contain one.
+pub fn alternatives(words: &str) -> impl Iterator<Item = &str> {
+    let parts = words.split('|').flat_map(|it| it.split(" or ")).flat_map(|it| it.split(", "));
+    parts.map(|it| it.trim_matches([' ', '"', '“', '”'])).filter(|it| !it.is_empty())
+}
+
+/// The value of `new`.
+fn filter(value: &str) -> Result<String> {
+    let (first, rest) = value.split_once(' ').unwrap_or(("", value));
+    let first = first.to_lowercase();
+    let is_a_limit = ["below", "under", "above", "over"].contains(&&*first);
+    if (is_a_limit && number::parse_number(rest).is_some()) || alternatives(value).next().is_none()
+    {
+        bail!("when new picks items by their words, and not by `{value}`; write when new balcony");
+    }
+    let is_a_lead = ["contains", "containing", "with"].contains(&&*first);
+    Ok(if is_a_lead { rest } else { value }.to_owned())
 }
 
 /// A bare number is seconds unless it is too large for that, since few requests take over 30.

@@ -7,7 +7,7 @@ use super::{Reading, select::HIDDEN};
 use crate::text;
 
 fn has(text: &str, expected: &str) -> bool {
-    let bare = |text: &str| text.replace(char::is_whitespace, "").to_lowercase();
+    let bare = |text: &str| text::straight(text).replace(char::is_whitespace, "").to_lowercase();
     bare(text).contains(&bare(expected))
 }
 

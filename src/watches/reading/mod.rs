@@ -218,11 +218,17 @@ pub fn validate(options: &Options) -> Result<()> {
 
 /// Someone's regex, in which `^` and `$` are the ends of a line. `key` is what it was given for.
 pub fn pattern(key: &str, regex: &str) -> Result<Regex> {
-    RegexBuilder::new(regex).multi_line(true).size_limit(1 << 20).build().map_err(|error| {
-        let error = error.to_string();
-        let why = error.lines().last().unwrap_or_default();
-        anyhow!("{key} is not a valid regex ({why}); write one like `^Updated|\\d+ views`")
-    })
+    let flagged = regex.strip_prefix('/').and_then(|rest| rest.strip_suffix("/i"));
+    RegexBuilder::new(flagged.unwrap_or(regex))
+        .case_insensitive(flagged.is_some())
+        .multi_line(true)
+        .size_limit(1 << 20)
+        .build()
+        .map_err(|error| {
+            let error = error.to_string();
+            let why = error.lines().last().unwrap_or_default();
+            anyhow!("{key} is not a valid regex ({why}); write one like `^Updated|\\d+ views`")
+        })
 }
 
 /// The query is left out, since it often holds a token.

@@ -8,7 +8,7 @@ use xpath_eval::Expr;
 
 use super::xpath;
 pub use super::xpath::Found;
-use crate::errors::ensure;
+use crate::{errors::ensure, text};
 
 /// What a page does not show.
 pub const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
@@ -45,7 +45,9 @@ impl<'a> Selector<'a> {
             return Ok(Self::Markup(Query::Css(matcher(text)?)));
         }
         let parse = || {
-            let query = Query::XPath(Box::new(xpath_eval::parse(path)?));
+            let parsed =
+                xpath_eval::parse(path).or_else(|_| xpath_eval::parse(&text::straight(path)));
+            let query = Query::XPath(Box::new(parsed?));
             query.find(&Document::from("")).map(drop).map(|()| Self::Markup(query))
         };
         parse().map_err(|why| {

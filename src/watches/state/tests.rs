@@ -200,6 +200,16 @@ fn failures_behind_a_dead_parent_are_told_only_if_they_outlast_it() {
     assert_eq!(kinds(Rule::Changes, "a ^ ^ ^ ^ b"), [(5, Changed)]);
 }
 
+#[test]
+fn words_and_regexes_are_read_as_people_type_them() {
+    for value in ["balcony or garden", "with balcony, garden", "balcony|garden"] {
+        assert_eq!(rule("new", value).to_string(), "has a new item with \"balcony\" or \"garden\"");
+    }
+    assert!(Rule::Changes.updated(Some("new"), Some("below 1000")).is_err());
+    assert_eq!(kinds(rule("matches", "/open/i"), "Shut Open"), [(1, Started)]);
+    assert_eq!(kinds(rule("lacks", "We’re"), "We're gone"), [(1, Started)]);
+}
+
 fn script(words: &'static [&str]) -> impl Strategy<Value = String> {
     let rest = prop::collection::vec(prop::sample::select(words), 0..60);
     rest.prop_map(|rest| [&words[..1], &rest].concat().join(" "))
