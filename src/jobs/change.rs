@@ -157,7 +157,9 @@ async fn do_to_each(
             left.push((*id, "it is paused for longer".to_owned()));
             continue;
         }
+        let old = job.clone();
         match act(tx, deed, &mut job).await.map_err(JobError::from) {
+            Ok(()) if deed.verb == JobVerb::Resume && job == old => {}
             Ok(()) => done.push(JobView::of(tx, job).await?),
             Err(JobError::Invalid(why)) => left.push((*id, format!("{why:#}"))),
             Err(error) => return Err(error),
@@ -199,9 +201,13 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     let keeps_its_timing = old.as_ref().is_some_and(|old| {
         old.schedule == job.schedule && old.zone == job.zone && old.until == job.until
     });
-    // A run that is due stays due unless the timing itself changed.
-    if !keeps_its_timing || watch.as_ref().is_some_and(Watch::is_pushed) {
+    let earlier = old.as_ref().map(Watch::of).transpose()?.flatten();
+    // A run that is due stays due, and so does a heartbeat, unless the timing itself changed.
+    let is_pushed = [&watch, &earlier].into_iter().flatten().any(Watch::is_pushed);
+    if !keeps_its_timing || (is_pushed && first_check.is_some()) {
         advance(&mut job, asked_at)?;
+    } else if let (Some(watch), Some(earlier), None) = (&watch, &earlier, &first_check) {
+        watches::follow_an_edit(&mut job, watch, earlier, asked_at);
     }
     let mut job = match &old {
         Some(old) => {
@@ -216,7 +222,6 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     }
     match (&first_check, &watch) {
         (Some(first_check), Some(watch)) => {
-            let earlier = old.as_ref().map(Watch::of).transpose()?.flatten();
             first_check.save(tx, &job, watch, earlier.as_ref()).await?;
         }
         (None, Some(_)) => watches::read_afresh(tx, job.id).await?,
@@ -244,7 +249,7 @@ async fn twin_of(db: &mut Db, job: &Job) -> Result<Option<JobId>> {
     let timing = |job: &Job| job.schedule.describe(now, job.zone);
     let is_twin = |other: &Job| match (&watch, &other.action) {
         (Some(watch), Action::Watch(json)) => {
-            Watch::from_json(json).is_ok_and(|it| it.reads_like(watch))
+            Watch::from_json(json).is_ok_and(|it| it.reads_like(watch) && it.judges_like(watch))
         }
         _ => other.action == job.action && timing(other) == timing(job),
     };

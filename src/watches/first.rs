@@ -184,6 +184,11 @@ impl FirstCheck {
             |it: &Watch| it.source == watch.source && it.options.reads_like(&watch.options);
         if let Some((earlier, known)) = earlier.zip(Checkpoint::load_if_whole(tx, job.id).await?) {
             checkpoint.ledger = known.ledger;
+            // An outage that goes on is the same one, with its acknowledgement.
+            if earlier.source == watch.source && earlier.rule == watch.rule {
+                checkpoint.state.since =
+                    checkpoint.state.since.map(|now| known.state.since.unwrap_or(now));
+            }
             if reads_the_same(earlier) {
                 checkpoint.state.figures.continue_from(&known.state.figures, &watch.rule);
             }

@@ -78,6 +78,17 @@ pub fn keep_appointments(job: &mut Job, watch: &Watch, state: &State) {
     }
 }
 
+/// For an edit that needs no first check and keeps the schedule.
+pub fn follow_an_edit<Id>(job: &mut Job<Id>, watch: &Watch, earlier: &Watch, now: Millis) {
+    let more_grace = grace(job, watch, now) - grace(job, earlier, now);
+    if watch.is_pushed() {
+        job.next_at =
+            job.next_at.map(|next| (next + more_grace).min(job.until.unwrap_or(Millis::MAX)));
+    } else if !watch.judges_like(earlier) {
+        job.next_at = job.next_at.min(Some(now));
+    }
+}
+
 /// For a watch that has just been given a `repeat`, in case its condition holds already.
 pub async fn plan_repeat(tx: &mut Tx, job: &mut Job, watch: &Watch) -> Result<()> {
     keep_appointments(job, watch, &Checkpoint::load(tx, job.id).await?.state);

@@ -108,6 +108,13 @@ impl Watch {
             && self.options.reads_like(&other.options)
     }
 
+    /// Whether the two take the same answers as good.
+    pub fn judges_like(&self, other: &Self) -> bool {
+        let Options { status, expect, timeout, .. } = &self.options;
+        (status, expect, timeout)
+            == (&other.options.status, &other.options.expect, &other.options.timeout)
+    }
+
     pub fn wanted(&self) -> Wanted {
         match self.rule.input() {
             Input::Number if self.version == 1 => Wanted::AnyNumber,

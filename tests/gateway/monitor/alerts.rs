@@ -66,7 +66,7 @@ async fn a_tags_pause_ends_by_itself_and_wakes_nothing_that_was_paused_for_good(
         .await;
     has(&w.ask(OWNER, "/jobs remove 1, 9").await, &["no job 9 here, so nothing was done"]);
     has(&w.ask(MEMBER, "/jobs remove all").await, &["there is no job"]);
-    has(&w.ask(OWNER, "/jobs resume all").await, &["Resumed 3 jobs"]);
+    has(&w.ask(OWNER, "/jobs resume all").await, &["Resumed 1 job."]);
     has(&w.ask(OWNER, "/jobs remove home").await, &["Removed 2 jobs"]);
     calm(&w, "/p").await;
     assert_eq!(states().await, ["active"]);

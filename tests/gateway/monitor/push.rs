@@ -72,3 +72,16 @@ async fn the_items_of_a_webhooks_first_call_are_new() {
     let told = ["🔔 Orders has 1 new item\nTea", "🔔 Orders has 1 new item\nCake"];
     assert_eq!(w.telegram.texts(OWNER)[1..], told);
 }
+
+#[tokio::test]
+async fn an_edit_keeps_a_heartbeats_deadline_and_only_grace_moves_it() {
+    let (w, _) = serving().await;
+    add(&w, "push every 1d when down grace=1h").await;
+    let deadline =
+        async || w.sql("SELECT CAST(next_at AS TEXT) FROM jobs").await[0].parse::<i64>().unwrap();
+    let before = deadline().await;
+    w.ask(OWNER, "/jobs set 1 tags=rack, home").await;
+    assert_eq!(deadline().await, before);
+    w.ask(OWNER, "/jobs set 1 grace=3h").await;
+    assert_eq!(deadline().await, before + 7_200_000);
+}

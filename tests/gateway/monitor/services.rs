@@ -97,3 +97,15 @@ async fn disks_and_requests_of_ones_own_are_for_owners() {
         (read.parse::<f64>().unwrap() - 100.0 * used / (used + disk.f_bavail as f64)).abs() < 2.0
     );
 }
+
+#[tokio::test]
+async fn a_new_expectation_is_tried_at_once_and_an_outage_outlasts_an_edit() {
+    let w = World::started().await;
+    let watch = format!("{} every 1h when down confirm=1", w.site.html("/p", "fine"));
+    add(&w, &watch).await;
+    lacks(&add(&w, &format!("{watch} status=2xx,401")).await, &["does the same"]);
+    w.ask(OWNER, "/jobs set 1 expect=fin").await;
+    w.telegram.shows(OWNER, "it lacks \"fin\"").await;
+    w.ask(OWNER, "/jobs set 1 method=POST").await;
+    has(&w.ask(OWNER, "/uptime 1").await, &["1 incident"]);
+}
