@@ -2,13 +2,26 @@
 
 use anyhow::{Result, bail, ensure};
 use dom_query::Document;
+use regex::Regex;
 
 use super::{Reading, select::HIDDEN};
 use crate::text;
 
+/// `ok` is in neither `broken` nor `not ok`.
 fn has(text: &str, expected: &str) -> bool {
-    let bare = |text: &str| text::straight(text).replace(char::is_whitespace, "").to_lowercase();
-    bare(text).contains(&bare(expected))
+    let plain = |text: &str| text::straight(text).to_lowercase();
+    let (text, expected) = (plain(text), plain(expected));
+    let letters = expected.chars().filter(|c| !c.is_whitespace());
+    let letters: Vec<String> = letters.map(|c| regex::escape(&c.to_string())).collect();
+    let Ok(pattern) = Regex::new(&letters.join(r"\s*")) else { return text.contains(&expected) };
+    let is_in_a_word = |c: char| c.is_ascii_alphanumeric();
+    pattern.find_iter(&text).any(|found| {
+        let before = text.get(..found.start()).unwrap_or_default();
+        let after = text.get(found.end()..).unwrap_or_default();
+        let runs_on = (expected.starts_with(is_in_a_word) && before.ends_with(is_in_a_word))
+            || (expected.ends_with(is_in_a_word) && after.starts_with(is_in_a_word));
+        !runs_on && !["not ", "not_", "not-"].iter().any(|it| before.ends_with(it))
+    })
 }
 
 fn in_text(expected: &str, text: &str) -> Result<()> {
@@ -48,6 +61,15 @@ pub fn in_selection(expected: &str, reading: &Reading) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_whole_words_count() {
+        assert_eq!(
+            ["OK.", "broken", "not ok", "not ok, ok"].map(|it| has(it, "ok")),
+            [true, false, false, true]
+        );
+        assert!(!has("127.0.0.12", "127.0.0.1") && has("It's up", "It’s"));
+    }
 
     #[test]
     fn only_what_a_page_shows_counts() {
