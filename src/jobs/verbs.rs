@@ -31,6 +31,7 @@ pub async fn end_pause(tx: &mut Tx, id: JobId, now: Millis) -> Result<()> {
         return Ok(());
     }
     resume(&mut job, now)?;
+    watches::count_again(tx, &job, now).await?;
     tx.update_job(&job).await
 }
 
@@ -90,6 +91,7 @@ pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result
                 snooze_watch(tx, job, None).await?;
             }
             resume(job, now)?;
+            watches::count_again(tx, job, now).await?;
         }
         JobVerb::Snooze if job.is_watch() => {
             ensure!(job.state == JobState::Active, "job {id} is silent already");

@@ -95,3 +95,18 @@ pub async fn stop_counting(tx: &mut Tx, job: JobId, now: Millis) -> Result<()> {
     }
     checkpoint.save_alone(tx, job).await
 }
+
+/// For a watch that has been resumed at `now`. One that fetches counts from its next check instead.
+pub async fn count_again(tx: &mut Tx, job: &Job, now: Millis) -> Result<()> {
+    let is_a_heartbeat = |watch: &Watch| watch.is_pushed() && watch.rule.is_about_outages();
+    let Some(due_at) = job
+        .next_at
+        .filter(|_| Watch::of(job).is_ok_and(|it| it.as_ref().is_some_and(is_a_heartbeat)))
+    else {
+        return Ok(());
+    };
+    let known = Checkpoint::load_if_whole(tx, job.id).await?;
+    let Some(mut checkpoint) = known.filter(|it| it.checked_at > 0) else { return Ok(()) };
+    checkpoint.ledger.reopen(now, due_at, checkpoint.state.since.is_some());
+    checkpoint.save_alone(tx, job.id).await
+}

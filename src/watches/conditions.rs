@@ -198,9 +198,10 @@ fn of_items<'a>(noun: &str, items: &[Item], finding: Finding<'a>) -> Evaluation<
 }
 
 fn of_text<'a>(text: &str, finding: Finding<'a>) -> Evaluation<'a> {
-    // A short text is worth a chart, unless its digits are a time or a date.
+    // A short text is worth a chart, unless its digits are a time, a date, a version or an
+    // address.
     let numbers = || text.split([':', '/', '-']).filter(|part| part.contains(char::is_numeric));
-    let is_a_figure = text.len() < 20 && numbers().count() == 1;
+    let is_a_figure = text.len() < 20 && numbers().count() == 1 && text.matches('.').count() < 2;
     let value = is_a_figure.then(|| number::read_number(text)).flatten().map(|it| it.value);
     Evaluation { finding, shown: text::one_line(text, 300), value, unit: None }
 }

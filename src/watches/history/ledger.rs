@@ -63,6 +63,11 @@ impl Ledger {
         self.stretch.map(|stretch| stretch.sample(period)).unwrap_or_default()
     }
 
+    /// For a heartbeat that is resumed, which stands as it did until a call is due.
+    pub fn reopen(&mut self, now: Millis, due_at: Millis, is_down: bool) {
+        self.stretch.get_or_insert(Stretch { from: now, due_at, is_down });
+    }
+
     /// Ends the time that the last check stands for, and returns it.
     pub fn close(&mut self, now: Millis) -> Option<Sample> {
         Some(self.stretch.take()?.sample(Millis::MIN..now))

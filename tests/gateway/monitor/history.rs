@@ -91,3 +91,23 @@ async fn an_outage_shows_in_the_chart_the_metrics_and_a_tasks_report() {
     has(&results[0], &["% up in", "so far: HTTP 503"]);
     has(&results[1], &["nothing was run"]);
 }
+
+#[tokio::test]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
+async fn a_heartbeat_counts_again_once_it_is_resumed() {
+    let (w, _) = serving().await;
+    let hook = crate::http::hook_in(&add(&w, "push every 1d when down").await);
+    answer(client().get(hook)).await;
+    w.ask(OWNER, "/jobs pause 1").await;
+    w.skip(TimeDelta::hours(5));
+    w.ask(OWNER, "/jobs resume 1").await;
+    w.skip(TimeDelta::hours(2));
+    has(&w.ask(OWNER, "/uptime").await, &["100% up in 2h watched"]);
+}
+
+#[tokio::test]
+async fn an_address_or_a_version_is_no_value() {
+    let w = World::started().await;
+    add(&w, &w.site.html("/p", "127.0.0.1")).await;
+    lacks(&w.ask(OWNER, "/uptime 1").await, &["on average"]);
+}
