@@ -188,10 +188,11 @@ impl Tx {
         Ok(())
     }
 
-    /// Makes an active watch due, whatever its schedule.
+    /// Makes a watch due whatever its schedule, unless it is paused, snoozed or a push watch.
     pub async fn check_now(&mut self, job: JobId) -> Result<()> {
         self.notify(Topic::Watches);
-        let call = "UPDATE jobs SET next_at = $2 WHERE id = $1 AND next_at > $2";
+        let call = "UPDATE jobs SET next_at = $2 WHERE id = $1 AND next_at > $2
+            AND hook IS NULL AND COALESCE(snoozed_until, 0) <= $2";
         sqlx::query(call).bind(job).bind(time::now()).execute(self.sql()).await?;
         Ok(())
     }

@@ -97,7 +97,16 @@ impl Due {
             probed.check.failure().is_some() && !checkpoint.state.has_told_of_failing(&watch.rule);
         match watch.options.depends_on.filter(|_| is_news) {
             Some(parent) => Ok(Some((parent, Box::new(probed.without_its_body())))),
-            None => self.commit(app, &probed).await.map(|()| None),
+            None => {
+                self.commit(app, &probed).await?;
+                // That it answers again suggests that its parent does.
+                if let Some(parent) =
+                    watch.options.depends_on.filter(|_| checkpoint.state.behind.is_some())
+                {
+                    parent::ask(app, parent).await?;
+                }
+                Ok(None)
+            }
         }
     }
 

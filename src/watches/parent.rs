@@ -43,16 +43,18 @@ pub async fn cause(app: &App, parent: JobId) -> Result<Option<String>> {
         match judge(&job, &watch, &known, failed_at) {
             Verdict::Innocent => break,
             Verdict::Cause(name) => return Ok(Some(name)),
-            Verdict::Unchecked if job.next_at > Some(time::now()) => {
-                let mut tx = app.store.write_without_sync().await?;
-                tx.check_now(parent).await?;
-                tx.commit().await?;
-            }
+            Verdict::Unchecked if job.next_at > Some(time::now()) => ask(app, parent).await?,
             Verdict::Unchecked | Verdict::Confirming => {}
         }
         tokio::time::sleep(LOOK_EVERY).await;
     }
     Ok(None)
+}
+
+pub async fn ask(app: &App, parent: JobId) -> Result<()> {
+    let mut tx = app.store.write_without_sync().await?;
+    tx.check_now(parent).await?;
+    tx.commit().await
 }
 
 fn judge(job: &Job, watch: &Watch, known: &Checkpoint, failed_at: Millis) -> Verdict {

@@ -104,3 +104,16 @@ async fn a_reminders_snooze_can_be_made_longer() {
         "SELECT name FROM jobs WHERE (next_at - created_at) / 3600000 = 3 AND state = 'active'";
     until("the longer snooze", async || w.sql(hours).await.pop()).await;
 }
+
+#[tokio::test]
+async fn a_recovery_behind_a_parent_has_the_parent_checked() {
+    let w = World::started().await;
+    let [router, nas] = ["/router", "/nas"].map(|path| w.site.html(path, "fine"));
+    add(&w, &format!("{router} every 1h when down confirm=1 name Router")).await;
+    add(&w, &format!("{nas} every 200ms when down depends_on=1 name NAS")).await;
+    ["/router", "/nas"].iter().for_each(|path| drop(w.site.put(path, Page::status(503))));
+    w.telegram.shows(OWNER, "Router is down").await;
+    w.site.visited("/nas", 2).await;
+    ["/router", "/nas"].iter().for_each(|path| drop(w.site.html(path, "fine")));
+    w.telegram.shows(OWNER, "Router is up").await;
+}
