@@ -39,7 +39,9 @@ fn optional(text: Option<&str>, before: &str, after: &str) -> String {
 
 /// Alertmanager's, which Grafana's extends.
 fn alerts(body: &Value) -> Option<Vec<String>> {
-    let all = body["alerts"].as_array().filter(|all| !all.is_empty())?;
+    let mut all: Vec<&Value> =
+        body["alerts"].as_array().filter(|all| !all.is_empty())?.iter().collect();
+    all.sort_by_key(|alert| alert["status"] != "firing");
     let mut lines = Vec::new();
     for alert in all.iter().take(MOST_ALERTS) {
         let labels = Some(&alert["labels"]).filter(|labels| labels.is_object())?;
@@ -143,6 +145,9 @@ mod tests {
         let lines =
             "firing: DiskFull on nas (page)\nThe NAS is full\nB=97.5\nresolved: Hot\n… and 2 more";
         assert!(summary(&body, None).unwrap().starts_with(lines));
+        let mut late = body.clone();
+        late["alerts"] = json!([body["alerts"][1], body["alerts"][0]]);
+        assert_eq!(summary(&late, None), summary(&body, None));
         assert_eq!(summary(&json!({ "alerts": [{ "text": "storm" }] }), None), None);
     }
 
