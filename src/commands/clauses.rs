@@ -37,9 +37,29 @@ pub fn new_watch(text: &str) -> Result<WatchSpec> {
         rest.is_empty() || !["search", "command"].contains(&&*first.to_lowercase()),
         "put what follows `{first}` in double quotes, as in /watch {first}=\"…\" every 1h"
     );
+    let scheme = first.trim_end_matches(':').to_lowercase();
+    ensure!(
+        rest.is_empty() || !["ping", "tcp", "dns", "disk"].contains(&&*scheme),
+        "a source has no space in it; write ping://HOST, tcp://HOST:PORT, dns:NAME?type=MX or disk:/PATH"
+    );
     let spec: WatchSpec = spec(rest)?;
     ensure!(spec.url.is_none(), "the address is given twice; leave out `url=`");
     Ok(WatchSpec { url: Some(first.to_owned()), ..spec })
+}
+
+/// A warning, if a name seems to have taken in a key that was typed without its `=`.
+pub fn doubt_about(name: &str) -> Option<String> {
+    let keys = keys_of::<WatchSpec>();
+    let name = name.to_lowercase().replace(" depends on ", " depends_on ");
+    let words: Vec<&str> =
+        name.split_whitespace().skip(1).map(|it| it.trim_end_matches(':')).collect();
+    let is_a_key = |word: &str| {
+        word.len() > 3 && !KEYWORDS.contains(&word) && keys.iter().any(|it| it == word)
+    };
+    let [key, _] = words.array_windows().find(|[word, _]| is_a_key(word))?;
+    Some(format!(
+        "`{key}` and what follows are part of the name. To set that key, write {key}=… with /jobs set."
+    ))
 }
 
 /// `T` is a spec, and its schema says which keys there are.
@@ -94,8 +114,12 @@ fn split(text: &str, keys: &[String]) -> Result<Vec<Clause>> {
         let is_a_keyword = KEYWORDS.contains(&&*lower)
             && keys.contains(&lower)
             && clauses.iter().all(|it| it.key != lower);
+        let is_spaced = keys.contains(&lower) && after.trim_start().starts_with('=');
         match (clauses.last_mut(), pair(word, keys)) {
             (Some(last), _) if last.is_open(rest) => last.push(gap, word),
+            (last, None) if is_spaced && !last.as_ref().is_some_and(|it| it.holds_text()) => {
+                return Err(stray(word, None, keys));
+            }
             _ if is_a_keyword => {
                 clauses.push(Clause { key: lower, text: String::new(), is_bare: true });
             }
@@ -103,7 +127,7 @@ fn split(text: &str, keys: &[String]) -> Result<Vec<Clause>> {
             (_, Some((key, value))) => {
                 clauses.push(Clause { key, text: value.to_owned(), is_bare: false });
             }
-            (Some(last), None) if last.is_bare => last.push(gap, word),
+            (Some(last), None) if last.is_bare || last.text.ends_with(',') => last.push(gap, word),
             (last, None) => return Err(stray(word, last.as_deref(), keys)),
         }
         rest = after.trim_start();
@@ -115,6 +139,9 @@ fn split(text: &str, keys: &[String]) -> Result<Vec<Clause>> {
 fn stray(word: &str, after: Option<&Clause>, keys: &[String]) -> anyhow::Error {
     let lower = word.to_lowercase();
     match (lower.split_once('='), after) {
+        (Some(("type", _)), _) => {
+            anyhow!("a DNS type goes in the address, as in dns:example.org?type=MX")
+        }
         (Some((key, _)), _) => match text::nearest(key, keys.iter().map(String::as_str)) {
             Some(meant) => anyhow!("`{key}` is not a key; did you mean `{meant}`?"),
             None => anyhow!("`{key}` is not a key; the keys are {}", keys.join(", ")),
@@ -161,6 +188,12 @@ impl Clause {
         self.is_bare && (self.text.is_empty() || needs_words)
     }
 
+    /// Whether it runs on, and may have any words in it.
+    fn holds_text(&self) -> bool {
+        let rule = self.text.split_whitespace().next().and_then(|it| RuleName::from_str(it).ok());
+        self.is_bare && (self.key != "when" || rule.is_some_and(RuleName::needs_words))
+    }
+
     fn value(&self) -> String {
         let value = unquoted(&self.text);
         let is_escaped = !self.is_bare && self.text.starts_with('"');
@@ -180,6 +213,10 @@ impl Clause {
             !self.has_open_quote() || (self.is_bare && !is_swallowed),
             "a double quote after `{key}` is not closed, so the words after it are not read; close \
              it or remove it"
+        );
+        ensure!(
+            key != "name" || !self.is_bare || !text.replace('“', "\"").contains(" headers \""),
+            "`headers` and its secret would be part of the name; write headers=\"Name: value\""
         );
         if let Some((typed, meant)) = self.hidden_clause(all, keys).filter(|_| self.is_bare) {
             bail!(

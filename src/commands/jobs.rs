@@ -41,10 +41,14 @@ async fn ask_the_model(call: &Invocation<'_>) -> Result<Answer> {
     Ok(Answer::new(tx, ""))
 }
 
-/// Splits `3 until Friday` or `3 for 2h` into the job and the end of its pause or snooze.
+/// Splits `3 until Friday`, `3 for 2h` or `3 2h` into the job and the end of its pause or snooze.
 fn with_end(text: &str) -> Option<(&str, &str)> {
     let marks = [" until ", " till ", " for "].into_iter();
-    marks.filter_map(|mark| text.split_once(mark)).min_by_key(|(which, _)| which.len())
+    let marked =
+        marks.filter_map(|mark| text.split_once(mark)).min_by_key(|(which, _)| which.len());
+    marked.or_else(|| {
+        text.rsplit_once(' ').filter(|(_, length)| time::parse_duration(length).is_ok())
+    })
 }
 
 pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {

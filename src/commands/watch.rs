@@ -12,7 +12,11 @@ pub async fn watch(call: &Invocation<'_>) -> Result<Answer> {
     ensure!(!call.rest.is_empty(), "say what to watch. {USAGE}");
     let spec = clauses::new_watch(call.rest)?;
     let change = jobs::prepare_watch(call.app, call.requester(), None, &spec).await?;
-    super::jobs::apply(call, change).await
+    let mut answer = super::jobs::apply(call, change).await?;
+    if let Some(doubt) = spec.name.as_deref().and_then(clauses::doubt_about) {
+        answer.body.text += &format!("\n\n{doubt}");
+    }
+    Ok(answer)
 }
 
 pub async fn quiet(call: &Invocation<'_>) -> Result<Answer> {

@@ -180,7 +180,7 @@ fn default_name(action: &Action) -> Result<String> {
         Action::Watch(json) => {
             let source = Watch::from_json(json)?.source.to_string();
             let bare = source.trim_start_matches("https://").trim_start_matches("http://");
-            text::one_line(bare.trim_end_matches('/'), 60)
+            text::one_line(if bare.ends_with(":/") { bare } else { bare.trim_end_matches('/') }, 60)
         }
     })
 }

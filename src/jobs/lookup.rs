@@ -54,7 +54,8 @@ pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> 
         Ok(id) => db.job(id).await?,
         Err(_) => {
             let mut named = db.jobs(actor.chat()).await?;
-            named.retain(|job| job.name.to_lowercase() == which.trim().to_lowercase());
+            let bare = |name: &str| name.trim_matches([' ', '"', '“', '”']).to_lowercase();
+            named.retain(|job| bare(&job.name) == bare(which));
             ensure!(
                 named.len() < 2,
                 "several jobs are called `{which}`; use the number from the list"

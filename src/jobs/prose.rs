@@ -144,9 +144,11 @@ fn own_name(view: &JobView) -> Option<&str> {
         JobKind::Reminder(text) | JobKind::Task(text) => {
             text::one_line(text.trim_start_matches('⏰'), 100).starts_with(name)
         }
-        JobKind::Watch(watch) => {
-            watch.source.to_string().split("://").any(|it| it.trim_end_matches('/') == name)
-        }
+        JobKind::Watch(watch) => watch
+            .source
+            .to_string()
+            .split("://")
+            .any(|it| it.trim_end_matches('/') == name.trim_end_matches('/')),
         JobKind::Unreadable(_) => false,
     };
     (!repeats).then_some(&view.job.name)

@@ -15,12 +15,14 @@ use crate::errors::{bail, ensure};
 pub fn check(watch: &Watch, given: &GivenOptions, has_timing: bool) -> Result<()> {
     check_rule(watch)?;
     if let Some((key, why)) = idle_key(watch, given, has_timing) {
-        bail!("`{key}` has no effect {why}; leave it out, or clear it with {key}=none");
+        let clear =
+            if key == "every" { String::new() } else { format!(", or clear it with {key}=none") };
+        bail!("`{key}` has no effect {why}; leave it out{clear}");
     }
     let Options { method, body, .. } = &watch.options;
     ensure!(
         *method != Some(Method::Head) || (!watch.needs_content() && body.is_none()),
-        "method=HEAD sends no body and gets none to read; use it with when down, or write method=GET"
+        "method=HEAD sends no body and gets none to read; use it with when down and no `expect`, `select` or `body`, or write method=GET"
     );
     Ok(())
 }
@@ -46,6 +48,11 @@ fn check_rule(watch: &Watch) -> Result<()> {
         }
         Rule::Unchanged(_) if watch.is_pushed() => {
             bail!("to hear that calls have stopped, write /watch push every 1h when down")
+        }
+        Rule::Above(limit) if limit >= 100.0 && watch.source.traits().reads_the_host => {
+            bail!(
+                "a disk is read in per cent used, which is never above {limit}; write when above 90"
+            )
         }
         Rule::Drops(Step::Percent(share)) if share > 100.0 => {
             bail!("a price cannot drop by {share}%; write when drops 10%")

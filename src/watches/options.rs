@@ -66,7 +66,7 @@ macro_rules! options {
             pub fn update(&mut self, given: &GivenOptions) -> Result<()> {
                 $(if let Some(written) = &given.$key {
                     self.$key = written.read().map_err(|why| {
-                        anyhow!("{}: {why}; write, for example, {0}={}", stringify!($key), $example)
+                        anyhow!("{}: {why}; write, for example, {0}={}, or {0}=none", stringify!($key), $example)
                     })?;
                 })*
                 Ok(())

@@ -129,6 +129,7 @@ mod tests {
             (json!({ "url": "dns:a.org", "select": "p" }), "`select` has no effect"),
             (json!({ "url": "dns:a.org?type=XX" }), "`XX` is not one of"),
             (json!({ "url": "dns://a.org" }), "dns://SERVER/NAME"),
+            (json!({ "url": "disk:/", "value": "850" }), "never above 850"),
             (json!({ "url": "disk:home" }), "disk:/"),
             (json!({ "url": "a.org", "method": "PSOT" }), "method=POST"),
             (json!({ "url": "a.org", "method": "head" }), "gets none to read"),

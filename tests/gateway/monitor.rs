@@ -60,6 +60,7 @@ async fn jobs_set_changes_a_watch_or_a_reminder_and_says_it_back() {
     lacks(&w.ask(OWNER, "/jobs set 1 tags=none expect=none").await, &["rack", "expects"]);
     has(&w.ask(OWNER, "/jobs set 2 say=\"green tea\"").await, &["Every day at 09:00: green tea"]);
     has(&w.ask(OWNER, "/jobs set 2 status=200").await, &["`status` is not a key"]);
+    has(&w.ask(OWNER, "/jobs pause “Club site” 2h").await, &["Paused job 1 (Club site) until"]);
     has(&w.ask(OWNER, "/jobs set 1").await, &["/jobs set 3 every=10m"]);
 }
 

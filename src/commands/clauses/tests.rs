@@ -53,6 +53,14 @@ fn the_first_word_of_a_value_is_never_a_key() {
 }
 
 #[test]
+fn a_list_may_have_spaces_and_a_key_in_a_name_is_pointed_out() {
+    reads("status=200, 401 name N", json!({ "status": "200, 401", "name": "N" }));
+    assert!(doubt_about("Backup grace 3h").unwrap().contains("grace=…"));
+    assert!(doubt_about("Plex depends on NAS").unwrap().contains("depends_on=…"));
+    assert_eq!(["Status page", "Club status", "Road to Rome"].map(doubt_about), [None, None, None]);
+}
+
+#[test]
 fn what_is_missing_or_stray_is_named() {
     for (text, named) in [
         ("a.org often", "`often`"),
@@ -70,6 +78,10 @@ fn what_is_missing_or_stray_is_named() {
         ("a.org name Kettle below 40", "write `when below 40`"),
         ("a.org name 27\" screen every 1h", "not closed"),
         ("a.org then=\"two words", "not closed"),
+        ("a.org when down status = 401", "status=…"),
+        ("a.org name Api headers “A: b”", "would be part of the name"),
+        ("dns:a.org type=MX", "?type=MX"),
+        ("ping nas.lan", "ping://HOST"),
         ("command df -h", "command=\""),
     ] {
         let error = new_watch(text).unwrap_err().to_string();
