@@ -114,7 +114,11 @@ pub fn of_elements(elements: &[NodeRef], base: Option<&Url>) -> Vec<Item> {
     {
         items_with.entry(&link.place).or_default().insert(at);
     }
-    let is_common = |link: &Link| items_with[&*link.place].len() > (all.len() / 2).max(1);
+    let is_common = |link: &Link| match items_with[&*link.place].len() {
+        // An item may be promoted, and so stand twice.
+        count @ ..=2 => count == 2 && all.len() == 2,
+        count => count > all.len() / 2,
+    };
     let chosen: Vec<Option<&Link>> = links.iter().map(|own| own_link(own, is_common)).collect();
     // Words that lead to several places, such as `Details`, are no item's title.
     let mut places: HashMap<&str, HashSet<&str>> = HashMap::new();
@@ -128,7 +132,9 @@ pub fn of_elements(elements: &[NodeRef], base: Option<&Url>) -> Vec<Item> {
             |it: &&Link| places[&*it.words].len() == 1 && !it.is_aside && !is_common(it);
         let heading = heading_in(element).map(|it| it.formatted_text().to_string());
         let named = heading.into_iter().chain(link.filter(is_a_title).map(|it| it.words.clone()));
-        let mut titles = named.flat_map(|it| first_line(&it)).chain(first_line(&whole));
+        let label = link.filter(|it| is_common(it) || it.is_aside).map_or("", |it| &it.words);
+        let rest = first_line(whole.trim_start_matches(label).trim_start());
+        let mut titles = named.flat_map(|it| first_line(&it)).chain(rest).chain(first_line(&whole));
         let title = titles.next().or_else(|| Some(link?.url.to_string()))?;
         // A date that is written out may turn into another wording of the same date.
         let times = element.descendants_it().filter(|node| node.has_name("time"));

@@ -95,6 +95,9 @@ fn a_link_that_all_items_share_or_that_leads_aside_is_not_the_items() {
     let flat = |n| format!("<div class=ad><div>Flat {n}</div><a href=/enquire>Ask us</a></div>");
     let told = news(None, &[1..3, 1..4].map(|all| on_page(&all.map(flat).collect::<String>())));
     assert_eq!(told, ["Flat 3\nAsk us\nhttps://a.org/enquire"]);
+    let flat = |n| format!("<div class=ad><a href=/ask>Ask us</a><div>Flat {n}</div></div>");
+    let told = news(None, &[1..4, 1..5].map(|all| on_page(&all.map(flat).collect::<String>())));
+    assert!(told[0].starts_with("Flat 4\n"), "{told:?}");
     let card = "<a class=ad href=/4><b>NEW</b><div class=card-title>Attic</div></a>";
     assert_eq!(on_page(card)[0].title, "Attic");
 }
