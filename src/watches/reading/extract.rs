@@ -43,18 +43,24 @@ impl Extract {
             Ok(json) => likeness.paths_in(&json),
             Err(_) => likeness.selectors_on(&page, is_a_list),
         };
-        let offer = selectors.into_iter().find_map(|selector| {
+        let try_out = |selector: String| {
             let mut trial = self.clone();
             trial.options.select = Some(selector.clone());
             Some(Offer { selector, text: trial.extract(document).ok()?.reading.shown() })
-        });
+        };
+        let offer = selectors.into_iter().find_map(try_out);
         page.select(HIDDEN).remove();
         let has_no_items =
             likeness.has_empty_container(&page) || mend::says_it_is_empty(&page.formatted_text());
         if is_a_list && offer.is_none() && has_no_items {
             return Ok(Reading::Items(Vec::new()).into());
         }
-        Err(Missed { why, offer })
+        // Of a list's old items, none may be left to be known by.
+        let main_list = || {
+            let lists = repeats::lists(&page, page.root());
+            try_out(lists.into_iter().find(|list| is_a_list && list.has_links)?.selector)
+        };
+        Err(Missed { why, offer: offer.or_else(main_list) })
     }
 
     fn extract(&self, document: &str) -> Result<Extracted> {

@@ -115,10 +115,12 @@ impl Likeness {
         let names = overlap(&self.names, &other.names);
         let tag = f64::from(self.tag == other.tag);
         let place = overlap(&self.around, &other.around) + overlap(&self.lead, &other.lead);
-        if text < 0.2 && names < 0.3 {
-            0.0
-        } else {
-            (3.0 * text + 1.5 * (names + place) + tag) / 8.5
+        let score = (3.0 * text + 1.5 * (names + place) + tag) / 8.5;
+        match text {
+            // The very same words are worth an offer wherever they are.
+            1.0 => score.max(LEAST_SCORE),
+            ..0.2 if names < 0.3 => 0.0,
+            _ => score,
         }
     }
 

@@ -189,6 +189,10 @@ fn an_empty_list_is_told_from_one_that_has_moved() {
         ("<h1>Flats</h1><p>Sorry, no results.", "0 items"),
         ("<h1>Flats</h1><p>Cart: 0 items", "no offer"),
         (
+            "<main><div class=x><a href=/7>Houseboat</a></div><div class=x><a href=/8>Windmill</a></div>",
+            "div.x → 2",
+        ),
+        (
             "<h1>Flats</h1><ul id=ads></ul><div><p class=card><a href=/2>Flat in Birch</a><p class=card><a href=/1>Flat in Alder</a></div>",
             ".card → 2 items",
         ),
