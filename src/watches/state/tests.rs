@@ -210,6 +210,36 @@ fn words_and_regexes_are_read_as_people_type_them() {
     assert_eq!(kinds(rule("lacks", "We’re"), "We're gone"), [(1, Started)]);
 }
 
+#[test]
+fn a_repeated_call_is_news_only_with_called() {
+    for (rule, told) in [(Rule::Called, 3), (Rule::Changes, 2)] {
+        let mut watch =
+            WatchSpec { url: Some("push".into()), ..<_>::default() }.resolve(None).unwrap();
+        watch.rule = rule;
+        let (mut state, mut baseline) = <(State, Baseline)>::default();
+        let news =
+            ["a", "a", "b"].map(|body| state.step(&watch, 0, &mut baseline, &check(body, 0)));
+        assert_eq!(news.concat().len(), told);
+    }
+}
+
+#[test]
+fn stock_is_told_when_it_comes_and_when_it_goes() {
+    let watch = watch(Rule::Available);
+    let stock = |is_available| {
+        let stock =
+            crate::watches::reading::Stock { is_available, shown: String::new(), price: None };
+        Check::untimed(Seen::Content(Reading::Stock(stock)))
+    };
+    let (mut state, mut baseline) = State::begin(&watch, &stock(false)).unwrap();
+    let news =
+        [false, true, true, false].map(|it| state.step(&watch, 0, &mut baseline, &stock(it)));
+    assert_eq!(
+        news.map(|it| it.first().map(|it| it.kind)),
+        [None, Some(Started), None, Some(Ended)]
+    );
+}
+
 fn script(words: &'static [&str]) -> impl Strategy<Value = String> {
     let rest = prop::collection::vec(prop::sample::select(words), 0..60);
     rest.prop_map(|rest| [&words[..1], &rest].concat().join(" "))
