@@ -87,7 +87,7 @@ pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result
             }
         }
         JobVerb::Resume => {
-            if job.snooze_after(now).is_some() {
+            if job.is_watch() && job.snooze_after(now).is_some() {
                 snooze_watch(tx, job, None).await?;
             }
             resume(job, now)?;

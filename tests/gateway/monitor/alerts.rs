@@ -106,6 +106,16 @@ async fn a_reminders_snooze_can_be_made_longer() {
 }
 
 #[tokio::test]
+async fn resuming_everything_leaves_a_snoozed_reminder_due() {
+    let w = World::started().await;
+    w.ask(OWNER, "/remind every 30 days tea").await;
+    w.ask(OWNER, "/jobs snooze 1 for 2h").await;
+    has(&w.ask(OWNER, "/jobs resume all").await, &["Resumed 0 jobs"]);
+    let hours = "SELECT name FROM jobs WHERE (next_at - created_at) / 3600000 = 2";
+    assert_eq!(w.sql(hours).await, ["tea"]);
+}
+
+#[tokio::test]
 async fn a_recovery_behind_a_parent_has_the_parent_checked() {
     let w = World::started().await;
     let [router, nas] = ["/router", "/nas"].map(|path| w.site.html(path, "fine"));
