@@ -10,7 +10,7 @@ use landlock::{
     path_beneath_rules,
 };
 use rustix::{
-    process::{Resource, Rlimit, getrlimit, setrlimit},
+    process::{Resource, Rlimit, geteuid, getrlimit, setrlimit},
     thread::{self, CapabilitySet, CapabilitySets},
 };
 use seccompiler::{
@@ -18,7 +18,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Confinement, Jail, processes};
+use super::{Confinement, Jail, Tenant, processes};
 
 /// For each process. A cap on address space would break runtimes that reserve far more than they use.
 const MEMORY: u64 = 4 << 30;
@@ -62,7 +62,7 @@ pub fn command(confinement: Confinement, arguments: &[OsString]) -> Result<Comma
             setrlimit(resource, Rlimit { current: most, maximum: most })?;
         }
         match confinement.jail {
-            Jail::Bubblewrap => close_abstract_sockets(),
+            Jail::Bubblewrap => close_abstract_sockets(confinement.tenant),
             _ => landlock(&confinement),
         }
     };
@@ -93,24 +93,28 @@ fn bubblewrap(confinement: &Confinement) -> Command {
 }
 
 /// They belong to the network, which bubblewrap shares, and some lead to a desktop session.
-fn close_abstract_sockets() -> Result<()> {
+fn close_abstract_sockets(tenant: Tenant) -> Result<()> {
     if landlock_version() < SCOPES {
-        return filter_calls(UnixSockets::Refused);
+        return filter_calls(tenant, UnixSockets::Open);
     }
     Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self()?;
-    filter_calls(UnixSockets::Allowed)
+    filter_calls(tenant, UnixSockets::Confined)
 }
 
 fn landlock(confinement: &Confinement) -> Result<()> {
     let all = AccessFs::from_all(NEWEST);
     let read = AccessFs::from_read(NEWEST);
     let writable = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    // Chromium's sandbox writes its user map there. Root could write the kernel's settings too.
+    let has_own_sandbox = confinement.tenant == Tenant::Browser && !geteuid().is_root();
+    let in_proc =
+        if has_own_sandbox { read | AccessFs::WriteFile | AccessFs::Truncate } else { read };
     let status = Ruleset::default()
         .handle_access(all)?
         .scope(Scope::from_all(NEWEST))?
         .create()?
         .add_rules(path_beneath_rules(&confinement.readable, read))?
-        .add_rules(path_beneath_rules(["/proc"], read))?
+        .add_rules(path_beneath_rules(["/proc"], in_proc))?
         .add_rules(path_beneath_rules(DEVICES, AccessFs::ReadFile | AccessFs::WriteFile))?
         .add_rules(path_beneath_rules([&confinement.workspace, &confinement.temporary], writable))?
         .restrict_self()?;
@@ -123,18 +127,20 @@ fn landlock(confinement: &Confinement) -> Result<()> {
         CapabilitySets { effective: none, permitted: none, inheritable: none },
     )?;
     let can_limit_sockets = landlock_version() >= SOCKET_PATHS;
-    filter_calls(if can_limit_sockets { UnixSockets::Allowed } else { UnixSockets::Refused })
+    let unix_sockets = if can_limit_sockets { UnixSockets::Confined } else { UnixSockets::Open };
+    filter_calls(confinement.tenant, unix_sockets)
 }
 
+/// Whether a Unix socket could reach another program, such as Docker or the session bus.
 #[derive(PartialEq)]
 enum UnixSockets {
-    Allowed,
-    Refused,
+    Confined,
+    Open,
 }
 
-/// Refuses the kernel's keyrings, io_uring (which would get round this filter) and, if asked,
-/// Unix sockets that could reach another program, such as Docker's or the session bus.
-fn filter_calls(unix_sockets: UnixSockets) -> Result<()> {
+/// Refuses the kernel's keyrings, io_uring (which would get round this filter), a browser's UDP, and
+/// a command's Unix sockets unless those are confined.
+fn filter_calls(tenant: Tenant, unix_sockets: UnixSockets) -> Result<()> {
     let argument = |index, mask: u64, value: i32| {
         let equals = SeccompCmpOp::MaskedEq(mask);
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, equals, value.unsigned_abs().into())
@@ -142,7 +148,15 @@ fn filter_calls(unix_sockets: UnixSockets) -> Result<()> {
     let always =
         [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
     let mut rules = BTreeMap::from(always.map(|call| (call, Vec::new())));
-    if unix_sockets == UnixSockets::Refused {
+    if tenant == Tenant::Browser {
+        let udp = [libc::AF_INET, libc::AF_INET6].map(|family| {
+            SeccompRule::new(vec![
+                argument(0, 0xffff_ffff, family)?,
+                argument(1, 0xf, libc::SOCK_DGRAM)?,
+            ])
+        });
+        rules.insert(libc::SYS_socket, udp.into_iter().collect::<Result<_, _>>()?);
+    } else if unix_sockets == UnixSockets::Open {
         let unix = argument(0, 0xffff_ffff, libc::AF_UNIX)?;
         rules.insert(libc::SYS_socket, vec![SeccompRule::new(vec![unix])?]);
         // Either end of a datagram pair can still send to any path.

@@ -34,10 +34,19 @@ pub enum Jail {
     Host,
 }
 
+/// What runs inside the walls.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Tenant {
+    Command,
+    /// It needs Unix sockets and a sandbox of its own, and gets no UDP.
+    Browser,
+}
+
 /// All that the supervisor needs to know to confine a command.
 #[derive(Serialize, Deserialize)]
 pub struct Confinement {
     pub jail: Jail,
+    pub tenant: Tenant,
     pub workspace: PathBuf,
     pub temporary: PathBuf,
     pub readable: Vec<PathBuf>,
@@ -63,6 +72,7 @@ impl Confinement {
         let readable = wanted.flat_map(|path| beside_home(path, home)).collect();
         Self {
             jail,
+            tenant: Tenant::Command,
             workspace: workspace.to_owned(),
             temporary,
             readable,

@@ -15,9 +15,10 @@ mod workspace;
 
 use anyhow::Result;
 pub use isolate::{Isolated, ParseError, isolated, serve};
-pub use jail::{Confinement, Jail};
+pub use jail::{Confinement, Jail, Tenant};
 pub use picture::Picture;
-pub use probe::Jails;
+pub use probe::{Jails, working_jails};
+pub use processes::memory_below;
 pub use shell::{Exit, Ran, Shell};
 pub use supervisor::supervise;
 use tokio::process::Command;

@@ -71,6 +71,19 @@ impl Jails {
     }
 }
 
+/// The kernel's sandboxes that work here, the best first. A setting that names one keeps to that.
+pub async fn working_jails(home: &Home, setting: Sandbox) -> Vec<Jail> {
+    let mut working = Vec::new();
+    for (jail, excluded_by) in
+        [(Jail::Bubblewrap, Sandbox::Landlock), (Jail::Landlock, Sandbox::Bubblewrap)]
+    {
+        if setting != excluded_by && try_out(jail, home).await.is_ok() {
+            working.push(jail);
+        }
+    }
+    working
+}
+
 /// Installed is not enough: containers and some distributions forbid what bubblewrap needs.
 async fn try_out(jail: Jail, home: &Home) -> Result<()> {
     let name = if jail == Jail::Bubblewrap {

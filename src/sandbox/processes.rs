@@ -26,7 +26,22 @@ pub fn limit_processes(leader: Pid) {
     }
 }
 
+/// The bytes that the processes below `root` hold, apart from files. It is 0 without `/proc`.
+pub fn memory_below(root: Pid) -> u64 {
+    let of_one = |pid: Pid| {
+        let sums =
+            std::fs::read_to_string(format!("/proc/{}/status", pid.as_raw_nonzero())).ok()?;
+        let own = sums.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+        Some(own.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10)
+    };
+    below(root).into_iter().filter_map(of_one).sum()
+}
+
 pub fn descendants() -> Vec<Pid> {
+    below(rustix::process::getpid())
+}
+
+fn below(root: Pid) -> Vec<Pid> {
     let mut children: HashMap<i32, Vec<Pid>> = HashMap::new();
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let mut note = || {
@@ -41,7 +56,7 @@ pub fn descendants() -> Vec<Pid> {
         note();
     }
     let mut found = Vec::new();
-    let mut open = vec![rustix::process::getpid()];
+    let mut open = vec![root];
     while let Some(parent) = open.pop() {
         let own = children.remove(&parent.as_raw_nonzero().get()).unwrap_or_default();
         found.extend(&own);
