@@ -14,6 +14,7 @@ use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    browser::Browser,
     config::{Config, Home},
     domain::Live,
     mcp,
@@ -30,7 +31,8 @@ pub struct App {
     pub home: Home,
     settings: Mutex<(Arc<Config>, Arc<Models>)>,
     pub store: Store,
-    pub web: Web,
+    pub web: Arc<Web>,
+    pub browser: Browser,
     pub search: Search,
     pub mcp: mcp::Servers,
     /// The names of the tools and their groups, which the config is checked against.
@@ -50,11 +52,13 @@ impl App {
     pub async fn open(home: Home, tool_names: Vec<String>) -> Result<Arc<Self>> {
         let config = Config::load(&home)?;
         let store = Store::open(&home, config.database.as_ref()).await?;
+        let web = Arc::new(Web::default());
         Ok(Arc::new(Self {
+            browser: Browser::new(home.clone(), web.clone()),
             home,
             settings: Mutex::new(with_models(config)?),
             store,
-            web: Web::default(),
+            web,
             search: Search::default(),
             mcp: <_>::default(),
             tool_names,

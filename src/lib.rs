@@ -29,6 +29,7 @@ mod bus;
 
 mod app;
 
+mod browser;
 mod documents;
 mod mcp;
 mod model;

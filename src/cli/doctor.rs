@@ -9,6 +9,7 @@ use super::checks::{self, Finding, Grade};
 use crate::{
     access,
     app::App,
+    browser,
     config::{Config, Home},
     domain::Platform,
     model,
@@ -71,6 +72,7 @@ async fn examine_home(app: &App) -> Vec<Finding> {
     let mut all =
         database(app).await.unwrap_or_else(|error| vec![Finding::of("database", Err(error))]);
     all.push(sandbox(app).await);
+    all.push(browser(app).await);
     let found = Workspace::named(&app.home, &config, "workspace".to_owned())
         .map(|files| skills::find(&files));
     let problems = found.iter().flatten().filter_map(|it| Some((&it.name, it.problem.as_ref()?)));
@@ -164,4 +166,36 @@ async fn sandbox(app: &App) -> Finding {
         Ok(jail.to_string())
     };
     Finding::of("sandbox", tried.await)
+}
+
+async fn browser(app: &App) -> Finding {
+    let config = app.config();
+    let program = match browser::find(&config) {
+        Ok(program) => program,
+        Err(why) if config.browser.program.is_none() => {
+            return Finding::new(Grade::Off, "browser", why.to_string());
+        }
+        Err(why) => return Finding::of("browser", Err(why)),
+    };
+    let started = app.browser.try_out(&config).await;
+    app.browser.stop().await;
+    match started {
+        Ok((version, Jail::Off)) => {
+            let text = format!(
+                "{version} at {}, with only its own sandbox to keep it from Lapwing's home",
+                program.display()
+            );
+            Finding::new(Grade::Warning, "browser", text)
+        }
+        Ok((version, jail)) => Finding::new(
+            Grade::Fine,
+            "browser",
+            format!("{version} at {}, in {jail}", program.display()),
+        ),
+        // Nobody has asked for the browser that happens to be installed.
+        Err(why) if config.browser.program.is_none() => {
+            Finding::new(Grade::Warning, "browser", format!("{why:#}"))
+        }
+        Err(why) => Finding::of("browser", Err(why)),
+    }
 }

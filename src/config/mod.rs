@@ -47,6 +47,7 @@ pub struct Config {
     pub discord: Channel,
     pub search: Search,
     pub web: Web,
+    pub browser: Browser,
     pub tools: Tools,
     pub workspace: Workspaces,
     pub exec: Exec,
@@ -57,6 +58,13 @@ pub struct Config {
     pub http: Http,
     pub voice: Option<Service>,
     pub embeddings: Option<Service>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Browser {
+    /// A path, or a name on the `PATH`.
+    pub program: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

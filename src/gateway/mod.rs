@@ -191,8 +191,8 @@ impl Gateway {
         let wind_down = async {
             while self.services.join_next().await.is_some() {}
             let is_expelled = self.lease.take().is_some_and(|lease| lease.is_finished());
-            let _ =
-                tokio::join!(app.mcp.stop(), timeout(Duration::from_secs(1), app.store.leave()));
+            let leave = timeout(Duration::from_secs(1), app.store.leave());
+            let _ = tokio::join!(app.mcp.stop(), app.browser.stop(), leave);
             if app.store.has_vanished()
                 && let Err(error) = examine::rescue(&app).await
             {

@@ -5,6 +5,7 @@ use dom_query::Document;
 use dom_smoothie::{Config, Readability, TextMode};
 use serde::{Deserialize, Serialize};
 
+use super::Scripting;
 use crate::sandbox::Isolated;
 
 #[derive(Serialize, Deserialize)]
@@ -17,6 +18,7 @@ pub struct ArticleOf {
 pub struct Article {
     pub title: String,
     pub markdown: String,
+    pub scripting: Scripting,
 }
 
 impl Isolated for ArticleOf {
@@ -25,18 +27,20 @@ impl Isolated for ArticleOf {
 
     fn run(self, html: Vec<u8>) -> Result<Article> {
         let html = String::from_utf8(html)?;
+        let page = Document::from(html.as_str());
+        let scripting = Scripting::of(&page);
         let config = Config { text_mode: TextMode::Markdown, ..Config::default() };
         let article = Readability::new(html.as_str(), Some(&self.url), Some(config))?.parse();
         if let Some(article) = article.ok().filter(|found| !found.text_content.trim().is_empty()) {
             return Ok(Article {
                 title: article.title,
                 markdown: unescaped(&article.text_content),
+                scripting,
             });
         }
-        let page = Document::from(html);
         let title = page.select("title").text().trim().to_owned();
         page.select("head, script, style, template").remove();
-        Ok(Article { title, markdown: page.formatted_text().trim().to_owned() })
+        Ok(Article { title, markdown: page.formatted_text().trim().to_owned(), scripting })
     }
 }
 

@@ -43,7 +43,7 @@ use crate::{
 };
 
 const MOST_REDIRECTS: usize = 20;
-const MOST_BYTES: usize = 10 << 20;
+pub const MOST_BYTES: usize = 10 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
 /// For a ping, which only a rule for a whole host covers.
 pub const NO_PORT: u16 = 0;
@@ -52,13 +52,19 @@ const CLIENTS_KEPT: usize = 32;
 const WINDOW: u32 = 512 << 10;
 
 /// What a request may do beyond reading the public internet. The default is nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reach {
     pub private: Vec<HostRule>,
     /// The fingerprints of self-signed certificates that an owner has accepted.
     pub pins: Vec<(Origin, String)>,
     /// It carries the tokens of `web.headers`.
     pub is_owners: bool,
+}
+
+impl Reach {
+    pub(super) fn pin_for(&self, url: &Url) -> Option<String> {
+        self.pins.iter().find(|(origin, _)| *origin == url.origin()).map(|(_, pin)| pin.clone())
+    }
 }
 
 pub struct Fetch<'a> {
@@ -115,7 +121,7 @@ impl<'a> Fetch<'a> {
 /// How a client connects. Each has a pool of its own, so a connection that one request was
 /// allowed to open is never lent to another that would not be.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Route {
+pub(super) enum Route {
     Proxy,
     Public,
     /// To exactly these addresses, which a rule allows.
@@ -186,19 +192,16 @@ impl Web {
         let mut cookies = CookieStore::default();
         for _ in 0..=MOST_REDIRECTS {
             let route = route(config, &url, fetch.reach).await?;
-            // A token never crosses the internet in the clear.
-            let may_sign = fetch.reach.is_owners
-                && (url.scheme() == "https" || matches!(route, Route::Pinned(_)));
-            let pin = fetch.reach.pins.iter().find(|(origin, _)| *origin == url.origin());
+            let tokens = route.tokens_for(config, &url, fetch.reach);
             let is_kept = fetch.connection == Connection::Kept && self.kept.admits(&url);
             let connection = if is_kept { Connection::Kept } else { Connection::Fresh };
-            let client = self.client(config, route, pin.map(|(_, pin)| pin.clone()), connection)?;
+            let client = self.client(config, route, fetch.reach.pin_for(&url), connection)?;
             let mut request = client.request(fetch.method.clone(), url.clone());
             request = request.headers(fetch.preferences.clone());
             if url.origin() == fetch.url.origin() {
                 request = request.headers(fetch.headers.clone());
             }
-            if let Some(tokens) = tokens_for(config, &url).filter(|_| may_sign) {
+            if let Some(tokens) = tokens {
                 request = request.headers(tokens.0.clone());
             }
             let pairs =
@@ -210,16 +213,8 @@ impl Web {
             if let Some(body) = &fetch.body {
                 request = request.body(body.clone());
             }
-            let response = request.send().await.map_err(|error| {
-                let mut why = super::cause(&error);
-                if why.contains("certificate") && fetch.reach.is_owners {
-                    why += &format!(
-                        "; if it is self-signed, the owner can type /allow {}",
-                        url.authority()
-                    );
-                }
-                blame(&error, anyhow!(why))
-            })?;
+            let response =
+                request.send().await.map_err(|error| unanswered(&error, &url, fetch.reach))?;
             let status = response.status();
             let headers = response.headers();
             let goes_on = status.is_redirection() && !fetch.stops_at.contains(&status);
@@ -244,7 +239,7 @@ impl Web {
         bail!("it redirects more than {MOST_REDIRECTS} times")
     }
 
-    fn client(
+    pub(super) fn client(
         &self,
         config: &Config,
         route: Route,
@@ -274,12 +269,32 @@ impl Web {
 }
 
 impl Route {
+    /// A token never crosses the internet in the clear.
+    pub(super) fn tokens_for<'a>(
+        &self,
+        config: &'a Config,
+        url: &Url,
+        reach: &Reach,
+    ) -> Option<&'a Headers> {
+        let may_sign =
+            reach.is_owners && (url.scheme() == "https" || matches!(self, Self::Pinned(_)));
+        tokens_for(config, url).filter(|_| may_sign)
+    }
+
     fn builder(&self, config: &Config) -> Result<ClientBuilder> {
         match self {
             Self::Proxy => super::proxied(config),
             _ => Ok(super::direct()?.dns_resolver(Arc::new(self.clone()))),
         }
     }
+}
+
+pub(super) fn unanswered(error: &reqwest::Error, url: &Url, reach: &Reach) -> FetchError {
+    let mut why = super::cause(error);
+    if why.contains("certificate") && reach.is_owners {
+        why += &format!("; if it is self-signed, the owner can type /allow {}", url.authority());
+    }
+    blame(error, anyhow!(why))
 }
 
 /// `why` is what to say if the fault is not this machine's.
@@ -326,7 +341,7 @@ pub(super) async fn permitted(
     if are_public { Ok(found) } else { allowed(host, port, found, reach) }
 }
 
-async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route, FetchError> {
+pub(super) async fn route(config: &Config, url: &Url, reach: &Reach) -> Result<Route, FetchError> {
     let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let port = url.port_or_known_default().unwrap_or_default();
     let may_use_proxy = config.proxy.is_some() && !is_local(url);

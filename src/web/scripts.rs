@@ -1,0 +1,109 @@
+//! Whether a page's scripts have more to show than its HTML does.
+
+use std::sync::LazyLock;
+
+use dom_query::{Document, NodeRef};
+use regex::RegexBuilder;
+use serde::{Deserialize, Serialize};
+
+/// The elements in which frameworks usually draw a page.
+pub const MOUNTS: &str =
+    "main, [role=main], app-root, #app, #root, #main, #content, #__next, #__nuxt, #___gatsby";
+
+/// A line that stands in for content, in either case. JavaScript reads this regex too.
+pub const PLACEHOLDER: &str = r"^((loading|fetching|please wait|laden|lädt|wird geladen|chargement|cargando|caricamento|carregando|загрузка|加载中|読み込み中)([^\n]{0,30}(\.\.\.|…)|\.*)|\{\{[^\n]*\}\})$";
+
+const UNSEEN: &str = "head, script, style, noscript, template, svg, [hidden]";
+const FURNITURE: &str = "header, footer, nav, aside, [role=banner], [role=contentinfo], \
+    [role=navigation], #header, #footer, div.header, div.footer";
+/// With fewer characters than this between its header and footer, a page may be unfinished.
+const SPARSE: usize = 400;
+/// With fewer than this, a placeholder is all that it has to say.
+const BARE: usize = 60;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum Scripting {
+    #[default]
+    None,
+    /// It has scripts, and content of its own.
+    Some,
+    /// It has little content, and an empty place that its scripts may fill.
+    Sparse,
+    /// It has at most a header, a footer and a placeholder.
+    Shell,
+}
+
+impl Scripting {
+    pub fn of(page: &Document) -> Self {
+        if !has_scripts(page) {
+            return Self::None;
+        }
+        let page = page.clone();
+        page.select(UNSEEN).remove();
+        page.select(FURNITURE).remove();
+        let own = page.formatted_text();
+        let size = own.trim().chars().count();
+        let has_empty = |selector| page.select(selector).nodes().iter().any(is_empty);
+        let is_waiting = own.lines().any(is_placeholder);
+        let asks_for_scripts = own.to_lowercase().contains("enable javascript");
+        if (size == 0 && has_empty("body *, body:empty"))
+            || (size < BARE && is_waiting)
+            || (size < SPARSE && asks_for_scripts)
+        {
+            Self::Shell
+        } else if size < SPARSE
+            && (size == 0
+                || is_waiting
+                || has_empty(MOUNTS)
+                || has_empty("body [id]:not(input, img, a, textarea, canvas, iframe)"))
+        {
+            Self::Sparse
+        } else {
+            Self::Some
+        }
+    }
+}
+
+fn is_empty(element: &NodeRef) -> bool {
+    element.normalized_char_count() == 0
+}
+
+/// Blocks of data, such as JSON-LD, do not count.
+pub fn has_scripts(page: &Document) -> bool {
+    page.select("script:not([type*=json i]):not([type*=template i])").exists()
+}
+
+pub fn is_placeholder(text: &str) -> bool {
+    static PATTERN: LazyLock<regex::Regex> = LazyLock::new(|| {
+        RegexBuilder::new(PLACEHOLDER).case_insensitive(true).build().expect("a valid pattern")
+    });
+    text.len() < 100 && PATTERN.is_match(text.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_is_told_from_a_page_that_only_has_scripts() {
+        let article = "A sentence of the article. ".repeat(20);
+        for (body, expected) in [
+            ("<div id=root></div>", Scripting::Shell),
+            (
+                "<header>Shop Deals</header><div id=app></div><footer>Imprint</footer>",
+                Scripting::Shell,
+            ),
+            ("<nav>Home</nav><h1>Status</h1><p>Loading the data…</p>", Scripting::Shell),
+            ("<h1>Tickets</h1><div id=list></div>", Scripting::Sparse),
+            ("<header><h1>Open today</h1></header>", Scripting::Sparse),
+            ("<h1>Loading dock hours</h1><p>Nine to five</p>", Scripting::Some),
+            (&format!("<p>{article}</p><div id=app></div>"), Scripting::Some),
+        ] {
+            let page = Document::from(format!("{body}<script src=a.js></script>"));
+            assert_eq!(Scripting::of(&page), expected, "{body}");
+        }
+        let data =
+            Document::from("<div id=root></div><script type=application/ld+json>{}</script>");
+        assert_eq!(Scripting::of(&data), Scripting::None);
+    }
+}
