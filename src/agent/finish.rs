@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::{journal::commit_with_usage, outcome::TurnOutcome};
 use crate::{
     app::App,
-    domain::{ChatId, ConversationId, Entry, MessageBody, Reply, RunId, Work},
+    domain::{ChatId, ConversationId, Entry, FileId, MessageBody, Reply, RunId, Work},
     jobs,
     jobs::TaskResult,
     store::{FinalState, NewWork, Outgoing, Queued, RunState, Tx},
@@ -41,8 +41,8 @@ pub async fn finish_turn(
         Work::Task { run, late, .. } => {
             finish_task(&mut tx, row, outcome, *run, late.as_deref()).await?
         }
-        Work::Then { run, fallback, .. } => {
-            pass_on(&mut tx, conversation, outcome, *run, fallback).await?
+        Work::Then { run, fallback, screenshot, .. } => {
+            pass_on(&mut tx, conversation, outcome, *run, fallback, *screenshot).await?
         }
         _ => {
             answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens)).await?
@@ -194,6 +194,7 @@ async fn pass_on(
     outcome: &TurnOutcome,
     run: RunId,
     fallback: &str,
+    screenshot: Option<FileId>,
 ) -> Result<FinalState> {
     let (_, fold) = tx.prefix_and_fold(conversation).await?;
     let was_cut = fold.capped.is_some();
@@ -213,6 +214,6 @@ async fn pass_on(
             return tx.finish_run(run, RunState::Quiet, &why).await.map(|()| FinalState::Quiet);
         }
     };
-    watches::pass_on(tx, run, body, fallback).await?;
+    watches::pass_on(tx, run, body, fallback, screenshot).await?;
     Ok(state)
 }

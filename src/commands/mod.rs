@@ -17,10 +17,11 @@ use crate::{
     access,
     access::{Consent, Requester},
     app::App,
-    bus,
+    browser, bus,
     bus::Lanes,
     crash,
     domain::{ChatId, FileId, MessageBody, Origin, TurnId, Work},
+    jobs::JobError,
     store,
     store::{Claim, FinalState, Outgoing, Queued, Topic, Tx},
     text, time,
@@ -147,7 +148,13 @@ async fn carry_out(app: &App, id: TurnId) -> Result<()> {
                 format!("{error:#}")
             };
             let text = format!("That did not work: {why}");
-            (FinalState::Failed, Answer::new(app.store.write().await?, text))
+            let mut files = Vec::new();
+            if let Some(picture) = error.downcast_ref().and_then(JobError::screenshot) {
+                files.push(app.store.add_file(picture, picture.len() as u64).await?);
+            }
+            let mut answer = Answer::new(app.store.write().await?, text);
+            answer.body.files = vec![browser::SCREENSHOT.to_owned(); files.len()];
+            (FinalState::Failed, Answer { files, ..answer })
         }
     };
     let Answer { mut tx, body, files } = answer;

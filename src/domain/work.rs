@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunId, TurnId};
+use super::{FileId, RunId, TurnId};
 use crate::time::{Millis, SECOND};
 
 /// A client sends the parts of one question at once, but Telegram dates them in whole seconds.
@@ -56,6 +56,8 @@ pub enum Work {
         run: RunId,
         text: String,
         fallback: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        screenshot: Option<FileId>,
     },
 }
 

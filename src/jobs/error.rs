@@ -1,6 +1,6 @@
 //! Why a request about a job was not carried out.
 
-use crate::{access::Question, store};
+use crate::{access::Question, store, watches::Pictured};
 
 pub type JobResult<T> = Result<T, JobError>;
 
@@ -18,6 +18,14 @@ pub enum JobError {
     NeedsApproval(Question),
     #[error("the database failed")]
     Store(#[source] anyhow::Error),
+}
+
+impl JobError {
+    /// Of the page on which a first check failed.
+    pub fn screenshot(&self) -> Option<&[u8]> {
+        let Self::Invalid(error) = self else { return None };
+        error.downcast_ref::<Pictured>().map(|it| &it.screenshot[..])
+    }
 }
 
 impl From<anyhow::Error> for JobError {

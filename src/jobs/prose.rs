@@ -11,7 +11,7 @@ use crate::{
     domain::{Job, JobId, JobState, JobVerb},
     text, time,
     time::Millis,
-    watches::{FirstReport, Rule, Standing, Watch},
+    watches::{FirstReport, Latest, Rule, Standing, Watch},
 };
 
 const MOST_LISTED: usize = 100;
@@ -200,7 +200,7 @@ pub fn terms(view: &JobView) -> String {
     let what = match &view.kind {
         JobKind::Reminder(text) => text::one_line(text.trim_start_matches('⏰'), 200),
         JobKind::Task(text) => format!("work on \"{}\"", text::one_line(text, 200)),
-        JobKind::Watch(watch) => purpose(watch),
+        JobKind::Watch(watch) => purpose(watch, &view.latest),
         JobKind::Unreadable(_) => {
             return "It cannot be read; remove it and add it again".to_owned();
         }
@@ -210,8 +210,9 @@ pub fn terms(view: &JobView) -> String {
     format!("{capital}{}: {what}", letters.as_str())
 }
 
-fn purpose(watch: &Watch) -> String {
+fn purpose(watch: &Watch, latest: &Latest) -> String {
     let source = text::one_line(&watch.source.to_string(), 200);
+    let way = if latest.uses_the_browser { " with the browser" } else { "" };
     let part = watch.options.select.as_ref().map(|it| format!("{it} in ")).unwrap_or_default();
     let rule = watch.rule.as_awaited();
     let ignoring =
@@ -221,7 +222,7 @@ fn purpose(watch: &Watch) -> String {
         (true, true) => "tell when it goes down, by missing one or reporting a failure".to_owned(),
         (true, false) if watch.rule == Rule::Called => format!("tell {part}its body{ignoring}"),
         (true, false) => format!("tell when {part}its body {rule}{ignoring}"),
-        (false, _) => format!("check {part}{source}, and tell when it {rule}{ignoring}"),
+        (false, _) => format!("check {part}{source}{way}, and tell when it {rule}{ignoring}"),
     }
 }
 

@@ -63,9 +63,9 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
 pub async fn cut_short(tx: &mut Tx, work: &Work) -> Result<()> {
     match work {
         Work::Task { run, .. } => tx.finish_run(*run, RunState::Skipped, "it was stopped").await,
-        Work::Then { run, fallback, .. } => {
+        Work::Then { run, fallback, screenshot, .. } => {
             let text = format!("{fallback}\nThe model was stopped before it had judged this.");
-            watches::pass_on(tx, *run, MessageBody::plain(text), fallback).await
+            watches::pass_on(tx, *run, MessageBody::plain(text), fallback, *screenshot).await
         }
         _ => Ok(()),
     }

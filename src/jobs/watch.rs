@@ -41,8 +41,8 @@ pub async fn prepare_watch(
     let is_maker = old.as_ref().is_none_or(|old| old.person == by.origin.person);
     forbid_unless(
         !watch.needs_an_owner() || (by.origin.is_owner() && is_maker),
-        "only an owner can run a command, read a disk or set method, headers or body, and only in \
-         their own watch",
+        "only an owner can run a command, read a disk or set method, headers, body or steps, and \
+         only in their own watch",
     )?;
     check_commands(app, by, &watch, spec).await?;
     if watch.has_own_request() || watch.source.traits().reads_the_host {
@@ -51,21 +51,22 @@ pub async fn prepare_watch(
         by.may_reach_out(|| format!("Watch {}{}", watch.source, keys.collect::<String>()))?;
     }
     watch.has_owner_reach |= by.origin.is_owner() && !by.is_in_doubt();
-    let usual = || {
-        let schedule =
-            Schedule::Every { length: watch.source.traits().interval, from: time::now() };
-        Timing::Known(When { schedule, until: None })
+    let usual = |length| {
+        Timing::Known(When { schedule: Schedule::Every { length, from: time::now() }, until: None })
     };
     let timing = if watch.is_pushed() { Timing::Period } else { Timing::Every };
-    let common = Common {
+    let common = |interval| Common {
         name: spec.name.as_deref(),
         to: spec.to.as_deref(),
         until: spec.until.as_deref(),
         timezone: None,
-        timing: spec.every.as_deref().map(timing).or(old.is_none().then(usual)),
+        timing: spec.every.as_deref().map(timing).or(old.is_none().then(|| usual(interval))),
     };
     let subject = format!("news of {}", watch.source);
-    let mut draft = draft(app, by, old.as_ref(), common, watch.to_action()?, &subject).await?;
+    let draft_with = async |interval| {
+        draft(app, by, old.as_ref(), common(interval), watch.to_action()?, &subject).await
+    };
+    let mut draft = draft_with(watch.source.traits().interval).await?;
     if let Some(target) = watch.source.traits().target
         && by.origin.is_owner()
         && !watch.has_owner_reach
@@ -88,6 +89,9 @@ pub async fn prepare_watch(
             && let Some(limit) = spec.value.as_ref().filter(|_| !watch.rule.is_relative())
         {
             number.check_limit(limit, shown)?;
+        }
+        if check.uses_the_browser(&watch) && old.is_none() && spec.every.is_none() {
+            draft = draft_with(watches::BROWSER_INTERVAL).await?;
         }
         draft.first_check = Some(check);
     }

@@ -112,6 +112,11 @@ impl Db {
         Ok(query.fetch_one(self.sql()).await?.into())
     }
 
+    pub async fn has_file(&mut self, file: FileId) -> Result<bool> {
+        let query = sqlx::query("SELECT part FROM file_chunks WHERE file_id = $1 LIMIT 1");
+        Ok(query.bind(file).fetch_optional(self.sql()).await?.is_some())
+    }
+
     /// Those begun before `before` that belong to no message.
     pub async fn abandoned_files(&mut self, before: time::Millis) -> Result<Vec<FileId>> {
         let query = sqlx::query_scalar(

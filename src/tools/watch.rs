@@ -8,6 +8,7 @@ use super::{
 use crate::{
     jobs,
     jobs::{Actor, prose},
+    sandbox::{self, Picture},
     time,
     time::Period,
     watches::{Options, WatchSpec},
@@ -82,8 +83,17 @@ impl BuiltInTool for WatchTool {
             Step::Done(output) => return Ok(output),
             Step::Save(id) => id,
         };
-        let change = jobs::prepare_watch(&cx.app, cx.requester(), id, &args.spec).await?;
-        Ok(Output::Change(StoreChange::Job(change)))
+        let change = jobs::prepare_watch(&cx.app, cx.requester(), id, &args.spec).await;
+        if let Err(error) = &change
+            && let Some(picture) = error.screenshot()
+        {
+            let picture = sandbox::isolated(&Picture, picture, cx.workload()).await?;
+            return Ok(Output::Pictures(
+                format!("Error: {error}\nThe page then looked like this:"),
+                vec![picture],
+            ));
+        }
+        Ok(Output::Change(StoreChange::Job(change?)))
     }
 }
 

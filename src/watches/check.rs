@@ -41,7 +41,7 @@ struct Due {
 pub async fn check(app: &App, id: JobId) -> Result<()> {
     let Some(mut due) = Box::pin(Due::load(app, id)).await? else { return Ok(()) };
     let has_fix = due.checkpoint.pending_fix.is_some();
-    let cost = if has_fix { Cost::Process } else { due.watch.source.traits().cost };
+    let cost = if has_fix { Cost::Process } else { due.checkpoint.cost(&due.watch) };
     let workload = queue::workload(id, &due.watch.source, due.checkpoint.was_slow && !has_fix);
     let began = Instant::now();
     let turn = queue::wait_for_turn(&due.job, cost, workload).await;
@@ -82,6 +82,7 @@ impl Due {
     async fn run(&self, app: &App, workload: Workload) -> Result<Option<(JobId, Box<Probed>)>> {
         let Self { watch, checkpoint, origin, .. } = self;
         let mut request = watch.request(app, origin, workload);
+        request.way = checkpoint.browsing.way(watch, &checkpoint.state);
         request.likeness = checkpoint.likeness.clone();
         // A watch from an earlier release is read once more, to learn what it selects.
         let knows_its_part = watch.options.select.is_none() || checkpoint.likeness.is_some();

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Watch,
+    browsing::Browsing,
     history::Ledger,
     news::News,
     reading::{Likeness, Offer},
-    sources::CacheValidators,
+    sources::{CacheValidators, Cost},
     state::State,
 };
 use crate::{
@@ -42,6 +43,7 @@ pub struct Checkpoint {
     /// When the run that a heartbeat is waiting for said that it had started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Millis>,
+    pub browsing: Browsing,
 }
 
 impl Checkpoint {
@@ -53,6 +55,10 @@ impl Checkpoint {
     /// For what can also be done to a watch whose memory is damaged.
     pub async fn load_if_whole(db: &mut Db, job: JobId) -> Result<Option<Self>> {
         Ok(db.job_memory(job).await?.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    pub fn cost(&self, watch: &Watch) -> Cost {
+        if self.browsing.is_on(watch) { Cost::Browser } else { watch.source.traits().cost }
     }
 
     pub async fn save_alone(&self, tx: &mut Tx, job: JobId) -> Result<()> {
@@ -81,6 +87,7 @@ pub async fn take_offer(tx: &mut Tx, job: &mut Job) -> Result<()> {
     let mut checkpoint = Checkpoint::load(tx, id).await?;
     watch.options.select = Some(checkpoint.offer.take().with_context(none)?.selector);
     checkpoint.validators = CacheValidators::default();
+    checkpoint.browsing.tried_at = None;
     job.action = watch.to_action()?;
     checkpoint.save_alone(tx, id).await
 }

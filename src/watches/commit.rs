@@ -64,7 +64,10 @@ pub async fn commit(
     let mut judgement = None;
     if !watch.is_pushed() {
         let known = Known::load(&mut app.store.read_for_a_check().await?, checked, check).await?;
-        judgement = Some(known.judge(checked, watch, probed, trigger)?);
+        let judged = judgement.insert(known.judge(checked, watch, probed, trigger)?);
+        if let Some((news, picture)) = judged.news.last_mut().zip(probed.screenshot.as_deref()) {
+            news.screenshot = Some(app.store.add_file(picture, picture.len() as u64).await?);
+        }
     }
     let _turn = COMMITTING.acquire().await?;
     let mut tx = match trigger {
@@ -127,6 +130,7 @@ impl Known {
             let mut news =
                 checkpoint.state.step(watch, job.interval(check.at), &mut baseline, &check);
             follow_the_selector(&mut checkpoint, watch, probed, &mut news);
+            news.splice(..0, checkpoint.browsing.learn(watch, probed));
             let baseline = (baseline != known).then(|| baseline.to_json()).transpose()?;
             Ok(Judgement { check, checkpoint, baseline, news })
         })
@@ -176,7 +180,7 @@ async fn act_on(
         timing::plan_next(&mut job, watch, NextCheck::OnSchedule);
     }
     timing::keep_appointments(&mut job, watch, state);
-    let class = timing::recheck_class(&job, watch, state);
+    let class = timing::recheck_class(&job, watch, &checkpoint);
     let class = timing::keep_wait(&mut job, check.not_before).unwrap_or(class);
     checkpoint.ledger.enter(tx, &job, watch, &checkpoint.state, &check).await?;
     checkpoint.save(tx, &job, class).await

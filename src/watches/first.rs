@@ -5,6 +5,7 @@ use anyhow::{Context, Result, anyhow};
 use super::{
     Watch,
     baseline::Baseline,
+    browsing::Browsing,
     checkpoint::Checkpoint,
     conditions::{Check, Seen},
     history,
@@ -87,6 +88,14 @@ impl FirstNumber {
     }
 }
 
+/// A first check that failed, with the page as it then looked.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub struct Pictured {
+    why: String,
+    pub screenshot: Vec<u8>,
+}
+
 /// Whether those who get the watch's notices also read the report of its first check.
 #[derive(PartialEq)]
 pub enum Reporting {
@@ -116,8 +125,14 @@ pub async fn first_check(
     let request = watch.request(app, origin, Workload::new(Class::Person, origin.chat.id));
     let probed = probe(&watch.source, request, Hints::Wanted).await?;
     let begin = || State::begin(watch, &probed.check);
-    let (state, baseline) = capacity::off_thread_if_large(probed.check.size(), begin)
-        .map_err(|why| anyhow!("the first check failed, so nothing was stored: {why}"))?;
+    let (state, baseline) =
+        capacity::off_thread_if_large(probed.check.size(), begin).map_err(|why| {
+            let why = format!("the first check failed, so nothing was stored: {why}");
+            match probed.screenshot.clone() {
+                Some(screenshot) => Pictured { why, screenshot }.into(),
+                None => anyhow!(why),
+            }
+        })?;
     ensure!(
         watch.options.repeat.is_none() || !baseline.is_feed(),
         "it is a feed, whose items are each told once, so `repeat` has no effect; leave it out"
@@ -153,6 +168,7 @@ pub async fn first_check(
     };
     let mut checkpoint = Checkpoint {
         state,
+        browsing: Browsing::after(&probed),
         validators: probed.validators,
         was_slow: probed.is_slow,
         checked_at: probed.check.at,
@@ -171,6 +187,10 @@ pub async fn first_check(
 }
 
 impl FirstCheck {
+    pub fn uses_the_browser(&self, watch: &Watch) -> bool {
+        self.checkpoint.browsing.is_on(watch)
+    }
+
     /// `earlier` is the watch that it replaces.
     pub async fn save(
         &self,
@@ -203,6 +223,6 @@ impl FirstCheck {
             let check = Check { at: *at, ..Check::untimed(Seen::Same) };
             checkpoint.ledger.enter(tx, job, watch, &checkpoint.state, &check).await?;
         }
-        checkpoint.save(tx, job, timing::recheck_class(job, watch, &checkpoint.state)).await
+        checkpoint.save(tx, job, timing::recheck_class(job, watch, &checkpoint)).await
     }
 }

@@ -24,6 +24,10 @@ pub fn check(watch: &Watch, given: &GivenOptions, has_timing: bool) -> Result<()
         *method != Some(Method::Head) || (!watch.needs_content() && body.is_none()),
         "method=HEAD sends no body and gets none to read; use it with when down and no `expect`, `select` or `body`, or write method=GET"
     );
+    ensure!(
+        !watch.options.needs_the_browser() || watch.options.suits_the_browser(),
+        "render=true, `steps` and `screenshot` use the browser, which does not go with render=false, `method` or `body`; clear one side, as in render=none"
+    );
     Ok(())
 }
 
@@ -117,6 +121,9 @@ fn idle_key(
         (set.method.is_some() && !is_http, "method", not_on_the_web),
         (set.headers.is_some() && !is_http, "headers", not_on_the_web),
         (set.body.is_some() && !is_http, "body", not_on_the_web),
+        (set.render.is_some() && !is_http, "render", not_on_the_web),
+        (set.steps.is_some() && !is_http, "steps", not_on_the_web),
+        (set.screenshot.is_some() && !is_http, "screenshot", not_on_the_web),
         (set.status.is_some() && !is_http, "status", not_on_the_web),
         (set.expect.is_some() && (!has_content || is_pushed), "expect", "where nothing is fetched"),
         (set.timeout.is_some() && cost == Cost::Quota, "timeout", "on a search"),

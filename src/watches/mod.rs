@@ -10,6 +10,7 @@
 
 mod alerts;
 mod baseline;
+mod browsing;
 mod call;
 mod check;
 mod checkpoint;
@@ -38,10 +39,11 @@ mod timing;
 mod watch;
 
 pub use alerts::{pass_on, release_alerts};
+pub use browsing::INTERVAL as BROWSER_INTERVAL;
 pub use call::{Call, Received, Signal, receive};
 pub use check::check;
 pub use checkpoint::{count_again, read_afresh, stop_counting, take_offer};
-pub use first::{FirstCheck, FirstReport, Reporting, first_check};
+pub use first::{FirstCheck, FirstReport, Pictured, Reporting, first_check};
 pub use history::Chart;
 pub use options::{Options, Written};
 pub use queue::late_checks;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{diff::Changes, reading::Offer};
+use crate::domain::FileId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +37,8 @@ pub struct News {
     /// A replacement for the selector that has broken the watch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offer: Option<Offer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<FileId>,
 }
 
 pub fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<String>) -> News {
@@ -46,6 +49,7 @@ pub fn news(kind: NewsKind, headline: impl Into<String>, detail: impl Into<Strin
         whole: None,
         said: None,
         offer: None,
+        screenshot: None,
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod request;
 mod setting;
+mod steps;
 mod template;
 
 use anyhow::{Result, anyhow};
@@ -13,6 +14,7 @@ pub use self::{request::Method, setting::Written};
 use self::{
     request::{Body, Headers, Statuses},
     setting::{Length, Setting, Tags, Timeout},
+    steps::Steps,
     template::Template,
 };
 use crate::{domain::JobId, text};
@@ -94,6 +96,20 @@ macro_rules! options {
     };
 }
 
+impl Options {
+    /// Whether the keys themselves ask for the browser.
+    pub fn needs_the_browser(&self) -> bool {
+        self.render == Some(true) || self.steps.is_some() || self.screenshot == Some(true)
+    }
+
+    /// Whether the request is one that a browser could make.
+    pub fn suits_the_browser(&self) -> bool {
+        self.render != Some(false)
+            && self.body.is_none()
+            && self.method.is_none_or(|it| it == Method::Get)
+    }
+}
+
 /// For a key that a watch's own description names.
 fn said_elsewhere<T>(_: &T) -> String {
     String::new()
@@ -118,6 +134,15 @@ options! {
     /// Text to send, such as JSON
     body: Body, Reading, OnRequest, "'{\"ping\": true}'",
         |it| format!("sends a body of {}", text::counted(it.0.len(), "byte"));
+    /// Use the browser, or never; default when the page needs it
+    render: bool, Reading, OnRequest, "true", said_elsewhere;
+    /// What the browser does first, such as signing in
+    steps: Steps, Reading, OnRequest,
+        r##"[{"fill": "#user", "text": "me"}, {"click": "#go"}, {"wait": ".total"}]"##,
+        |it| format!("first takes these steps: {it}");
+    /// Send a picture of the page with each notice
+    screenshot: bool, Reading, OnRequest, "true",
+        |it| if *it { "sends a screenshot with each notice" } else { "" }.to_owned();
     /// HTTP codes that are fine, such as "200-299,401"
     status: Statuses, Acting, OnRequest, "200-299,401", |it| format!("accepts only status {it}");
     /// Text without which it is down

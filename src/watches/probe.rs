@@ -5,16 +5,19 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{
+    browsing,
     conditions::{Check, Seen},
     reading::{self, Document, Extracted, Hints, Likeness, Missed, Offer, ReadError},
-    sources::{Answer, CacheValidators, Found, NoAnswer, Request, Source},
+    sources::{Answer, CacheValidators, Found, NoAnswer, Rendering, Request, Source, Way},
 };
 use crate::{
+    browser,
     capacity::Lease,
     config::redact,
     sandbox::ParseError,
     time,
     time::{Millis, SECOND},
+    web::Scripting,
 };
 
 /// A check that takes longer than this, or reads more than that, is a slow one.
@@ -31,19 +34,45 @@ pub struct Probed {
     pub likeness: Option<Likeness>,
     /// For a selector that has missed.
     pub offer: Option<Offer>,
+    /// Whether scripts may have what the page lacks, or more than it has shown.
+    pub scripting: Scripting,
+    /// The browser was asked because the plain page would not do.
+    pub tried_the_browser: bool,
+    /// What the browser's visit has left, if that is how the page was got.
+    pub memory: Option<browser::Memory>,
+    pub screenshot: Option<Vec<u8>>,
     /// Covers the reading.
     lease: Option<Lease>,
 }
 
 /// Fails only if the watch may not make the check. The source's own failures are findings.
 pub async fn probe(source: &Source, request: Request<'_>, hints: Hints) -> Result<Probed> {
+    let probed = probe_once(source, &request, hints).await?;
+    let may_render = matches!(request.way, Way::PlainFirst)
+        && source.traits().is_http
+        && request.options.suits_the_browser();
+    if !may_render || probed.scripting == Scripting::None {
+        return Ok(probed);
+    }
+    let plain = probed.without_its_body();
+    let request = Request { way: Way::Browser(None), known: CacheValidators::default(), ..request };
+    let rendered = Box::pin(probe_once(source, &request, hints)).await?;
+    Ok(browsing::better_of(plain, rendered))
+}
+
+async fn probe_once(source: &Source, request: &Request<'_>, hints: Hints) -> Result<Probed> {
     let target = source.traits().target;
     let began = Instant::now();
     let mut probed = Probed { validators: request.known.clone(), ..Probed::of(Seen::Same) };
-    let outcome = match source.fetch(&request).await {
-        Ok(answer) => probed.take_in(answer, &request, hints).await,
+    let outcome = match source.fetch(request).await {
+        Ok(answer) => probed.take_in(answer, request, hints).await,
         Err(NoAnswer::NotAllowed(why)) => return Err(why),
         Err(NoAnswer::Fault(why)) => Ok(Seen::Fault(redact(&format!("{why:#}")))),
+        Err(NoAnswer::Unready { why, screenshot }) => {
+            probed.check.took = time::from_std(began.elapsed());
+            probed.screenshot = screenshot;
+            Ok(Seen::Failed(redact(&why)))
+        }
         Err(NoAnswer::Unreachable(why)) => {
             probed.check.took = time::from_std(began.elapsed());
             let is_remote = target.is_some_and(|target| !target.is_local());
@@ -70,6 +99,10 @@ impl Probed {
             is_slow: false,
             likeness: None,
             offer: None,
+            scripting: Scripting::None,
+            tried_the_browser: false,
+            memory: None,
+            screenshot: None,
             lease: None,
         }
     }
@@ -89,6 +122,10 @@ impl Probed {
         self.check.certified_until = answer.certified_until;
         self.check.not_before = answer.retry_after.map(|wait| time::now() + wait);
         self.lease = answer.lease;
+        if let Some(Rendering { memory, screenshot, doubt }) = answer.rendering {
+            (self.memory, self.screenshot) = (Some(memory), screenshot);
+            self.hints.extend(doubt.map(|it| format!("\nThe page may be incomplete, since {it}.")));
+        }
         let content = answer.content?;
         let Request { options, wanted, workload, .. } = *request;
         let seen = match content.found {
@@ -96,18 +133,23 @@ impl Probed {
             Some(Found::Items(items)) => Seen::Content(reading::of_items(items, options)?),
             Some(Found::Document(document)) => {
                 let document = Document { likeness: request.likeness.clone(), ..*document };
-                let Extracted { reading, hints, said, likeness } =
+                let Extracted { reading, hints, said, likeness, may_be_unfinished } =
                     match reading::read(document, options, wanted, hints, workload).await {
                         Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
                             return Ok(Seen::Fault(fault.to_string()));
                         }
-                        Err(ReadError::Miss(Missed { why, offer })) => {
+                        Err(ReadError::Miss(Missed { why, offer, scripting })) => {
                             self.offer = offer;
+                            self.scripting = scripting;
+                            let why = browsing::reworded(why, request);
                             return Ok(Seen::Failed(redact(&why)));
                         }
                         read => read?,
                     };
-                self.hints = hints;
+                self.hints += &hints;
+                if may_be_unfinished {
+                    self.scripting = Scripting::Sparse;
+                }
                 self.likeness = Some(likeness.or(request.likeness.clone()).unwrap_or_default());
                 self.check.said = said;
                 Seen::Content(reading)

@@ -1,6 +1,6 @@
 //! When a check that is due may begin.
 //!
-//! Requests and commands queue apart, and in each, watches that were slow last time queue apart from
+//! Requests, commands and rendered pages queue apart, and of the first two, watches that were slow last time queue apart from
 //! the rest. Only a few checks of a queue are getting under way at once, since that is what costs
 //! CPU. One that then waits for its answer makes way for the next.
 
@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::sources::{Cost, Source};
 use crate::{
+    browser,
     capacity::{Class, Place, Room, Workload, descriptors},
     domain::{Job, JobId},
     failpoints,
@@ -32,6 +33,9 @@ static SLOW_REQUESTS: LazyLock<Queue> =
     LazyLock::new(|| Queue::new(descriptors::for_slow_checks(), 16, REQUEST_STARTS_IN));
 static COMMANDS: LazyLock<Queue> = LazyLock::new(|| Queue::new(64, 8, COMMAND_STARTS_IN));
 static SLOW_COMMANDS: LazyLock<Queue> = LazyLock::new(|| Queue::new(16, 4, COMMAND_STARTS_IN));
+/// No more wait at the browser than it has places, so a person's page is never far back.
+static PAGES: LazyLock<Queue> =
+    LazyLock::new(|| Queue::new(browser::PAGES_AT_ONCE, browser::PAGES_AT_ONCE, COMMAND_STARTS_IN));
 
 struct Queue {
     room: Room,
@@ -69,6 +73,7 @@ pub async fn wait_for_turn(job: &Job, cost: Cost, workload: Workload) -> Turn {
         (Cost::Nothing, _) => return Turn::default(),
         (Cost::Request, Class::SlowCheck) | (Cost::Quota, _) => &SLOW_REQUESTS,
         (Cost::Request, _) => &REQUESTS,
+        (Cost::Browser, _) => &PAGES,
         (Cost::Process, Class::SlowCheck) => &SLOW_COMMANDS,
         (Cost::Process, _) => &COMMANDS,
     };

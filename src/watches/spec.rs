@@ -53,12 +53,17 @@ impl WatchSpec {
         );
         reading::validate(&watch.options)?;
         fit::check(&watch, &self.options, self.every.is_some())?;
-        ensure!(
-            watch.options.headers.is_none()
-                || self.options.headers.is_some()
-                || old.is_none_or(|old| old.source.traits().target == watch.source.traits().target),
-            "its `headers` are secrets for the old host; give them again, or write headers=none"
-        );
+        let has_moved =
+            old.is_some_and(|old| old.source.traits().target != watch.source.traits().target);
+        for (key, is_kept) in [
+            ("headers", watch.options.headers.is_some() && self.options.headers.is_none()),
+            ("steps", watch.options.steps.is_some() && self.options.steps.is_none()),
+        ] {
+            ensure!(
+                !(has_moved && is_kept),
+                "its `{key}` are secrets for the old host; give them again, or write {key}=none"
+            );
+        }
         if !old.is_some_and(|old| old.reads_like(&watch)) {
             watch.version = VERSION;
         }
@@ -134,6 +139,9 @@ mod tests {
             (json!({ "url": "a.org", "method": "PSOT" }), "method=POST"),
             (json!({ "url": "a.org", "method": "head" }), "gets none to read"),
             (json!({ "url": "a.org", "body": "{“a”: 1}" }), "curly quotes"),
+            (json!({ "url": "tcp://a.org:22", "render": true }), "`render` has no effect"),
+            (json!({ "url": "a.org", "screenshot": true, "render": false }), "does not go with"),
+            (json!({ "url": "a.org", "render": true, "body": "a=1" }), "does not go with"),
             (json!({ "url": "a.org", "timeout": 5000 }), "timeout=10s"),
             (json!({ "url": "a.org", "when": "drops", "value": "below 40" }), "when drops 10%"),
             (json!({ "url": "a.org", "when": "drops", "value": "120%" }), "cannot drop by"),

@@ -34,12 +34,14 @@ pub struct Latest {
     pub value: Option<f64>,
     pub notation: Notation,
     pub ledger: Ledger,
+    pub uses_the_browser: bool,
 }
 
 impl Latest {
     /// `checkpoint` is the job's memory, as it is stored.
     pub fn of(watch: &Watch, checkpoint: &str) -> Result<Self> {
-        let Checkpoint { state, ledger, checked_at, .. } = serde_json::from_str(checkpoint)?;
+        let Checkpoint { state, ledger, checked_at, browsing, .. } =
+            serde_json::from_str(checkpoint)?;
         let is_known = state.faults == 0 && state.behind.is_none() && checked_at > 0;
         Ok(Self {
             standing: Standing::of(watch, &state),
@@ -47,6 +49,7 @@ impl Latest {
             value: state.value.filter(|_| is_known && state.failures == 0),
             notation: state.figures.notation,
             ledger,
+            uses_the_browser: browsing.is_on(watch),
         })
     }
 }

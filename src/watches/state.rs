@@ -54,7 +54,7 @@ use crate::{
     time::{DAY, MINUTE, Millis, show_duration},
 };
 
-const FAILURES_TO_BREAK: u32 = 3;
+pub const FAILURES_TO_BREAK: u32 = 3;
 /// If a failing site asks for a longer wait than this, no second check is awaited to confirm it.
 const LONG_WAIT: Millis = 5 * MINUTE;
 const CERTIFICATE_DAYS: [Millis; 3] = [1, 7, 14];

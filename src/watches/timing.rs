@@ -102,11 +102,12 @@ pub fn keep_wait(job: &mut Job, not_before: Option<Millis>) -> Option<RecheckCla
 }
 
 /// A watch with times of its own, such as each weekday at nine, is checked at no other.
-pub fn recheck_class(job: &Job, watch: &Watch, state: &State) -> RecheckClass {
+pub fn recheck_class(job: &Job, watch: &Watch, checkpoint: &Checkpoint) -> RecheckClass {
+    let state = &checkpoint.state;
     let is_frequent = matches!(job.schedule, Schedule::Every { length, .. } if length <= FREQUENT);
     if state.is_unsure(&watch.rule) {
         RecheckClass::Unsure
-    } else if watch.source.traits().cost == Cost::Request && is_frequent && !state.unstable {
+    } else if checkpoint.cost(watch) == Cost::Request && is_frequent && !state.unstable {
         RecheckClass::Steady
     } else {
         RecheckClass::Fixed

@@ -7,7 +7,7 @@ use super::{
     Input, Options,
     reading::Wanted,
     rule::Rule,
-    sources::{CacheValidators, Request, Source},
+    sources::{CacheValidators, Request, Source, Way},
 };
 use crate::{
     app::App,
@@ -87,8 +87,8 @@ impl Watch {
 
     /// Whether it makes a request that a browser's address bar could not.
     pub fn has_own_request(&self) -> bool {
-        let Options { method, headers, body, .. } = &self.options;
-        method.is_some() || headers.is_some() || body.is_some()
+        let Options { method, headers, body, steps, .. } = &self.options;
+        method.is_some() || headers.is_some() || body.is_some() || steps.is_some()
     }
 
     /// Whether only an owner may have it.
@@ -143,6 +143,11 @@ impl Watch {
             has_owner_reach: self.has_owner_reach,
             known: CacheValidators::default(),
             likeness: None,
+            way: if self.options.needs_the_browser() {
+                Way::Browser(None)
+            } else {
+                Way::PlainFirst
+            },
             workload,
         }
     }

@@ -19,8 +19,9 @@ use super::{
 };
 use crate::{
     app::App,
+    browser,
     config::Config,
-    domain::{ChatId, Job, JobVerb, MessageBody, RunId, Work},
+    domain::{ChatId, FileId, Job, JobVerb, MessageBody, RunId, Work},
     store::{Db, HeldAlert, NewWork, Outgoing, Priority, RunState, Tx},
     text, time,
 };
@@ -144,7 +145,8 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
     }
     if !summed.is_empty() {
         let body = MessageBody::plain(notice::summary(&summed));
-        tx.enqueue_message(Outgoing::notice(chat, body, Priority::Alert)).await?;
+        let screenshots = summed.iter().filter_map(|notice| notice.news.screenshot);
+        send(&mut tx, Outgoing::notice(chat, body, Priority::Alert), screenshots.collect()).await?;
     }
     tx.commit().await
 }
@@ -161,7 +163,7 @@ async fn announce_damaged(tx: &mut Tx, run: RunId, chat: ChatId) -> Result<()> {
 async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Result<()> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Ok(Some(watch)) = Watch::of(&job) else { return announce_damaged(tx, run, chat).await };
-    let News { kind, headline, detail, .. } = &notice.news;
+    let News { kind, headline, detail, screenshot, .. } = &notice.news;
     let mut plain = notice.text(&watch);
     if let Some(then) = watch.options.then.as_ref().filter(|_| policy::is_finding(*kind)) {
         let whole = notice.whole_text(&watch);
@@ -172,7 +174,7 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
         } else {
             let text =
                 format!("The user's instruction: {then}\n\nThe news:\n{}", text::as_data(&whole));
-            let work = Work::Then { run, text, fallback: plain };
+            let work = Work::Then { run, text, fallback: plain, screenshot: *screenshot };
             let home = tx.chat(job.chat).await?;
             return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
         }
@@ -186,7 +188,19 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     }
     let body = with_buttons(body, job.id, &watch, *kind);
     let priority = if notice.is_trouble { Priority::Alert } else { priority(&watch) };
-    tx.enqueue_message(Outgoing::notice(chat, body, priority)).await
+    send(tx, Outgoing::notice(chat, body, priority), Vec::from_iter(*screenshot)).await
+}
+
+async fn send(tx: &mut Tx, mut message: Outgoing, screenshots: Vec<FileId>) -> Result<()> {
+    for screenshot in screenshots {
+        if tx.has_file(screenshot).await? {
+            message.body.files.push(browser::SCREENSHOT.to_owned());
+            message.files.push(screenshot);
+        } else {
+            message.body.text += "\nIts screenshot is gone, since one is kept for only a day.";
+        }
+    }
+    tx.enqueue_message(message).await
 }
 
 fn priority(watch: &Watch) -> Priority {
@@ -194,10 +208,16 @@ fn priority(watch: &Watch) -> Priority {
 }
 
 /// Sends what has become of the `news` that a watch's `then` was given.
-pub async fn pass_on(tx: &mut Tx, run: RunId, body: MessageBody, news: &str) -> Result<()> {
+pub async fn pass_on(
+    tx: &mut Tx,
+    run: RunId,
+    body: MessageBody,
+    news: &str,
+    screenshot: Option<FileId>,
+) -> Result<()> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = Watch::of(&job)? else { return Ok(()) };
     tx.finish_run(run, RunState::Notified, &text::clip(news, 1500)).await?;
     let body = with_buttons(body, job.id, &watch, NewsKind::Changed);
-    tx.enqueue_message(Outgoing::notice(job.to, body, priority(&watch))).await
+    send(tx, Outgoing::notice(job.to, body, priority(&watch)), Vec::from_iter(screenshot)).await
 }

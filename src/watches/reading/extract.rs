@@ -17,6 +17,7 @@ use crate::{
     text,
     text::number::{self, Writer},
     watches::Options,
+    web::Scripting,
 };
 
 impl Isolated for Extract {
@@ -25,18 +26,52 @@ impl Isolated for Extract {
 
     fn run(self, document: Vec<u8>) -> Result<Self::Output> {
         let document = String::from_utf8(document)?;
-        match self.extract(&document) {
-            Ok(extracted) => Ok(Ok(extracted)),
-            Err(error) => error.downcast().map(|Miss(why)| self.after_a_miss(&document, why)),
-        }
+        let scripting = || {
+            if self.is_html {
+                Scripting::of(&Document::from(document.as_str()))
+            } else {
+                Scripting::None
+            }
+        };
+        let (why, offer) = match self.extract(&document).map_err(anyhow::Error::downcast) {
+            Ok(extracted) => {
+                let may_be_unfinished = self.hints == Hints::Wanted
+                    && self.is_doubtful(&extracted.reading, scripting());
+                return Ok(Ok(Extracted { may_be_unfinished, ..extracted }));
+            }
+            Err(Ok(Miss(why))) => match self.after_a_miss(&document) {
+                Ok(empty_list) => return Ok(Ok(empty_list)),
+                Err(offer) => (why, offer),
+            },
+            Err(Err(other)) => (format!("{other:#}"), None),
+        };
+        Ok(Err(Missed { why, offer, scripting: scripting() }))
     }
 }
 
 impl Extract {
+    /// Whether a reading may be only what stands on the page until its scripts have run.
+    fn is_doubtful(&self, reading: &Reading, scripting: Scripting) -> bool {
+        let is_sparse = scripting >= Scripting::Sparse;
+        match reading {
+            _ if scripting == Scripting::None || self.wanted == Wanted::Nothing => false,
+            Reading::Text(_) if self.options.select.is_none() => is_sparse,
+            Reading::Text(Text { plain, .. }) => {
+                is_sparse
+                    || !plain.contains(char::is_alphanumeric)
+                    || plain.ends_with(['…'])
+                    || plain.ends_with("...")
+            }
+            Reading::Number(figure) => figure.value == 0.0,
+            Reading::Items(items) => items.is_empty(),
+            Reading::Stock(_) => false,
+        }
+    }
+
     /// Either a list has become empty, or what was selected may be somewhere else now.
-    fn after_a_miss(&self, document: &str, why: String) -> Result<Extracted, Missed> {
+    fn after_a_miss(&self, document: &str) -> Result<Extracted, Option<Offer>> {
         let likeness = self.likeness.as_ref().filter(|it| **it != Likeness::default());
-        let Some(likeness) = likeness else { return Err(Missed { why, offer: None }) };
+        let Some(likeness) = likeness else { return Err(None) };
         let is_a_list = self.wanted == Wanted::List && self.is_html;
         let page = Document::from(if self.is_html { document } else { "" });
         let selectors = match serde_json::from_str::<Value>(document) {
@@ -60,7 +95,7 @@ impl Extract {
             let lists = repeats::lists(&page, page.root());
             try_out(lists.into_iter().find(|list| is_a_list && list.has_links)?.selector)
         };
-        Err(Missed { why, offer: offer.or_else(main_list) })
+        Err(offer.or_else(main_list))
     }
 
     fn extract(&self, document: &str) -> Result<Extracted> {

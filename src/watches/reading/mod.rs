@@ -27,13 +27,16 @@ mod xpath;
 use anyhow::{Context, Result, anyhow};
 pub use feed::Item;
 pub use mend::{Likeness, Offer};
+pub use page::NEEDS_JAVASCRIPT;
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use self::select::Selector;
 use super::Options;
-use crate::{capacity::Workload, sandbox, sandbox::ParseError, text, text::number::Unit};
+use crate::{
+    capacity::Workload, sandbox, sandbox::ParseError, text, text::number::Unit, web::Scripting,
+};
 
 /// Format 1 of a watch compared only this many characters.
 const FORMERLY_COMPARED: usize = 500_000;
@@ -163,13 +166,16 @@ pub struct Extracted {
     pub said: Option<String>,
     /// Of what `select` has found.
     pub likeness: Option<Likeness>,
+    /// The page's scripts may have more to show. This is looked into only along with the hints.
+    pub may_be_unfinished: bool,
 }
 
-/// The document was read, and `select` or `extract` matches nothing in it.
+/// The document was read, and lacks what is wanted of it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Missed {
     pub why: String,
     pub offer: Option<Offer>,
+    pub scripting: Scripting,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -191,7 +197,7 @@ pub async fn read(
     workload: Workload,
 ) -> Result<Extracted, ReadError> {
     let Document { text, is_html, url, was_redirected, origin, likeness } = document;
-    let options = Options { headers: None, body: None, ..options.clone() };
+    let options = Options { headers: None, body: None, steps: None, ..options.clone() };
     let job = Extract { options, is_html, url, was_redirected, origin, likeness, wanted, hints };
     sandbox::isolated(&job, text.as_bytes(), workload).await?.map_err(ReadError::Miss)
 }
@@ -276,6 +282,6 @@ impl Text {
 
 impl From<Reading> for Extracted {
     fn from(reading: Reading) -> Self {
-        Self { reading, hints: String::new(), said: None, likeness: None }
+        Self { reading, hints: String::new(), said: None, likeness: None, may_be_unfinished: false }
     }
 }

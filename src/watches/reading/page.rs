@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     errors::{bail, ensure},
-    text,
+    text, web,
+    web::Scripting,
 };
 
 /// A page with a password field and less text than this is there only to log in.
@@ -23,6 +24,8 @@ const LOGIN_PAGE_BYTES: usize = 1500;
 
 /// A page that refreshes to another address, with less text than this, has no content of its own.
 const FORWARDING_PAGE_BYTES: usize = 100;
+
+pub const NEEDS_JAVASCRIPT: &str = "the page needs JavaScript to show its content";
 
 const CHALLENGES: [&str; 12] = [
     "just a moment",
@@ -73,6 +76,9 @@ impl Extract {
                     likeness = Likeness::of(&elements);
                     match self.wanted_of_markup() {
                         Wanted::List => self.read_list(page, &elements, keeps)?,
+                        _ if self.is_unfilled(page, &elements) => {
+                            bail!("`select` finds only a placeholder: {}", text_of(&elements))
+                        }
                         _ => self.read_selection(&elements, keeps)?,
                     }
                 }
@@ -88,6 +94,12 @@ impl Extract {
         visible_text(page, &hints)?;
         let selector = self.options.select.as_deref().unwrap_or_default();
         Err(Miss(format!("`{selector}` matches nothing on the page{hints}")).into())
+    }
+
+    fn is_unfilled(&self, page: &Document, elements: &[NodeRef]) -> bool {
+        self.options.render != Some(false)
+            && web::is_placeholder(&text_of(elements))
+            && web::has_scripts(page)
     }
 
     fn check_login(&self, page: &Document) -> Result<()> {
@@ -188,7 +200,10 @@ impl Extract {
             }
         }
         let hints = self.hints_for(page);
+        let is_a_shell =
+            self.options.render != Some(false) && Scripting::of(page) == Scripting::Shell;
         let plain = visible_text(page, &hints)?;
+        ensure!(!is_a_shell, "{NEEDS_JAVASCRIPT}");
         let linked = self.add_links(&[page.root()]).then(|| page.formatted_text());
         let reading = Reading::Text(Text::with_links(&plain, linked.as_deref(), keeps));
         Ok(Extracted { hints, ..reading.into() })
@@ -263,7 +278,7 @@ fn visible_text(page: &Document, hints: &str) -> Result<String> {
     }
     let is_shell = ["", "loading"].contains(&visible.to_lowercase().trim_end_matches(['.', '…']));
     if has_scripts && (is_shell || (is_short && all.contains("javascript"))) {
-        bail!("the page needs JavaScript to show anything; watch its feed or API instead{hints}");
+        bail!("{NEEDS_JAVASCRIPT}{hints}");
     }
     ensure!(!visible.is_empty(), "the page is empty");
     Ok(visible)

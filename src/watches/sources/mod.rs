@@ -24,6 +24,8 @@ use super::{
 use crate::{
     access,
     app::App,
+    browser,
+    browser::RenderError,
     capacity::{Lease, Workload},
     domain::Origin,
     errors::bail,
@@ -178,9 +180,22 @@ pub enum Cost {
     Process,
     /// It uses up one of the day's searches, so it too runs only on its schedule.
     Quota,
+    /// It renders a page, and likewise.
+    Browser,
     Nothing,
 }
 
+/// How a page is to be got.
+#[derive(Clone, Copy)]
+pub enum Way<'a> {
+    Plain,
+    /// And then with the browser, if the page seems to need that.
+    PlainFirst,
+    /// With what its last visit left.
+    Browser(Option<&'a browser::Memory>),
+}
+
+#[derive(Clone)]
 pub struct Request<'a> {
     pub app: &'a App,
     pub origin: &'a Origin,
@@ -195,6 +210,7 @@ pub struct Request<'a> {
     pub known: CacheValidators,
     /// Of what `select` found when it last did.
     pub likeness: Option<Likeness>,
+    pub way: Way<'a>,
     pub workload: Workload,
 }
 
@@ -245,11 +261,27 @@ pub struct Answer {
     pub content: Result<Content>,
     /// Covers the content, if it is a download.
     pub lease: Option<Lease>,
+    pub rendering: Option<Rendering>,
+}
+
+/// What the browser adds to an answer.
+pub struct Rendering {
+    pub memory: browser::Memory,
+    pub screenshot: Option<Vec<u8>>,
+    /// Why the page may be incomplete.
+    pub doubt: Option<String>,
 }
 
 impl Answer {
     fn new(took: Duration, content: Result<Content>) -> Self {
-        Self { took, certified_until: None, retry_after: None, content, lease: None }
+        Self {
+            took,
+            certified_until: None,
+            retry_after: None,
+            content,
+            lease: None,
+            rendering: None,
+        }
     }
 }
 
@@ -270,6 +302,20 @@ pub enum NoAnswer {
     /// Something on this machine kept the check from being made.
     Fault(anyhow::Error),
     Unreachable(anyhow::Error),
+    /// The browser reached the page, but a step failed or it never became whole.
+    Unready {
+        why: String,
+        screenshot: Option<Vec<u8>>,
+    },
+}
+
+impl From<RenderError> for NoAnswer {
+    fn from(error: RenderError) -> Self {
+        match error {
+            RenderError::Fetch(error) => error.into(),
+            RenderError::Unready { why, screenshot } => Self::Unready { why, screenshot },
+        }
+    }
 }
 
 impl From<FetchError> for NoAnswer {

@@ -1,6 +1,10 @@
 //! A web page, a feed or a JSON API.
 
-use std::{fmt, sync::LazyLock, time::Instant};
+use std::{
+    fmt,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -14,8 +18,12 @@ use reqwest::{
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Answer, CacheValidators, Content, Found, Kind, NoAnswer, Request, Traits};
+use super::{
+    Answer, CacheValidators, Content, Found, Kind, NoAnswer, Rendering, Request, Traits, Way,
+};
 use crate::{
+    browser,
+    browser::{Rendered, Visit},
     capacity,
     capacity::Lease,
     errors::ensure,
@@ -63,6 +71,9 @@ impl Kind for Page {
     }
 
     async fn fetch(&self, request: &Request<'_>) -> Result<Answer, NoAnswer> {
+        if let Way::Browser(memory) = request.way {
+            return Box::pin(self.render(request, memory)).await;
+        }
         let reach = request.reach().await?;
         let config = request.app.config();
         let mut fetch = Fetch::get(&config, &self.0, &reach, request.workload);
@@ -80,14 +91,45 @@ impl Kind for Page {
         let began = Instant::now();
         let page = request.app.web.fetch(&config, fetch).await?;
         let paused = page.lease.as_ref().map(Lease::waited).unwrap_or_default();
+        Ok(self.answer(page, began.elapsed().saturating_sub(paused), request))
+    }
+}
+
+impl Page {
+    async fn render(
+        &self,
+        request: &Request<'_>,
+        memory: Option<&browser::Memory>,
+    ) -> Result<Answer, NoAnswer> {
+        let reach = request.reach().await?;
+        let Options { select, headers, steps, screenshot, .. } = request.options;
+        let headers =
+            headers.as_ref().map(|it| it.to_map()).transpose().map_err(NoAnswer::NotAllowed)?;
+        let visit = Visit {
+            headers: headers.unwrap_or_default(),
+            steps: steps.as_ref().map_or(&[], |it| &it.0),
+            wanted: select.as_deref(),
+            takes_screenshot: *screenshot == Some(true),
+            timeout: request.timeout(browser::USUAL_TIMEOUT),
+            memory,
+            ..Visit::to(&self.0, &reach, !request.origin.is_owner())
+        };
+        let Rendered { page, took, screenshot, memory, doubt } =
+            request.app.browser.render(&request.app.config(), visit).await?;
+        let rendering = Some(Rendering { memory, screenshot, doubt });
+        Ok(Answer { rendering, ..self.answer(page, took, request) })
+    }
+
+    fn answer(&self, page: web::Page, took: Duration, request: &Request<'_>) -> Answer {
         let retry_after = retry_after(&page).filter(|_| !is_accepted(page.status, request));
-        Ok(Answer {
-            took: began.elapsed().saturating_sub(paused),
+        Answer {
+            took,
             certified_until: page.certified_until,
             retry_after,
             content: content(&self.0, &page, retry_after, request),
             lease: page.lease,
-        })
+            rendering: None,
+        }
     }
 }
 
