@@ -6,6 +6,7 @@
 mod support;
 
 mod access;
+mod browser;
 mod chat;
 mod clock;
 mod cluster;

@@ -52,7 +52,7 @@ async fn a_price_is_watched_by_command_with_no_model_and_across_a_restart() {
 
 #[tokio::test]
 async fn adding_suggests_selectors_and_bad_input_stores_nothing() {
-    let w = World::started().await;
+    let w = World::started_with("browser.program = '/nowhere/chromium'").await;
     let url = w.site.html("/kettle", &shop("£40"));
     let app = w.site.html("/app", "<div id=root></div><script src=app.js></script>");
     for (arguments, expected) in [

@@ -165,6 +165,21 @@ async fn a_self_signed_certificate_in_the_store_is_trusted_for_its_own_name() {
     has(&other, &["not valid for name"]);
 }
 
+#[tokio::test]
+async fn the_browser_believes_a_certificate_only_once_it_is_allowed() {
+    let Some(mut w) = crate::browser::world().await else { return };
+    w.set("web.allow_private = ['127.0.0.1']");
+    w.start().await;
+    crate::browser::shop(&w, 55, "");
+    let tls = signed_by(&authority(<_>::default()), params("127.0.0.1"));
+    let host = secured(&tls, w.site.address).await;
+    let watch = format!("/watch https://{host}/shop render=true");
+    has(&w.ask(OWNER, &watch).await, &["unknown authority", "/allow"]);
+    assert!(w.site.visits("/shop").is_empty());
+    has(&w.ask(OWNER, &format!("/allow {host}")).await, &["certificate is accepted"]);
+    has(&w.ask(OWNER, &watch).await, &["Kettle £55"]);
+}
+
 /// Without its version field, a certificate that has no extensions is of version 1.
 fn version_1(key: &KeyPair) -> CertificateDer<'static> {
     const VERSION_3: [u8; 5] = [0xa0, 3, 2, 1, 2];

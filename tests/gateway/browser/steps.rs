@@ -1,0 +1,76 @@
+//! Signing in, and staying signed in.
+
+use super::*;
+
+const PASSWORD: &str = "c0rrect-h0rse";
+
+/// A school's site, on which a cookie named `session` shows the mark.
+fn school(w: &World, session: &str, mark: &str) -> String {
+    w.site.put(
+        "/login",
+        Page::redirect("/marks").header("set-cookie", &format!("session={session}")),
+    );
+    w.site.html(
+        "/marks",
+        &format!(
+            "<main></main><script>
+             document.querySelector('main').innerHTML = document.cookie.includes('={session}')
+               ? '<p id=mark>{mark} for {PASSWORD}</p><form action=/logout><button>Out</button></form>'
+               : `<form method=post action=/login><input id=p name=p type=password>
+                  <select name=year><option>7<option value=y8>Year 8</select><button>In</button></form>`
+             </script>"
+        ),
+    )
+}
+
+fn steps() -> String {
+    format!(
+        r##"steps=[{{"fill": "#p", "text": "{PASSWORD}"}}, {{"fill": "select", "text": "Year 8"}}, {{"click": "button"}}, {{"wait": "#mark"}}]"##
+    )
+}
+
+#[tokio::test]
+async fn a_watch_signs_in_once_and_again_when_its_session_ends() {
+    let Some(mut w) = started().await else { return };
+    let url = school(&w, "one", "Biology: B");
+    let added = w.ask(OWNER, &format!("/watch {url} select #mark {}", steps())).await;
+    has(&added, &["Biology: B for [secret]", "fill #p with [secret]"]);
+    assert_eq!(w.site.state().bodies[0].1, format!("p={PASSWORD}&year=y8").as_bytes());
+    w.restart().await;
+    school(&w, "one", "Biology: A");
+    has(&check(&w).await, &["notified", "Biology: A"]);
+    assert_eq!(w.site.visits("/login").len(), 1);
+    school(&w, "two", "Biology: C");
+    has(&check(&w).await, &["notified", "Biology: C"]);
+    assert_eq!(["/login", "/logout"].map(|path| w.site.visits(path).len()), [2, 0]);
+
+    w.ask(OWNER, "/jobs explain 1").await;
+    let shown = format!("{:?}{}{}", w.telegram.texts(OWNER), w.cli(&["jobs"]).await.1, w.log());
+    lacks(&shown, &[PASSWORD]);
+    // No other watch has its cookies.
+    has(&w.ask(OWNER, &format!("/watch {url} select #mark")).await, &["matches nothing"]);
+}
+
+#[tokio::test]
+async fn a_failing_step_is_named_with_a_screenshot() {
+    let Some(w) = started().await else { return };
+    let url = school(&w, "one", "Biology: B");
+    let answer = w.ask(OWNER, &format!("/watch {url} {}", steps().replace("button", "#go"))).await;
+    has(&answer, &["nothing was stored", "step 3 (click #go) failed", "no such element"]);
+    assert_eq!(screenshot(&w).await.width(), 1280);
+    let add = json!({ "action": "add", "url": url, "steps": [{ "fill": "button", "text": "x" }] });
+    w.settle_outbox().await;
+    has(&pictured(&w, "watch", add).await, &["not a field"]);
+}
+
+#[tokio::test]
+async fn steps_are_for_owners_and_stay_with_their_host() {
+    let Some(w) = started().await else { return };
+    let url = school(&w, "one", "Biology: B");
+    has(&w.ask(MEMBER, &format!("/watch {url} {}", steps())).await, &["only an owner"]);
+    has(&w.ask(OWNER, &format!("/watch {url} {}", steps())).await, &["Added"]);
+    has(
+        &w.ask(OWNER, "/jobs set 1 url=http://other.test").await,
+        &["`steps` are secrets for the old host"],
+    );
+}
