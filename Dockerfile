@@ -3,7 +3,7 @@ WORKDIR /source
 COPY . .
 RUN cargo build --release --locked
 
-FROM docker.io/library/debian:bookworm-slim
+FROM docker.io/library/debian:bookworm-slim AS plain
 # What is installed here is what the model's commands and MCP servers can use.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl git jq python3 tini \
@@ -18,3 +18,14 @@ ENV LAPWING_HOME=/data
 VOLUME /data
 ENTRYPOINT ["tini", "--", "lapwing"]
 CMD ["run"]
+
+# For pages that need JavaScript: docker build --target browser
+FROM plain AS browser
+USER root
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends chromium fonts-liberation fonts-noto-color-emoji \
+    && rm -rf /var/lib/apt/lists/*
+USER lapwing
+
+# The last stage is the default.
+FROM plain
