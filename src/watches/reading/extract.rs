@@ -43,6 +43,7 @@ impl Isolated for Extract {
                 Ok(empty_list) => return Ok(Ok(empty_list)),
                 Err(offer) => (why, offer),
             },
+            Err(Err(other)) if scripting() == Scripting::None => return Err(other),
             Err(Err(other)) => (format!("{other:#}"), None),
         };
         Ok(Err(Missed { why, offer, scripting: scripting() }))
