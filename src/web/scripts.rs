@@ -40,13 +40,15 @@ impl Scripting {
         }
         let page = page.clone();
         page.select(UNSEEN).remove();
+        let is_blank = is_empty(&page.root());
         page.select(FURNITURE).remove();
         let own = page.formatted_text();
         let size = own.trim().chars().count();
         let has_empty = |selector| page.select(selector).nodes().iter().any(is_empty);
         let is_waiting = own.lines().any(is_placeholder);
         let asks_for_scripts = own.to_lowercase().contains("enable javascript");
-        if (size == 0 && has_empty("body *, body:empty"))
+        if is_blank
+            || (size == 0 && has_empty("body *"))
             || (size < BARE && is_waiting)
             || (size < SPARSE && asks_for_scripts)
         {
