@@ -7,14 +7,12 @@ use super::{
     conditions::Seen,
     news::{News, NewsKind, news},
     probe::Probed,
-    reading::NEEDS_JAVASCRIPT,
-    sources::{Request, Way},
+    sources::Way,
     state::{FAILURES_TO_BREAK, State},
 };
 use crate::{
     browser, time,
     time::{HOUR, MINUTE, Millis},
-    web::Scripting,
 };
 
 /// The time between two checks in the browser, unless the watch names one.
@@ -68,50 +66,4 @@ impl Browsing {
         let detail = "Its page now needs JavaScript. Each check in the browser takes a few seconds, so consider checking less often.";
         is_new.then(|| news(NewsKind::Mended, "is read with the browser from now on", detail))
     }
-}
-
-/// Of two checks of one page, the one to go by. The plain one has failed, or is in doubt.
-pub fn better_of(mut plain: Probed, mut rendered: Probed) -> Probed {
-    plain.tried_the_browser = true;
-    rendered.tried_the_browser = true;
-    let was_read = rendered.memory.is_some() && rendered.scripting != Scripting::None;
-    let has_no_less_to_offer = rendered.offer.is_some() || plain.offer.is_none();
-    match (&mut plain.check.seen, &rendered.check.seen) {
-        (Seen::Content(same), Seen::Content(other)) if same == other => plain,
-        (_, Seen::Content(_)) => rendered,
-        (Seen::Failed(_), Seen::Failed(_))
-            if plain.scripting == Scripting::Shell || (was_read && has_no_less_to_offer) =>
-        {
-            rendered
-        }
-        (Seen::Failed(why), Seen::Fault(fault) | Seen::Failed(fault)) if !was_read => {
-            *why += &if why.starts_with(NEEDS_JAVASCRIPT) {
-                format!("\nThe browser could not help: {fault}")
-            } else {
-                format!("\nThe page may need JavaScript, but {fault}")
-            };
-            plain
-        }
-        (Seen::Content(_), Seen::Fault(fault) | Seen::Failed(fault)) => {
-            plain
-                .hints
-                .insert_str(0, &format!("\nThe page may show more with JavaScript, but {fault}"));
-            plain
-        }
-        _ => plain,
-    }
-}
-
-/// The reader does not know how a page was got, so it cannot say what needing JavaScript means.
-pub fn reworded(why: String, request: &Request<'_>) -> String {
-    let meaning = match request.way {
-        Way::Browser(_) => {
-            "the page stays empty even in the browser; if that is how it should be, write render=false"
-        }
-        Way::Plain | Way::PlainFirst if request.options.suits_the_browser() => return why,
-        Way::Plain | Way::PlainFirst => &format!(
-            "{NEEDS_JAVASCRIPT}, and render=false, `method` or `body` rules out the browser"
-        ),
-    };
-    why.replace(NEEDS_JAVASCRIPT, meaning)
 }

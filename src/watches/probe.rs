@@ -5,9 +5,10 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{
-    browsing,
     conditions::{Check, Seen},
-    reading::{self, Document, Extracted, Hints, Likeness, Missed, Offer, ReadError},
+    reading::{
+        self, Document, Extracted, Hints, Likeness, Missed, NEEDS_JAVASCRIPT, Offer, ReadError,
+    },
     sources::{Answer, CacheValidators, Found, NoAnswer, Rendering, Request, Source, Way},
 };
 use crate::{
@@ -57,7 +58,7 @@ pub async fn probe(source: &Source, request: Request<'_>, hints: Hints) -> Resul
     let plain = probed.without_its_body();
     let request = Request { way: Way::Browser(None), known: CacheValidators::default(), ..request };
     let rendered = Box::pin(probe_once(source, &request, hints)).await?;
-    Ok(browsing::better_of(plain, rendered))
+    Ok(better_of(plain, rendered))
 }
 
 async fn probe_once(source: &Source, request: &Request<'_>, hints: Hints) -> Result<Probed> {
@@ -141,7 +142,7 @@ impl Probed {
                         Err(ReadError::Miss(Missed { why, offer, scripting })) => {
                             self.offer = offer;
                             self.scripting = scripting;
-                            let why = browsing::reworded(why, request);
+                            let why = reworded(why, request);
                             return Ok(Seen::Failed(redact(&why)));
                         }
                         read => read?,
@@ -159,4 +160,50 @@ impl Probed {
         self.validators = content.validators;
         Ok(seen)
     }
+}
+
+/// Of two checks of one page, the one to go by. The plain one has failed, or is in doubt.
+fn better_of(mut plain: Probed, mut rendered: Probed) -> Probed {
+    plain.tried_the_browser = true;
+    rendered.tried_the_browser = true;
+    let was_read = rendered.memory.is_some() && rendered.scripting != Scripting::None;
+    let has_no_less_to_offer = rendered.offer.is_some() || plain.offer.is_none();
+    match (&mut plain.check.seen, &rendered.check.seen) {
+        (Seen::Content(same), Seen::Content(other)) if same == other => plain,
+        (_, Seen::Content(_)) => rendered,
+        (Seen::Failed(_), Seen::Failed(_))
+            if plain.scripting == Scripting::Shell || (was_read && has_no_less_to_offer) =>
+        {
+            rendered
+        }
+        (Seen::Failed(why), Seen::Fault(fault) | Seen::Failed(fault)) if !was_read => {
+            *why += &if why.starts_with(NEEDS_JAVASCRIPT) {
+                format!("\nThe browser could not help: {fault}")
+            } else {
+                format!("\nThe page may need JavaScript, but {fault}")
+            };
+            plain
+        }
+        (Seen::Content(_), Seen::Fault(fault) | Seen::Failed(fault)) => {
+            plain
+                .hints
+                .insert_str(0, &format!("\nThe page may show more with JavaScript, but {fault}"));
+            plain
+        }
+        _ => plain,
+    }
+}
+
+/// The reader does not know how a page was got, so it cannot say what needing JavaScript means.
+fn reworded(why: String, request: &Request<'_>) -> String {
+    let meaning = match request.way {
+        Way::Browser(_) => {
+            "the page stays empty even in the browser; if that is how it should be, write render=false"
+        }
+        Way::Plain | Way::PlainFirst if request.options.suits_the_browser() => return why,
+        Way::Plain | Way::PlainFirst => &format!(
+            "{NEEDS_JAVASCRIPT}, and render=false, `method` or `body` rules out the browser"
+        ),
+    };
+    why.replace(NEEDS_JAVASCRIPT, meaning)
 }
