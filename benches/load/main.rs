@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed run")]
 
+mod browser;
 mod gauges;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/gateway/support/mod.rs"]
@@ -32,6 +33,9 @@ async fn main() {
         for (count, changing) in [(1000, 0), (10_000, 0), (10_000, 1000)] {
             watches(count, changing).await;
         }
+    }
+    if wants("browser") {
+        browser::checks().await;
     }
     if wants("soak") {
         soak(std::env::var("SOAK_TURNS").map_or(100_000, |turns| turns.parse().unwrap())).await;
