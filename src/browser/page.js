@@ -59,6 +59,16 @@
     return assigned.length > 0 ? assigned : [...node.childNodes];
   };
 
+  /** Whether it has words that its styles hide. @param {Node} node */
+  const isHidden = (node) =>
+    node instanceof HTMLElement &&
+    !node.matches("head, head *, script, style") &&
+    getComputedStyle(node).display === "none" &&
+    Boolean(node.textContent?.trim());
+
+  /** @param {Element} it @returns {boolean} */
+  const isShown = (it) => !isHidden(it) && (it.matches("script") || !it.parentElement || isShown(it.parentElement));
+
   /** @param {Node} node @returns {string} */
   const words = (node) => {
     if (!(node instanceof HTMLElement)) return node.textContent ?? "";
@@ -69,7 +79,7 @@
   /** Null if the browser does not know the syntax. @param {string} selector */
   const selected = (selector) => {
     try {
-      if (!/^(xpath:|\/|[a-z-]*\()/.test(selector)) return elements(selector).map(words).join("\n").trim();
+      if (!/^(xpath:|\/|[a-z-]*\()/.test(selector)) return elements(selector).filter(isShown).map(words).join("\n").trim();
       return document.evaluate(selector.replace(/^xpath:/, ""), document, null, XPathResult.STRING_TYPE).stringValue.trim();
     } catch {
       return null;
@@ -81,8 +91,7 @@
   const flatten = (node, inert) => {
     const copy = inert.importNode(node, false);
     for (const child of contents(node)) copy.appendChild(flatten(child, inert));
-    const hasWords = node instanceof HTMLElement && !node.matches("head, head *, script, style") && node.textContent?.trim();
-    if (hasWords && copy instanceof Element && getComputedStyle(node).display === "none") copy.setAttribute("hidden", "");
+    if (copy instanceof Element && isHidden(node)) copy.setAttribute("hidden", "by-style");
     return copy;
   };
 

@@ -27,6 +27,9 @@ const FORWARDING_PAGE_BYTES: usize = 100;
 
 pub const NEEDS_JAVASCRIPT: &str = "the page needs JavaScript to show its content";
 
+/// What the browser has found hidden. In a plain page, what is hidden may be waiting for a script.
+const HIDDEN_BY_STYLE: &str = "[hidden=by-style], [hidden=by-style] :not(script)";
+
 const CHALLENGES: [&str; 12] = [
     "just a moment",
     "one moment, please",
@@ -64,6 +67,13 @@ impl Extract {
 
     fn read_part(&self, page: &Document, selector: &Selector, keeps: Keeps) -> Result<Extracted> {
         let mut likeness = None;
+        let mut finds_elements = false;
+        let hidden = page.select(HIDDEN_BY_STYLE);
+        // They are emptied and not removed, since a selector may count them.
+        for element in hidden.nodes() {
+            let words = element.children().into_iter().filter(NodeRef::is_text);
+            words.for_each(|it| it.remove_from_parent());
+        }
         let found = match selector {
             Selector::JsonPath(path) => {
                 let blocks = linked_data::blocks(page);
@@ -72,7 +82,10 @@ impl Extract {
                 found.map(|found| Reading::Text(Text::new(&found.join("\n"), keeps)))
             }
             Selector::Markup(query) => match query.find(page)? {
-                Found::Elements(elements) => {
+                Found::Elements(mut elements) => {
+                    finds_elements = !elements.is_empty();
+                    let hidden: HashSet<_> = hidden.nodes().iter().map(|it| it.id).collect();
+                    elements.retain(|it| !hidden.contains(&it.id) || it.has_attr("content"));
                     likeness = Likeness::of(&elements);
                     match self.wanted_of_markup() {
                         Wanted::List => self.read_list(page, &elements, keeps)?,
@@ -93,7 +106,8 @@ impl Extract {
         let hints = self.hints_for(page);
         visible_text(page, &hints)?;
         let selector = self.options.select.as_deref().unwrap_or_default();
-        Err(Miss(format!("`{selector}` matches nothing on the page{hints}")).into())
+        let but = if finds_elements { " but what is empty or hidden" } else { "" };
+        Err(Miss(format!("`{selector}` matches nothing on the page{but}{hints}")).into())
     }
 
     fn is_unfilled(&self, page: &Document, elements: &[NodeRef]) -> bool {

@@ -117,3 +117,17 @@ async fn with_no_browser_the_answer_says_what_to_install() {
     );
     has(&w.cli(&["doctor"]).await.1, &["no browser at /nowhere/chromium"]);
 }
+
+#[tokio::test]
+async fn a_selection_leaves_out_what_styles_hide() {
+    let Some(w) = started().await else { return };
+    let page = "<style>.off { display: none }</style>
+        <p id=state><b class=off>Sold out</b><b>On sale</b></p><div class=off><a href=/x>Old</a></div>";
+    let url = w.site.html("/gig", page);
+    for selector in ["#state", "b", "b:nth-child(2)"] {
+        let added = w.ask(OWNER, &format!("/watch {url} render=true select {selector}")).await;
+        has(&added, &["Seen now: On sale"]);
+    }
+    let refused = w.ask(OWNER, &format!("/watch {url} render=true select a")).await;
+    has(&refused, &["nothing on the page but what is empty or hidden"]);
+}
