@@ -27,7 +27,7 @@ pub enum Scripting {
     None,
     /// It has scripts, and content of its own.
     Some,
-    /// It has little content, and an empty place that its scripts may fill.
+    /// It has an empty place that its scripts may fill.
     Sparse,
     /// It has at most a header, a footer and a placeholder.
     Shell,
@@ -46,6 +46,10 @@ impl Scripting {
         let size = own.trim().chars().count();
         let has_empty = |selector| page.select(selector).nodes().iter().any(is_empty);
         let is_waiting = own.lines().any(is_placeholder);
+        // An anchor for a "skip to content" link is empty too.
+        let has_unfilled_mount = page.select(MOUNTS).nodes().iter().any(|it| {
+            is_placeholder(&it.text()) || (is_empty(it) && !it.is("a, span, #main, #content"))
+        });
         let asks_for_scripts = own.to_lowercase().contains("enable javascript");
         if is_blank
             || (size == 0 && has_empty("body *"))
@@ -53,11 +57,12 @@ impl Scripting {
             || (size < SPARSE && asks_for_scripts)
         {
             Self::Shell
-        } else if size < SPARSE
-            && (size == 0
-                || is_waiting
-                || has_empty(MOUNTS)
-                || has_empty("body [id]:not(input, img, a, textarea, canvas, iframe)"))
+        } else if has_unfilled_mount
+            || size < SPARSE
+                && (size == 0
+                    || is_waiting
+                    || has_empty(MOUNTS)
+                    || has_empty("body [id]:not(input, img, a, textarea, canvas, iframe)"))
         {
             Self::Sparse
         } else {
@@ -99,7 +104,9 @@ mod tests {
             ("<h1>Tickets</h1><div id=list></div>", Scripting::Sparse),
             ("<header><h1>Open today</h1></header>", Scripting::Sparse),
             ("<h1>Loading dock hours</h1><p>Nine to five</p>", Scripting::Some),
-            (&format!("<p>{article}</p><div id=app></div>"), Scripting::Some),
+            (&format!("<p>{article}</p><div id=app></div>"), Scripting::Sparse),
+            (&format!("<p>{article}</p><main>Loading…</main>"), Scripting::Sparse),
+            (&format!("<a id=main></a><p>{article}</p><div id=popup></div>"), Scripting::Some),
         ] {
             let page = Document::from(format!("{body}<script src=a.js></script>"));
             assert_eq!(Scripting::of(&page), expected, "{body}");

@@ -17,7 +17,7 @@ use crate::{
     text,
     text::number::{self, Writer},
     watches::Options,
-    web::Scripting,
+    web::{self, Scripting},
 };
 
 impl Isolated for Extract {
@@ -59,12 +59,13 @@ impl Extract {
             Reading::Text(_) if self.options.select.is_none() => is_sparse,
             Reading::Text(Text { plain, .. }) => {
                 is_sparse
+                    || plain.lines().any(web::is_placeholder)
                     || !plain.contains(char::is_alphanumeric)
                     || plain.ends_with(['…'])
                     || plain.ends_with("...")
             }
             Reading::Number(figure) => figure.value == 0.0,
-            Reading::Items(items) => items.is_empty(),
+            Reading::Items(items) => items.iter().all(|it| web::is_placeholder(&it.title)),
             Reading::Stock(_) => false,
         }
     }

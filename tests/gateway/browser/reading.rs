@@ -131,3 +131,18 @@ async fn a_selection_leaves_out_what_styles_hide() {
     let refused = w.ask(OWNER, &format!("/watch {url} render=true select a")).await;
     has(&refused, &["nothing on the page but what is empty or hidden"]);
 }
+
+#[tokio::test]
+async fn a_placeholder_among_much_text_is_rendered() {
+    let Some(w) = started().await else { return };
+    let about = "We have let fine flats in the town centre since 1990. ".repeat(50);
+    for (place, keys) in [
+        ("<ul id=l><li>Fetching flats…</ul>", "select li when new"),
+        ("<main id=l></main>", "when contains Leeds"),
+    ] {
+        let page =
+            format!("<p>{about}</p>{place}<script>l.innerHTML = '<li>A flat in Leeds'</script>");
+        let added = w.ask(OWNER, &format!("/watch {} {keys}", w.site.html("/flats", &page))).await;
+        has(&added, &["Added", "with the browser"]);
+    }
+}
