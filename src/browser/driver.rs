@@ -128,8 +128,13 @@ impl<'a> Driver<'a> {
         loop {
             let look = self.look().await?;
             // A button does nothing until its script has come.
-            if (look.has_settled() || look.left.is_zero()) && self.try_to(step).await? {
-                break;
+            if look.has_settled() || look.left.is_zero() {
+                if matches!(step, Step::Click { .. }) {
+                    lock(self.traffic).forget_refusals();
+                }
+                if self.try_to(step).await? {
+                    break;
+                }
             }
             if look.is_hopeless() || look.left.is_zero() {
                 bail!("the page shows no such element");
@@ -170,12 +175,11 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Returns whether the page lacks what is wanted.
-    pub async fn until_ready(&mut self) -> Result<bool> {
+    pub async fn until_ready(&mut self) -> Result<State> {
         loop {
             let look = self.look().await?;
             if look.is_ready() {
-                return Ok(look.state.is_lacking);
+                return Ok(look.state);
             }
             if look.left.is_zero() {
                 let cause =
@@ -191,7 +195,9 @@ impl<'a> Driver<'a> {
     async fn look(&mut self) -> Result<Look> {
         sleep(LOOK_EVERY).await;
         let question = json!([self.requests.visit.wanted, web::MOUNTS, web::PLACEHOLDER]);
-        let state: State = self.call("state", question).await?.unwrap_or_default();
+        let mut state: State = self.call("state", question).await?.unwrap_or_default();
+        state.is_lacking |=
+            state.has_placeholder && self.requests.visit.memory.is_some_and(|it| it.was_filled);
         if state.digest != self.text.0 {
             self.text = (state.digest, Instant::now());
         }

@@ -3,6 +3,7 @@
 //! `process` starts the browser and ends it, and `cdp` talks to it. Each visit has a `tab` with a
 //! profile and a `proxy` of its own, where a `driver` takes the steps and waits until the page is `ready`.
 
+mod capture;
 mod cdp;
 mod cookies;
 mod driver;
@@ -71,6 +72,10 @@ pub struct Memory {
     cookies: Vec<Cookie>,
     /// The page's requests that failed or never ended, and that it was taken to be whole without.
     dispensable: Vec<String>,
+    /// Those that were answered. If one of them is refused, the page lacks something.
+    answered: Vec<String>,
+    /// It had text, and no placeholder.
+    was_filled: bool,
     /// The selectors of the steps whose text is blanked where the page repeats it.
     password_fields: BTreeSet<String>,
 }

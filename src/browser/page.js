@@ -3,6 +3,10 @@
   /** The page's timers that are yet to fire, with when each is due. @type {Map<unknown, number>} */
   const timers = new Map();
   let hasLiveSource = false;
+  /** The first that no script has caught. @type {string | null} */
+  let error = null;
+  addEventListener("error", (it) => (error ??= it.message));
+  addEventListener("unhandledrejection", (it) => (error ??= String(it.reason)));
 
   const later = window.setTimeout.bind(window);
   window.setTimeout = new Proxy(window.setTimeout, {
@@ -30,7 +34,13 @@
       },
       construct(make, args, kind) {
         hasLiveSource = true;
-        return Reflect.construct(make, args, kind);
+        const made = Reflect.construct(make, args, kind);
+        if (made.url) {
+          // Its first message may correct the page, and is waited for like a timer.
+          timers.set(made, 0);
+          for (const end of ["message", "error", "close"]) made.addEventListener(end, () => timers.delete(made));
+        }
+        return made;
       },
     });
   window.setInterval = noticed(window.setInterval);
@@ -111,6 +121,7 @@
         isLoaded: document.readyState === "complete",
         digest,
         isLacking: text === "" || (text.length < 2000 && (isWaiting || hasEmptyMount)),
+        hasPlaceholder: isWaiting,
         nextTimer: timers.size > 0 ? Math.max(0, [...timers.values()].reduce((a, b) => Math.min(a, b)) - now) : null,
         hasLiveSource,
       };
@@ -163,7 +174,7 @@
       const copy = flatten(document.documentElement, document.implementation.createHTMLDocument());
       const html = copy instanceof Element ? copy.outerHTML : "";
       const wellFormed = html.length > limit ? null : html.replace(/\p{Surrogate}/gu, "\ufffd");
-      return { url: location.href, contentType: document.contentType, html: wellFormed };
+      return { url: location.href, contentType: document.contentType, html: wellFormed, error: error?.slice(0, 1000).replace(/\p{Surrogate}/gu, "") };
     },
   };
   Object.defineProperty(window, "__lapwing", { value: lapwing });

@@ -21,6 +21,8 @@ pub struct State {
     pub digest: i32,
     /// That text is missing, or is a placeholder.
     pub is_lacking: bool,
+    /// One of its lines is.
+    pub has_placeholder: bool,
     /// Milliseconds until the first of its timers fires.
     pub next_timer: Option<f64>,
     /// It has an interval, a socket or a worker, which may bring more at any time.

@@ -1,7 +1,7 @@
 //! What a page has asked for, and how that went.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
@@ -27,6 +27,9 @@ pub struct Traffic {
     open: HashMap<String, Open>,
     /// What went wrong with those to the page's own site, by their [`label`].
     failed: BTreeMap<String, String>,
+    /// Those that got a 4xx, which many a whole page does too, with the status.
+    refused: BTreeMap<String, u16>,
+    answered: BTreeSet<String>,
     pub last_active: Instant,
 }
 
@@ -79,6 +82,8 @@ impl Traffic {
             document: None,
             open: HashMap::new(),
             failed: BTreeMap::new(),
+            refused: BTreeMap::new(),
+            answered: BTreeSet::new(),
             last_active: Instant::now(),
         }
     }
@@ -108,6 +113,8 @@ impl Traffic {
             self.document = None;
             self.open.clear();
             self.failed.clear();
+            self.refused.clear();
+            self.answered.clear();
         }
         self.last_active = Instant::now();
         if self.open.len() < MOST_TRACKED {
@@ -123,7 +130,7 @@ impl Traffic {
         } else if head.status >= 500 || head.status == 429 {
             self.fail(&url, format!("HTTP {}", head.status), gate);
         } else {
-            self.failed.remove(&label(&url));
+            self.note_answer(&url, head.status, gate);
             // A page may never read a stream or an empty answer to its end.
             if head.mime_type == "text/event-stream" || head.status >= 204 {
                 self.open.remove(&it.request_id);
@@ -147,6 +154,36 @@ impl Traffic {
             Some(why) => self.fail(&open.url, why, gate),
             None => {}
         }
+    }
+
+    fn note_answer(&mut self, url: &Url, status: u16, gate: &Gate) {
+        self.failed.remove(&label(url));
+        let has_room = self.refused.len() + self.answered.len() < MOST_TRACKED;
+        if !self.is_own(url) || gate.has_refused(url) || !has_room {
+            return;
+        }
+        if status >= 400 {
+            self.refused.insert(label(url), status);
+            return;
+        }
+        self.answered.insert(label(url));
+        // A page renews its token and asks again.
+        self.refused.retain(|what, status| *status != 401 || *what != label(url));
+    }
+
+    /// What was refused before a step may be granted after it.
+    pub fn forget_refusals(&mut self) {
+        self.refused.clear();
+    }
+
+    /// The requests to its own site that got a 4xx, each with what is wrong.
+    pub fn refusals(&self) -> impl Iterator<Item = (String, String)> {
+        self.refused.iter().map(|(what, status)| (what.clone(), format!("HTTP {status}")))
+    }
+
+    /// Those that got an answer every time.
+    pub fn answered(&self) -> impl Iterator<Item = String> {
+        self.answered.iter().filter(|it| !self.refused.contains_key(*it)).cloned()
     }
 
     fn fail(&mut self, url: &Url, why: String, gate: &Gate) {

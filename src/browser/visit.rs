@@ -1,51 +1,38 @@
 //! One visit, from a fresh profile to the page that it gives.
 
 use std::{
-    collections::BTreeSet,
     convert::Infallible,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use reqwest::{
-    StatusCode,
-    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
-};
-use serde::Deserialize;
 use serde_json::json;
-use tokio::{sync::mpsc::UnboundedReceiver, time::timeout};
-use url::Url;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{
     Memory, RenderError, Rendered, Visit,
+    capture::{self, screenshot},
     cdp::Event,
     cookies,
     cookies::Cookie,
-    driver::{Driver, NO_PAGE},
+    driver::Driver,
     local,
     process::Chromium,
     proxy,
     proxy::Proxy,
+    ready::State,
     requests::Requests,
-    steps,
     tab::Tab,
-    traffic::{Head, Traffic},
+    traffic::Traffic,
 };
-use crate::{
-    config::Config,
-    errors::{bail, ensure},
-    sync::lock,
-    time::Millis,
-    web::{self, Page, Web},
-};
+use crate::{config::Config, errors::bail, sync::lock, web::Web};
 
-/// For copying a page or photographing it.
-const CAPTURE_WITHIN: Duration = Duration::from_secs(10);
 /// A request that is open for this long when the page is ready is remembered as one that stays so.
 const LINGERING: Duration = Duration::from_millis(400);
-const MOST_DISPENSABLE: usize = 20;
+/// Of each kind of request.
+const MOST_REMEMBERED: usize = 30;
 
 enum Attempt {
     Done(Box<Rendered>),
@@ -144,24 +131,23 @@ async fn drive(
             }
         }
     }
-    let is_lacking = match driver.until_ready().await {
-        Ok(is_lacking) => is_lacking,
+    let state = match driver.until_ready().await {
+        Ok(state) => state,
         Err(why) => return Err(unready(requests, format!("{why:#}")).await),
     };
-    let page = page(requests, traffic, &driver.password_fields).await?;
-    if skipped > 0 && (is_lacking || page.status.is_client_error()) {
+    let (page, error) = capture::page(requests, traffic, &driver.password_fields).await?;
+    let shortfall = shortfall(visit, state, &lock(traffic)).filter(|_| page.status.is_success());
+    if skipped > 0 && (state.is_lacking || shortfall.is_some() || page.status.is_client_error()) {
         return Ok(Attempt::NeedsEveryStep);
     }
-    let troubles = lock(traffic).troubles(LINGERING);
-    let in_words = |(what, why)| format!("its request for {what} failed ({why})");
-    let failures = lock(traffic).troubles(Duration::MAX);
-    if let Some(memory) = visit.memory
-        && let Some(new) = failures.iter().find(|(what, _)| !memory.dispensable.contains(what))
-    {
-        return Err(
-            unready(requests, format!("the page is incomplete, since {}", in_words(new))).await
-        );
+    let error = error.map(|it| format!("a script of it failed ({it})"));
+    if let Some(why) = shortfall {
+        let cause = error.map(|it| format!(", and {it}")).unwrap_or_default();
+        return Err(unready(requests, format!("the page is incomplete, since {why}{cause}")).await);
     }
+    let troubles = lock(traffic).troubles(LINGERING);
+    let answered = lock(traffic).answered().take(MOST_REMEMBERED).collect();
+    let why_lacking = lock(traffic).refusals().next().map(in_words).or(error);
     let mut picture = None;
     if visit.takes_screenshot {
         if let Some(wanted) = visit.wanted {
@@ -176,78 +162,39 @@ async fn drive(
         page,
         took: driver.last_change().saturating_duration_since(driver.began),
         screenshot: picture,
-        doubt: troubles.iter().next().map(in_words),
+        doubt: troubles
+            .clone()
+            .pop_first()
+            .map(in_words)
+            .or(why_lacking.filter(|_| state.is_lacking)),
         memory: Memory {
             cookies: cookies::worth_keeping(tab.cookies().await?, visit.url),
-            dispensable: troubles.keys().take(MOST_DISPENSABLE).cloned().collect(),
+            dispensable: troubles.keys().take(MOST_REMEMBERED).cloned().collect(),
+            answered,
+            was_filled: !state.is_lacking && !state.has_placeholder,
             password_fields: driver.password_fields,
         },
     })))
+}
+
+/// What the page lacks that it had on the last good visit.
+fn shortfall(visit: &Visit<'_>, state: State, traffic: &Traffic) -> Option<String> {
+    let memory = visit.memory?;
+    let failures = traffic.troubles(Duration::MAX).into_iter();
+    let failures = failures.filter(|(what, _)| !memory.dispensable.contains(what));
+    let refusals = traffic.refusals().filter(|(what, _)| memory.answered.contains(what));
+    // A selector that misses is the reader's to explain, since it may know a replacement.
+    let is_unfilled = state.has_placeholder || (state.is_lacking && visit.wanted.is_none());
+    let unfilled = (memory.was_filled && is_unfilled).then(|| "its content never came".to_owned());
+    failures.chain(refusals).next().map(in_words).or(unfilled)
+}
+
+fn in_words((what, why): (String, String)) -> String {
+    format!("its request for {what} failed ({why})")
 }
 
 async fn unready(requests: &Requests<'_>, why: String) -> RenderError {
     let is_wanted = requests.visit.takes_screenshot;
     let screenshot = if is_wanted { screenshot(requests.tab).await.ok() } else { None };
     RenderError::Unready { why, screenshot }
-}
-
-async fn screenshot(tab: &Tab) -> Result<Vec<u8>> {
-    timeout(CAPTURE_WITHIN, tab.screenshot())
-        .await
-        .ok()
-        .context("the page is too busy for a screenshot")?
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Snapshot {
-    url: Url,
-    content_type: String,
-    /// `None` if it is too large.
-    html: Option<String>,
-}
-
-async fn page(
-    requests: &Requests<'_>,
-    traffic: &Mutex<Traffic>,
-    password_fields: &BTreeSet<String>,
-) -> Result<Page, RenderError> {
-    let (asked, document) = {
-        let traffic = lock(traffic);
-        (traffic.url.clone(), traffic.document.clone())
-    };
-    let has_failed =
-        document.as_ref().is_some_and(|it| it.as_ref().map_or(true, |it| it.status == 502));
-    if let Some(failure) = requests.gate.take_failure(&asked).filter(|_| has_failed) {
-        return Err(failure.into());
-    }
-    let head = document.context("the page led to a file or to nothing")?;
-    let Head { status, headers, security_details, .. } =
-        head.map_err(|error| anyhow!("the browser could not open it ({error})"))?;
-    let status = StatusCode::from_u16(status).context("its status is not one of HTTP's")?;
-    let copying = timeout(CAPTURE_WITHIN, requests.tab.call("snapshot", json!([web::MOST_BYTES])));
-    let snapshot = copying.await.ok().context("the page is too large or too busy to copy")??;
-    let Snapshot { url, content_type, html } =
-        snapshot.context("the page moved on as it was read")?;
-    ensure!(content_type.contains("html") || !status.is_success(), "{NO_PAGE}");
-    let html = html.with_context(|| {
-        format!("the page is larger than the limit of {} MB", web::MOST_BYTES >> 20)
-    })?;
-    let html = steps::blank_passwords(requests.visit.steps, password_fields, html);
-    // The others describe the bytes that were sent, and not what has become of them.
-    let is_kept = |name: &HeaderName| ["retry-after", "cf-mitigated"].contains(&name.as_str());
-    let headers = headers.iter().filter_map(|(name, value)| {
-        Some((name.parse().ok().filter(is_kept)?, value.parse().ok()?))
-    });
-    let mut headers: HeaderMap = headers.collect();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
-    Ok(Page {
-        url: if url.scheme().starts_with("http") { url } else { asked },
-        redirects: Vec::new(),
-        status,
-        headers,
-        body: html.into_bytes(),
-        lease: None,
-        certified_until: security_details.map(|it| (it.valid_to * 1000.0) as Millis),
-    })
 }

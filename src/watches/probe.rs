@@ -142,7 +142,7 @@ impl Probed {
                         Err(ReadError::Miss(Missed { why, offer, scripting })) => {
                             self.offer = offer;
                             self.scripting = scripting;
-                            let why = reworded(why, request);
+                            let why = reworded(why, request, &self.hints);
                             return Ok(Seen::Failed(redact(&why)));
                         }
                         read => read?,
@@ -195,15 +195,16 @@ fn better_of(mut plain: Probed, mut rendered: Probed) -> Probed {
 }
 
 /// The reader does not know how a page was got, so it cannot say what needing JavaScript means.
-fn reworded(why: String, request: &Request<'_>) -> String {
+fn reworded(why: String, request: &Request<'_>, doubt: &str) -> String {
     let meaning = match request.way {
-        Way::Browser(_) => {
+        Way::Browser(_) if doubt.is_empty() => {
             "the page stays empty even in the browser; if that is how it should be, write render=false"
         }
+        Way::Browser(_) => "the page stays empty even in the browser",
         Way::Plain | Way::PlainFirst if request.options.suits_the_browser() => return why,
         Way::Plain | Way::PlainFirst => &format!(
             "{NEEDS_JAVASCRIPT}, and render=false, `method` or `body` rules out the browser"
         ),
     };
-    why.replace(NEEDS_JAVASCRIPT, meaning)
+    why.replace(NEEDS_JAVASCRIPT, meaning) + doubt
 }

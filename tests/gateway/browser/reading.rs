@@ -54,6 +54,8 @@ async fn a_half_loaded_page_is_a_failure_and_no_change() {
     has(&w.ask(OWNER, &format!("/watch {url}")).await, &["Kettle £55"]);
     w.site.put("/api", Page::status(503));
     has(&check(&w).await, &["failed", "127.0.0.1/api failed (HTTP 503)"]);
+    w.site.put("/api", Page::status(403));
+    has(&check(&w).await, &["failed", "127.0.0.1/api failed (HTTP 403)"]);
     w.ask(OWNER, "/jobs set 1 timeout=5s").await;
     w.site.put("/api", Page { gate: Some(Gate::default()), ..Page::status(200) });
     has(&check(&w).await, &["failed", "still loading after 5 s, and waited for 127.0.0.1/api"]);
@@ -145,4 +147,34 @@ async fn a_placeholder_among_much_text_is_rendered() {
         let added = w.ask(OWNER, &format!("/watch {} {keys}", w.site.html("/flats", &page))).await;
         has(&added, &["Added", "with the browser"]);
     }
+}
+
+#[tokio::test]
+async fn a_page_whose_script_breaks_is_a_failure_that_names_the_cause() {
+    let Some(w) = started().await else { return };
+    let about = "Tickets for every show in town. ".repeat(100);
+    let page = format!("<p>{about}</p><main id=app>Loading…</main><script src=/app></script>");
+    let url = w.site.html("/gig", &page);
+    let script = |code: &str| w.site.put("/app", Page::of("text/javascript", code));
+    has(&w.ask(OWNER, &format!("/watch {url} select #app")).await, &["/app failed (HTTP 404)"]);
+    script("app.textContent = 'Sold out'");
+    has(&w.ask(OWNER, &format!("/watch {url} when lacks \"sold out\"")).await, &["Added"]);
+    script("undefinedName()");
+    has(&check(&w).await, &["failed", "its content never came", "undefinedName is not defined"]);
+    assert_eq!(w.telegram.count(OWNER, "now lacks"), 0);
+}
+
+#[tokio::test]
+async fn the_first_message_of_a_stream_is_waited_for() {
+    let Some(w) = started().await else { return };
+    let gate = Gate::default();
+    let stream = Page::of("text/event-stream", "data: £55\n\n");
+    w.site.put("/live", Page { gate: Some(gate.clone()), ..stream });
+    let page = "<p id=price>£35</p><script>
+        new EventSource('/live').onmessage = (it) => price.textContent = it.data</script>";
+    w.telegram.say(OWNER, &format!("/watch {} render=true", w.site.html("/shop", page)));
+    eventually("the stream's request", || !w.site.visits("/live").is_empty()).await;
+    tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
+    gate.open();
+    w.telegram.shows(OWNER, "Seen now: £55").await;
 }
