@@ -82,8 +82,9 @@ pub async fn page(
     });
     let mut headers: HeaderMap = headers.collect();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
+    let url = if url.scheme().starts_with("http") { url } else { asked };
     let page = Page {
-        url: if url.scheme().starts_with("http") { url } else { asked },
+        url: steps::without_passwords(requests.visit.steps, password_fields, url),
         redirects: Vec::new(),
         status,
         headers,

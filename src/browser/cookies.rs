@@ -31,6 +31,11 @@ impl fmt::Debug for Cookie {
     }
 }
 
+/// Whether a cookie has been set or changed. A new date of expiry does not count.
+pub fn have_changed(before: &[Cookie], after: &[Cookie]) -> bool {
+    !after.iter().all(|new| before.iter().any(|old| old.name == new.name && old.value == new.value))
+}
+
 /// As many as fit, with those of the page's own site first.
 pub fn worth_keeping(mut all: Vec<Cookie>, page: &Url) -> Vec<Cookie> {
     all.sort_by_key(|it| !is_own(it.domain.trim_start_matches('.'), page));

@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout_at};
 
 use super::{
-    Step,
+    Step, cookies,
+    cookies::Cookie,
     ready::{Look, State},
     requests::Requests,
     steps,
@@ -39,6 +40,12 @@ pub struct Driver<'a> {
     text: (i32, Instant),
     /// The selectors of the steps that have filled a password field.
     pub password_fields: BTreeSet<String>,
+    /// As they were before the last step.
+    cookies: Option<Vec<Cookie>>,
+    /// A password has been typed, and no step has sent it yet.
+    holds_a_password: bool,
+    /// See `Memory::skippable`.
+    pub skippable: usize,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +81,9 @@ impl<'a> Driver<'a> {
                 .memory
                 .map(|it| it.password_fields.clone())
                 .unwrap_or_default(),
+            cookies: None,
+            holds_a_password: false,
+            skippable: requests.visit.memory.map_or(0, |it| it.skippable),
         }
     }
 
@@ -124,16 +134,20 @@ impl<'a> Driver<'a> {
         }
     }
 
-    pub async fn take(&mut self, step: &Step) -> Result<()> {
+    /// `at` is the number of steps before it.
+    pub async fn take(&mut self, at: usize, step: &Step) -> Result<()> {
         loop {
             let look = self.look().await?;
             // A button does nothing until its script has come.
             if look.has_settled() || look.left.is_zero() {
-                if matches!(step, Step::Click { .. }) {
+                self.note_cookies(at).await?;
+                if step.submits() {
                     lock(self.traffic).forget_refusals();
                 }
                 if self.try_to(step).await? {
                     break;
+                } else if step.is_optional() {
+                    return Ok(());
                 }
             }
             if look.is_hopeless() || look.left.is_zero() {
@@ -143,10 +157,29 @@ impl<'a> Driver<'a> {
         if !matches!(step, Step::Wait { .. }) {
             self.text.1 = Instant::now();
         }
-        if matches!(step, Step::Click { .. }) {
+        if step.submits() {
             self.acted = Instant::now();
+            if std::mem::take(&mut self.holds_a_password) {
+                self.skippable = self.skippable.max(at + 1);
+            }
         }
         Ok(())
+    }
+
+    /// Returns the cookies as they are after the first `steps`.
+    pub async fn note_cookies(&mut self, steps: usize) -> Result<Vec<Cookie>> {
+        let now = self.requests.tab.cookies().await?;
+        if self.cookies.replace(now.clone()).is_some_and(|it| cookies::have_changed(&it, &now)) {
+            self.skippable = self.skippable.max(steps);
+        }
+        Ok(now)
+    }
+
+    /// Whether a password field that a step has filled is still on the page.
+    pub async fn asks_for_a_password(&self) -> Result<bool> {
+        let fields = self.password_fields.iter().map(|it| format!(":is({it})[type=password i]"));
+        let fields = fields.collect::<Vec<_>>().join(",");
+        Ok(!fields.is_empty() && self.call("shows", json!([fields])).await? == Some(true))
     }
 
     /// False if its element is not there yet.
@@ -154,22 +187,29 @@ impl<'a> Driver<'a> {
         let tab = self.requests.tab;
         match step {
             Step::Wait { wait } => Ok(self.call("shows", json!([wait])).await? == Some(true)),
-            Step::Click { click } => match self.call("aim", json!([click])).await? {
+            Step::Click { click, .. } => match self.call("aim", json!([click])).await? {
                 None | Some(Aim::Absent) => Ok(false),
                 Some(Aim::Clicked) => Ok(true),
                 Some(Aim::At { x, y }) => self.in_time(tab.click_at(x, y)).await.map(|()| true),
             },
             Step::Fill { fill, text } => {
+                let text = text.trim_end_matches('\n');
                 match self.call("enter", json!([fill, text])).await? {
                     None | Some(Field::Absent) => return Ok(false),
                     Some(Field::NotForText) => bail!("that is not a field that takes text"),
                     Some(Field::NoSuchOption) => bail!("the list has no such option"),
                     Some(Field::Chosen) => return Ok(true),
-                    Some(Field::Password) => drop(self.password_fields.insert(fill.clone())),
+                    Some(Field::Password) => {
+                        self.password_fields.insert(fill.clone());
+                        self.holds_a_password = true;
+                    }
                     Some(Field::Text) => {}
                 }
                 self.in_time(tab.ask::<IgnoredAny>("Input.insertText", json!({ "text": text })))
                     .await?;
+                if step.submits() {
+                    self.in_time(tab.press_enter()).await?;
+                }
                 Ok(true)
             }
         }

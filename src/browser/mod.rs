@@ -76,6 +76,8 @@ pub struct Memory {
     answered: Vec<String>,
     /// It had text, and no placeholder.
     was_filled: bool,
+    /// How many of the first steps cookies can make needless: those up to the last that set one or signed in.
+    skippable: usize,
     /// The selectors of the steps whose text is blanked where the page repeats it.
     password_fields: BTreeSet<String>,
 }

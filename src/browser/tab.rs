@@ -164,6 +164,14 @@ impl Tab {
         Ok(())
     }
 
+    pub async fn press_enter(&self) -> Result<()> {
+        for (kind, text) in [("keyDown", "\r"), ("keyUp", "")] {
+            let event = json!({ "type": kind, "text": text, "key": "Enter", "code": "Enter", "windowsVirtualKeyCode": 13 });
+            self.ask::<IgnoredAny>("Input.dispatchKeyEvent", event).await?;
+        }
+        Ok(())
+    }
+
     pub async fn screenshot(&self) -> Result<Vec<u8>> {
         #[derive(Deserialize)]
         struct Captured {

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{
-    Memory, RenderError, Rendered, Visit,
+    Memory, RenderError, Rendered, Step, Visit,
     capture::{self, screenshot},
     cdp::Event,
     cookies,
@@ -115,19 +115,17 @@ async fn drive(
     driver.open().await?;
     let may_skip = has_cookies && !visit.steps.is_empty();
     let skipped = if may_skip { driver.steps_to_skip().await? } else { 0 };
+    // An element that cookies cannot have removed is missing for some other reason.
+    if !visit.steps.iter().take(skipped).skip(driver.skippable).all(Step::is_optional) {
+        return Ok(Attempt::NeedsEveryStep);
+    }
     for (at, step) in visit.steps.iter().enumerate().skip(skipped) {
-        match driver.take(step).await {
+        match driver.take(at, step).await {
             Ok(()) => {}
             Err(_) if skipped > 0 => return Ok(Attempt::NeedsEveryStep),
             Err(why) => {
-                let status =
-                    lock(traffic).document.clone().and_then(Result::ok).map(|it| it.status);
-                let status = status
-                    .filter(|it| *it >= 400)
-                    .map(|it| format!(" (HTTP {it})"))
-                    .unwrap_or_default();
-                let why = format!("step {} ({step}) failed: {why:#}{status}", at + 1);
-                return Err(RenderError::Unready { why, screenshot: screenshot(tab).await.ok() });
+                let why = format!("step {} ({step}) failed: {why:#}", at + 1);
+                return Err(failed_step(tab, traffic, why).await);
             }
         }
     }
@@ -140,6 +138,14 @@ async fn drive(
     if skipped > 0 && (state.is_lacking || shortfall.is_some() || page.status.is_client_error()) {
         return Ok(Attempt::NeedsEveryStep);
     }
+    // A selector or a last step that has found its element shows that the sign-in has worked.
+    let has_proof = matches!(visit.steps.last(), Some(Step::Wait { .. }))
+        || (visit.wanted.is_some() && !state.is_lacking);
+    if !has_proof && driver.asks_for_a_password().await? {
+        let why = "the steps did not sign in, and the page still asks for the password";
+        return Err(failed_step(tab, traffic, why.to_owned()).await);
+    }
+    let cookies = driver.note_cookies(visit.steps.len()).await?;
     let error = error.map(|it| format!("a script of it failed ({it})"));
     if let Some(why) = shortfall {
         let cause = error.map(|it| format!(", and {it}")).unwrap_or_default();
@@ -168,9 +174,10 @@ async fn drive(
             .map(in_words)
             .or(why_lacking.filter(|_| state.is_lacking)),
         memory: Memory {
-            cookies: cookies::worth_keeping(tab.cookies().await?, visit.url),
+            cookies: cookies::worth_keeping(cookies, visit.url),
             dispensable: troubles.keys().take(MOST_REMEMBERED).cloned().collect(),
             answered,
+            skippable: driver.skippable,
             was_filled: !state.is_lacking && !state.has_placeholder,
             password_fields: driver.password_fields,
         },
@@ -191,6 +198,14 @@ fn shortfall(visit: &Visit<'_>, state: State, traffic: &Traffic) -> Option<Strin
 
 fn in_words((what, why): (String, String)) -> String {
     format!("its request for {what} failed ({why})")
+}
+
+async fn failed_step(tab: &Tab, traffic: &Mutex<Traffic>, why: String) -> RenderError {
+    let status = lock(traffic).document.clone().and_then(Result::ok).map(|it| it.status);
+    let status = status.filter(|it| *it >= 400).map(|it| format!(" (HTTP {it})"));
+    let refusal = lock(traffic).refusals().next().map(|it| format!("; {}", in_words(it)));
+    let why = why + &status.or(refusal).unwrap_or_default();
+    RenderError::Unready { why, screenshot: screenshot(tab).await.ok() }
 }
 
 async fn unready(requests: &Requests<'_>, why: String) -> RenderError {

@@ -22,11 +22,13 @@ pub struct Steps(pub Vec<Step>);
 pub struct WrittenStep {
     /// CSS selector of a field
     fill: Option<String>,
-    /// What fill types
+    /// What fill types; a final \n presses Enter
     #[schemars(with = "Option<String>")]
     text: Option<Value>,
     /// CSS selector to click
     click: Option<String>,
+    /// Skip this click if there is no such element
+    optional: Option<bool>,
     /// CSS selector to wait for
     wait: Option<String>,
 }
@@ -53,20 +55,22 @@ impl Setting for Steps {
 
 fn read_step(step: Value) -> Result<Step> {
     let written = serde_json::from_value(step).ok();
-    let WrittenStep { fill, text, click, wait } =
-        written.context("can have only fill with text, click or wait, each with a CSS selector")?;
+    let WrittenStep { fill, text, click, optional, wait } =
+        written.context("can have only fill with text, click or wait, each with a CSS selector; a text that ends in \\n presses Enter")?;
     let given = |it: Option<String>| it.filter(|it| !it.trim().is_empty());
     let text = text.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+    let optional = optional == Some(true);
     let step = match (given(fill), given(text), given(click), given(wait)) {
         (Some(_), Some(text), ..) if text == "[secret]" => {
             bail!("has [secret], which only stands for a text; give the real one")
         }
         (Some(fill), Some(text), None, None) => Step::Fill { fill, text },
         (Some(_), None, None, None) => bail!("needs the `text` to type"),
-        (None, None, Some(click), None) => Step::Click { click },
+        (None, None, Some(click), None) => Step::Click { click, optional },
         (None, None, None, Some(wait)) => Step::Wait { wait },
         _ => bail!("must do one thing: fill with text, click or wait"),
     };
+    ensure!(step.is_optional() == optional, "cannot be optional, since only a click can");
     let selector = step.selector();
     let is_css = selector.len() <= 500
         && selector.matches('(').count() <= 12
@@ -106,6 +110,7 @@ mod tests {
             ("[{fill: '#p', hunter2: 'x'}]", "step 1 can have only"),
             ("[{fill: '#p', text: 'hunter2', click: 'a'}]", "one thing"),
             ("[{fill: 'hunter2!', text: '#p'}]", "CSS selector"),
+            ("[{wait: 'a', optional: true}]", "only a click"),
             ("[{wait: 2000}]", "CSS selector"),
             ("[{fill: '#p', text: '[secret]'}]", "the real one"),
         ] {

@@ -74,3 +74,50 @@ async fn steps_are_for_owners_and_stay_with_their_host() {
         &["`steps` are secrets for the old host"],
     );
 }
+
+#[tokio::test]
+async fn a_sign_in_that_is_refused_is_a_failure() {
+    let Some(w) = started().await else { return };
+    w.site.put("/auth", Page::status(401));
+    let page =
+        "<h1>Marks</h1><input id=p type=password><button onclick=\"fetch('/auth')\">In</button>";
+    let url = w.site.html("/marks", page);
+    let steps = r##"steps=[{"fill": "#p", "text": "wrong"}, {"click": "button"}]"##;
+    for keys in ["when contains Biology", "select #mark"] {
+        let answer = w.ask(OWNER, &format!("/watch {url} {keys} {steps}")).await;
+        has(&answer, &["nothing was stored", "did not sign in", "/auth failed (HTTP 401)"]);
+    }
+    screenshot(&w).await;
+}
+
+#[tokio::test]
+async fn enter_sends_a_form_and_its_address_keeps_no_password() {
+    let Some(w) = started().await else { return };
+    let url = w.site.html("/in", "<form action=/list><input name=p type=password></form>");
+    w.site.html("/list", "<li><a href=#a>Maths</a><li><a href=#b>Art</a>");
+    let steps = r#"steps=[{"fill": "input", "text": "h0rse!\n"}]"#;
+    has(&w.ask(OWNER, &format!("/watch {url} select li when new {steps}")).await, &["2 items"]);
+    w.site.html("/list", "<li><a href=#a>Maths</a><li><a href=#b>Art</a><li><a href=#c>Music</a>");
+    check(&w).await;
+    w.telegram.shows(OWNER, "/list#c").await;
+    assert_eq!(w.telegram.count(OWNER, "h0rse"), 0);
+}
+
+#[tokio::test]
+async fn only_a_step_that_is_optional_or_sets_a_cookie_is_left_out() {
+    let Some(w) = started().await else { return };
+    let flats = |banner: &str, filter: &str, town: &str| {
+        let page = format!(
+            "{banner}<button id={filter} onclick=\"list.textContent = '{town}'\">North</button>
+             <p id=list>All flats</p><script>document.cookie = 'visitor=1'</script>"
+        );
+        w.site.html("/flats", &page)
+    };
+    let url = flats("<button id=ok>Accept</button>", "north", "Leeds");
+    let steps = r##"steps=[{"click": "#ok", "optional": true}, {"click": "#north"}]"##;
+    has(&w.ask(OWNER, &format!("/watch {url} select #list {steps}")).await, &["Seen now: Leeds"]);
+    flats("", "north", "York");
+    has(&check(&w).await, &["notified", "York"]);
+    flats("", "renamed", "York");
+    has(&check(&w).await, &["failed", "step 2 (click #north) failed"]);
+}
