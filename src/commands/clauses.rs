@@ -203,6 +203,14 @@ impl Clause {
     /// Refuses a clause that is empty, or has taken in what was meant as another.
     fn check(&self, all: &[Self], keys: &[String]) -> Result<()> {
         let Self { key, text, .. } = self;
+        let has_steps = text
+            .split(" steps")
+            .skip(1)
+            .any(|after| after.trim_start_matches([' ', ':', '=', '[']).starts_with('{'));
+        ensure!(
+            !self.is_bare || !has_steps,
+            "`steps` and what they type would be part of `{key}`; write steps=[…], with no space"
+        );
         ensure!(
             !self.value().trim().is_empty(),
             "`{key}` needs something after it; to clear a key, write {key}=none"

@@ -121,3 +121,14 @@ async fn only_a_step_that_is_optional_or_sets_a_cookie_is_left_out() {
     flats("", "renamed", "York");
     has(&check(&w).await, &["failed", "step 2 (click #north) failed"]);
 }
+
+#[tokio::test]
+async fn steps_with_no_equals_sign_are_refused_and_not_repeated() {
+    let w = World::started().await;
+    for start in ["name Marks steps: ", "select #mark steps ", "when contains A steps = "] {
+        let typed = format!("/watch {} {start}{}", w.site.url(), steps().replace("steps=", ""));
+        let answer = w.ask(OWNER, &typed).await;
+        has(&answer, &["write steps=["]);
+        lacks(&answer, &[PASSWORD]);
+    }
+}
