@@ -86,6 +86,7 @@ async fn a_sign_in_that_is_refused_is_a_failure() {
     for keys in ["when contains Biology", "select #mark"] {
         let answer = w.ask(OWNER, &format!("/watch {url} {keys} {steps}")).await;
         has(&answer, &["nothing was stored", "did not sign in", "/auth failed (HTTP 401)"]);
+        w.settle_outbox().await;
     }
     screenshot(&w).await;
 }
