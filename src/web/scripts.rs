@@ -13,6 +13,10 @@ pub const MOUNTS: &str =
 /// A line that stands in for content, in either case. JavaScript reads this regex too.
 pub const PLACEHOLDER: &str = r"^((loading|fetching|please wait|laden|lädt|wird geladen|chargement|cargando|caricamento|carregando|загрузка|加载中|読み込み中)([^\n]{0,30}(\.\.\.|…)|\.*)|\{\{[^\n]*\}\})$";
 
+/// What Alpine, Vue, AngularJS and htmx have yet to show, hide or fill.
+const DIRECTIVES: &str =
+    "[x-show], [x-text], [v-if], [v-show], [ng-if], [ng-show], [hx-trigger*=load]";
+const NAMED_CONTAINERS: &str = "body [id]:not(input, img, a, textarea, canvas, iframe)";
 const UNSEEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 const FURNITURE: &str = "header, footer, nav, aside, [role=banner], [role=contentinfo], \
     [role=navigation], #header, #footer, div.header, div.footer";
@@ -47,9 +51,13 @@ impl Scripting {
         let has_empty = |selector| page.select(selector).nodes().iter().any(is_empty);
         let is_waiting = own.lines().any(is_placeholder);
         // An anchor for a "skip to content" link is empty too.
-        let has_unfilled_mount = page.select(MOUNTS).nodes().iter().any(|it| {
-            is_placeholder(&it.text()) || (is_empty(it) && !it.is("a, span, #main, #content"))
-        });
+        let has_empty_mount = page
+            .select(MOUNTS)
+            .nodes()
+            .iter()
+            .any(|it| is_empty(it) && !it.is("a, span, #main, #content"));
+        let is_unfinished = is_waiting || has_empty_mount || page.select(DIRECTIVES).exists();
+        let has_a_gap = || size == 0 || has_empty(MOUNTS) || has_empty(NAMED_CONTAINERS);
         let asks_for_scripts = own.to_lowercase().contains("enable javascript");
         if is_blank
             || (size == 0 && has_empty("body *"))
@@ -57,13 +65,7 @@ impl Scripting {
             || (size < SPARSE && asks_for_scripts)
         {
             Self::Shell
-        } else if has_unfilled_mount
-            || size < SPARSE
-                && (size == 0
-                    || is_waiting
-                    || has_empty(MOUNTS)
-                    || has_empty("body [id]:not(input, img, a, textarea, canvas, iframe)"))
-        {
+        } else if is_unfinished || (size < SPARSE && has_a_gap()) {
             Self::Sparse
         } else {
             Self::Some
@@ -106,6 +108,8 @@ mod tests {
             ("<h1>Loading dock hours</h1><p>Nine to five</p>", Scripting::Some),
             (&format!("<p>{article}</p><div id=app></div>"), Scripting::Sparse),
             (&format!("<p>{article}</p><main>Loading…</main>"), Scripting::Sparse),
+            (&format!("<p>{article}</p><ul><li>Fetching flats…</ul>"), Scripting::Sparse),
+            ("<b x-show=gone>Sold out</b><b x-show=!gone>On sale</b>", Scripting::Sparse),
             (&format!("<a id=main></a><p>{article}</p><div id=popup></div>"), Scripting::Some),
         ] {
             let page = Document::from(format!("{body}<script src=a.js></script>"));
