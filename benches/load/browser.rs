@@ -13,7 +13,8 @@ use crate::{
     support::{site::Page, *},
 };
 
-const CHECKS: u32 = 20;
+/// After ten changes in a row, a watch goes quiet.
+const CHECKS: u32 = 7;
 
 pub async fn checks() {
     let w = World::started().await;
