@@ -37,11 +37,13 @@ pub async fn serve(app: Arc<App>) {
     let mut under_way: HashMap<tokio::task::Id, JobId> = HashMap::new();
     loop {
         sleeper.wait_for_the_network(&app).await;
+        // Read first, so that a jump which has not been planned for makes nothing due.
+        let now = time::now();
         planner.follow_the_clock(&app).await;
         while let Some(ended) = checks.try_join_next_with_id() {
             under_way.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
         }
-        let (due, next) = find_due(&app, under_way.len()).await.unwrap_or_else(|error| {
+        let (due, next) = find_due(&app, now, under_way.len()).await.unwrap_or_else(|error| {
             tracing::error!("cannot start due checks: {error:#}");
             <_>::default()
         });
@@ -63,14 +65,17 @@ pub async fn serve(app: Arc<App>) {
 }
 
 /// The watches that are due, and when the next will be.
-async fn find_due(app: &App, under_way: usize) -> Result<(Vec<JobId>, Option<Millis>)> {
+async fn find_due(
+    app: &App,
+    now: Millis,
+    under_way: usize,
+) -> Result<(Vec<JobId>, Option<Millis>)> {
     if let Err(error) = watches::release_alerts(app).await {
         tracing::error!("cannot send held alerts: {error:#}");
     }
     let taken = app.store.claimed_elsewhere(Claim::Watch).await?;
     let limit = i64::try_from(under_way + taken.len())? + BATCH;
     let upcoming = app.store.read().await?.upcoming_checks(limit).await?;
-    let now = time::now();
     let (due, later) = upcoming.split_at(upcoming.partition_point(|(_, at)| *at <= now));
     let is_ours = |(id, at): &&(JobId, Millis)| {
         !taken.contains(&id.0) && (app.store.is_assigned(id.0) || now - at > time::SECOND)
