@@ -54,6 +54,8 @@ async fn a_half_loaded_page_is_a_failure_and_no_change() {
     has(&w.ask(OWNER, &format!("/watch {url}")).await, &["Kettle £55"]);
     w.site.put("/api", Page::status(503));
     has(&check(&w).await, &["failed", "127.0.0.1/api failed (HTTP 503)"]);
+    shop(&w, 55, "");
+    has(&check(&w).await, &["no change"]);
     w.site.put("/api", Page::status(403));
     has(&check(&w).await, &["failed", "127.0.0.1/api failed (HTTP 403)"]);
     w.ask(OWNER, "/jobs set 1 timeout=5s").await;
