@@ -1,13 +1,13 @@
 //! Letting people in and out while the gateway runs, the same from a chat and the command line.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::has_owner;
 use crate::{
     config::Config,
     domain::{ChatId, MessageBody, Origin, Person, Place, Platform, Role},
     store::{Access, Db, GrantKind, Outgoing, Pairing, Store, Tx},
-    text,
+    text::{self, random_code},
     time::{self, HOUR},
 };
 
@@ -15,14 +15,6 @@ use crate::{
 const MOST_PENDING: usize = 20;
 
 const SPENT_INVITATION: &str = "The code in that link is wrong, used up or more than a day old.";
-
-/// `length` characters that cannot be guessed, nor mistaken for each other.
-pub fn random_code(length: usize) -> Result<String> {
-    const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
-    let mut bytes = vec![0; length];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("no random numbers: {error}"))?;
-    Ok(bytes.into_iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect())
-}
 
 fn bare(code: &str) -> String {
     code.chars().filter(char::is_ascii_alphanumeric).take(20).collect::<String>().to_uppercase()

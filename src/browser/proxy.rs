@@ -38,6 +38,7 @@ use url::Url;
 use crate::{
     config::Config,
     sync::lock,
+    text,
     web::{self, FetchError, Reach, Web},
 };
 
@@ -78,12 +79,11 @@ pub struct Gate {
 impl Proxy {
     pub async fn open(web: &Arc<Web>, config: &Arc<Config>, reach: &Reach) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let random = || getrandom::u64().map_err(|error| anyhow!("{error}"));
         let gate = Arc::new(Gate {
             web: web.clone(),
             config: config.clone(),
             reach: reach.clone(),
-            password: format!("{:016x}{:016x}", random()?, random()?),
+            password: text::random_code(32)?,
             failures: Mutex::default(),
             received: AtomicUsize::new(0),
             is_spent: CancellationToken::new(),

@@ -11,13 +11,12 @@ use super::{
     print,
 };
 use crate::{
-    access,
-    access::random_code,
-    channels,
+    access, channels,
     config::{Config, Draft, Home, Provider},
     domain::{Person, Platform},
     model,
     store::Store,
+    text::random_code,
     time,
     tools::Toolbox,
 };

@@ -4,6 +4,7 @@ mod decode;
 mod heading;
 mod markdown;
 pub mod number;
+mod random;
 mod render;
 mod split;
 mod terms;
@@ -12,6 +13,7 @@ mod thoughts;
 pub use decode::{decode, decode_page, detect, line_end};
 pub use heading::{may_become_heading, without_heading};
 
+pub use random::random_code;
 pub use render::Dialect;
 pub use split::{Format, Piece, pieces};
 pub use terms::{index_terms, query_terms};

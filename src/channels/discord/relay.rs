@@ -27,7 +27,7 @@ use tokio::{
 use url::Url;
 
 use super::rest::{BAD_TOKEN, USER_AGENT};
-use crate::{access::random_code, channels::SendError, config::Config, sync::lock, web};
+use crate::{channels::SendError, config::Config, sync::lock, text::random_code, web};
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(15);
 /// serenity itself reconnects without any delay.

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Cost, Kind, NoAnswer, Request, Traits};
-use crate::access;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hook(String);
@@ -15,7 +15,7 @@ pub struct Hook(String);
 impl Hook {
     /// A watch that has a secret keeps it, so that its callers go on working.
     pub fn keeping(secret: Option<&str>) -> Result<Self> {
-        secret.map_or_else(|| access::random_code(32), |secret| Ok(secret.to_owned())).map(Self)
+        secret.map_or_else(|| text::random_code(32), |secret| Ok(secret.to_owned())).map(Self)
     }
 }
 
