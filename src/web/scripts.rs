@@ -17,7 +17,8 @@ pub const PLACEHOLDER: &str = r"^((loading|fetching|please wait|laden|lädt|wird
 const DIRECTIVES: &str =
     "[x-show], [x-text], [v-if], [v-show], [ng-if], [ng-show], [hx-trigger*=load]";
 const NAMED_CONTAINERS: &str = "body [id]:not(input, img, a, textarea, canvas, iframe)";
-const UNSEEN: &str = "head, script, style, noscript, template, svg, [hidden]";
+/// What a page does not show.
+pub const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 const FURNITURE: &str = "header, footer, nav, aside, [role=banner], [role=contentinfo], \
     [role=navigation], #header, #footer, div.header, div.footer";
 /// With fewer characters than this between its header and footer, a page may be unfinished.
@@ -43,7 +44,7 @@ impl Scripting {
             return Self::None;
         }
         let page = page.clone();
-        page.select(UNSEEN).remove();
+        page.select(HIDDEN).remove();
         let is_blank = is_empty(&page.root());
         page.select(FURNITURE).remove();
         let own = page.formatted_text();

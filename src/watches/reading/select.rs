@@ -8,10 +8,8 @@ use xpath_eval::Expr;
 
 use super::xpath;
 pub use super::xpath::Found;
+pub use crate::web::HIDDEN;
 use crate::{errors::ensure, text};
-
-/// What a page does not show.
-pub const HIDDEN: &str = "head, script, style, noscript, template, svg, [hidden]";
 
 /// The document was read, and the selector matches nothing in it.
 #[derive(Debug, thiserror::Error)]
