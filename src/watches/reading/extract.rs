@@ -33,20 +33,22 @@ impl Isolated for Extract {
                 Scripting::None
             }
         };
-        let (why, offer) = match self.extract(&document).map_err(anyhow::Error::downcast) {
+        match self.extract(&document).map_err(anyhow::Error::downcast) {
             Ok(extracted) => {
                 let may_be_unfinished = self.hints == Hints::Wanted
                     && self.is_doubtful(&extracted.reading, scripting());
-                return Ok(Ok(Extracted { may_be_unfinished, ..extracted }));
+                Ok(Ok(Extracted { may_be_unfinished, ..extracted }))
             }
-            Err(Ok(Miss(why))) => match self.after_a_miss(&document) {
-                Ok(empty_list) => return Ok(Ok(empty_list)),
-                Err(offer) => (why, offer),
+            Err(Ok(Miss(why))) => Ok(self.after_a_miss(&document).map_err(|offer| Missed {
+                why,
+                offer,
+                scripting: scripting(),
+            })),
+            Err(Err(other)) => match scripting() {
+                Scripting::None => Err(other),
+                scripting => Ok(Err(Missed { why: format!("{other:#}"), offer: None, scripting })),
             },
-            Err(Err(other)) if scripting() == Scripting::None => return Err(other),
-            Err(Err(other)) => (format!("{other:#}"), None),
-        };
-        Ok(Err(Missed { why, offer, scripting: scripting() }))
+        }
     }
 }
 
