@@ -1,8 +1,8 @@
 //! When a check that is due may begin.
 //!
-//! Requests, commands and rendered pages queue apart, and of the first two, watches that were slow last time queue apart from
-//! the rest. Only a few checks of a queue are getting under way at once, since that is what costs
-//! CPU. One that then waits for its answer makes way for the next.
+//! Requests, commands and rendered pages queue apart. Of the first two, watches that were slow last
+//! time queue apart from the rest. Only a few checks of a queue are getting under way at once, since
+//! that is what costs CPU. One that then waits for its answer makes way for the next.
 
 use std::{
     collections::BTreeSet,
