@@ -172,6 +172,7 @@
     /** @param {number} limit */
     snapshot(limit) {
       const copy = flatten(document.documentElement, document.implementation.createHTMLDocument());
+      if (copy instanceof Element) copy.setAttribute("data-lapwing-rendered", "");
       const html = copy instanceof Element ? copy.outerHTML : "";
       const wellFormed = html.length > limit ? null : html.replace(/\p{Surrogate}/gu, "\ufffd");
       return { url: location.href, contentType: document.contentType, html: wellFormed, error: error?.slice(0, 1000).replace(/\p{Surrogate}/gu, "") };

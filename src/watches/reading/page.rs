@@ -273,6 +273,7 @@ impl Extract {
 fn visible_text(page: &Document, hints: &str) -> Result<String> {
     let title = page.select("title").text();
     let has_scripts = page.select("script").exists();
+    let was_rendered = page.select("html[data-lapwing-rendered]").exists();
     let refresh =
         page.select("head > meta[http-equiv=refresh i]").attr("content").unwrap_or_default();
     page.select(HIDDEN).remove();
@@ -291,7 +292,8 @@ fn visible_text(page: &Document, hints: &str) -> Result<String> {
         );
     }
     let is_shell = ["", "loading"].contains(&visible.to_lowercase().trim_end_matches(['.', '…']));
-    if has_scripts && (is_shell || (is_short && all.contains("javascript"))) {
+    let asks_for_scripts = is_short && !was_rendered && all.contains("javascript");
+    if has_scripts && (is_shell || asks_for_scripts) {
         bail!("{NEEDS_JAVASCRIPT}{hints}");
     }
     ensure!(!visible.is_empty(), "the page is empty");

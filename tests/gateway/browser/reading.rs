@@ -180,3 +180,11 @@ async fn the_first_message_of_a_stream_is_waited_for() {
     gate.open();
     w.telegram.shows(OWNER, "Seen now: £55").await;
 }
+
+#[tokio::test]
+async fn a_rendered_page_may_speak_of_javascript() {
+    let Some(w) = started().await else { return };
+    let page = "<div id=app></div><script>app.textContent = 'JavaScript jobs: 3'</script>";
+    let added = w.ask(OWNER, &format!("/watch {}", w.site.html("/jobs", page))).await;
+    has(&added, &["with the browser", "Seen now: JavaScript jobs: 3"]);
+}
