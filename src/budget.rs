@@ -124,7 +124,7 @@ fn largest<K: Ord>(rows: &[Spent], key: impl Fn(&Spent) -> Option<K>) -> Vec<(K,
 }
 
 fn describe(usage: &Usage) -> String {
-    let cost = usage.cost.map(|cost| format!(", ${cost:.*}", if cost < 1.0 { 4 } else { 2 }));
+    let cost = usage.cost.map(|cost| format!(", {}", crate::text::dollars(cost)));
     format!(
         "{} tokens in, {} cached, {} out{}",
         usage.input,

@@ -16,6 +16,8 @@ mod scheduler;
 mod extension;
 mod tools;
 
+mod tasks;
+
 mod jobs;
 
 mod watches;

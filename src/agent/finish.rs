@@ -3,19 +3,21 @@
 
 use anyhow::Result;
 
-use super::{journal::commit_with_usage, outcome::TurnOutcome};
+use super::{
+    journal::commit_with_usage,
+    outcome::{TurnOutcome, words},
+    reports,
+};
 use crate::{
     app::App,
     domain::{ChatId, ConversationId, Entry, FileId, MessageBody, Reply, RunId, Work},
     jobs,
     jobs::TaskResult,
-    store::{FinalState, NewWork, Outgoing, Queued, RunState, Tx},
+    store::{FinalState, Outgoing, Queued, RunState, Tx},
     text, time,
     tools::Context,
     watches,
 };
-
-const REPORT_CHARS: usize = 16_000;
 
 pub async fn finish_turn(
     app: &App,
@@ -36,7 +38,7 @@ pub async fn finish_turn(
     }
     let state = match &row.work {
         Work::Subagent { label, announce, .. } => {
-            report_back(&mut tx, row, outcome, label, *announce).await?
+            reports::of_subagent(&mut tx, row, outcome, label, *announce).await?
         }
         Work::Task { run, late, .. } => {
             finish_task(&mut tx, row, outcome, *run, late.as_deref()).await?
@@ -48,7 +50,7 @@ pub async fn finish_turn(
             answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens)).await?
         }
     };
-    if let Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } = row.work {
+    if row.work.is_background() {
         tx.set_prefix(conversation, None).await?;
     }
     tx.finish(row, state).await?;
@@ -67,14 +69,6 @@ pub async fn finish_turn(
     Ok(())
 }
 
-fn words(reply: &Reply) -> String {
-    if reply.cut_off {
-        format!("{}\n\n(The model's output limit cut this answer short.)", reply.text)
-    } else {
-        reply.text.clone()
-    }
-}
-
 /// What the turn already sent to `chat` with the `message` tool.
 async fn already_said(tx: &mut Tx, row: &Queued, chat: ChatId) -> Result<Vec<String>> {
     let said = tx.messages_of_turn(row.id, chat).await?;
@@ -90,10 +84,12 @@ async fn answer_chat(
 ) -> Result<FinalState> {
     let said = already_said(tx, row, row.chat).await?;
     let fallback = match &row.work {
-        Work::Wakeup { fallback, .. } => Some(fallback),
+        Work::Wakeup { fallback, .. } => {
+            Some(format!("{fallback}{}", reports::still_running(tx, row.chat).await?))
+        }
         _ => None,
     };
-    let (state, body) = match (outcome, fallback) {
+    let (state, body) = match (outcome, &fallback) {
         (TurnOutcome::Revoked, _) => return Ok(FinalState::Stopped),
         (TurnOutcome::Told, _) => (FinalState::Failed, None),
         (TurnOutcome::Done(text), _) => (FinalState::Done, Some(MessageBody::plain(text))),
@@ -123,37 +119,6 @@ async fn answer_chat(
     if let Some(body) = body {
         tx.enqueue_message(Outgoing::reply(row.chat, row.id, body)).await?;
     }
-    Ok(state)
-}
-
-/// However a subagent ends, that is reported to its chat, behind the turn now running there.
-async fn report_back(
-    tx: &mut Tx,
-    row: &Queued,
-    outcome: &TurnOutcome,
-    label: &str,
-    announce: bool,
-) -> Result<FinalState> {
-    let (state, verb, report) = match outcome {
-        TurnOutcome::Revoked | TurnOutcome::Told | TurnOutcome::Done(_) => {
-            return Ok(FinalState::Stopped);
-        }
-        TurnOutcome::Answered(reply) => (FinalState::Done, "finished", words(reply)),
-        TurnOutcome::Empty(why) | TurnOutcome::Failed(why) => {
-            (FinalState::Failed, "failed", why.clone())
-        }
-    };
-    let data = text::as_data(&text::head_and_tail(&report, REPORT_CHARS));
-    let text =
-        format!("Subagent {} ({label}) {verb}. The user has not seen its report:\n{data}", row.id);
-    let work = if announce {
-        Work::Wakeup { text, fallback: format!("Background job \"{label}\" {verb}.\n\n{report}") }
-    } else {
-        Work::Note { text }
-    };
-    let chat = tx.chat(row.chat).await?;
-    tx.enqueue_work(NewWork { parent: Some(row.id), ..NewWork::new(&chat, row.person, &work) })
-        .await?;
     Ok(state)
 }
 

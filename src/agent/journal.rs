@@ -23,7 +23,7 @@ use crate::{
     sync::lock,
     time,
     time::{MINUTE, Millis},
-    tools::{Context, Output, StoreChange, ToolError, ToolResult},
+    tools::{Context, Output, Scope, StoreChange, ToolError, ToolResult},
 };
 
 const APPROVAL_WAIT: Millis = 10 * MINUTE;
@@ -79,7 +79,7 @@ impl<'a> Journal<'a> {
         let own = own.into_iter().map(|line| line.entry).collect();
         let followers = Followers::of(cx, row);
         let mut journal = Self { cx, row, epoch: 0, prefix, fold, lines, own, followers };
-        let opening = if row.started { None } else { Some(opening::prepare(cx, row).await) };
+        let opening = if row.started { None } else { Some(opening::prepare(cx, row).await?) };
         let begin = || journal.begin(opening.as_ref(), is_new);
         let (epoch, line) = cx.app.until_stored(begin).await?;
         journal.epoch = epoch;
@@ -119,8 +119,9 @@ impl<'a> Journal<'a> {
     }
 
     /// Takes in the rest of the question and, after the first step, whatever else the person has
-    /// written since.
+    /// written since. A subagent takes in what it has been told.
     pub async fn take_follow_ups(&mut self) -> TurnResult<()> {
+        self.take_in(self.followers.told().await?).await?;
         if self.steps() > 0 {
             self.take_in(self.followers.queued().await?).await?;
         }
@@ -136,7 +137,7 @@ impl<'a> Journal<'a> {
 
     async fn take_in(&mut self, messages: Vec<Queued>) -> TurnResult<()> {
         for message in messages {
-            let opening = opening::prepare(self.cx, &message).await;
+            let opening = opening::prepare(self.cx, &message).await?;
             self.add(Addition::Follower(&message, &opening)).await?;
             self.followers.note(&message);
         }
@@ -309,6 +310,9 @@ pub async fn commit_with_usage(cx: &Context, mut tx: Tx) -> Result<()> {
             usage,
         )
         .await?;
+        if cx.scope != Scope::Chat {
+            tx.charge_turn(cx.turn, usage).await?;
+        }
     }
     tx.commit().await?;
     lock(&cx.shared.unbilled).drain(..unbilled.len());

@@ -8,6 +8,7 @@ mod journal;
 mod opening;
 mod outcome;
 mod prompt;
+mod reports;
 mod run;
 mod session;
 mod view;
@@ -90,7 +91,7 @@ impl Agent {
         };
         let tools = self.tools.first_block(&cx.app.config()).into_iter().map(as_offered).collect();
         let prefix = prompt::fresh(&cx, tools).await?;
-        let history: Vec<Entry> = opening::prepare(&cx, &row).await.entry.into_iter().collect();
+        let history: Vec<Entry> = opening::prepare(&cx, &row).await?.entry.into_iter().collect();
         let reply = ModelSession::new(&cx).ask(&prefix, &history).await;
         journal::commit_with_usage(&cx, self.app.store.write().await?).await?;
         let mut reply = match reply {

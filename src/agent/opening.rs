@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::heading::heading;
+use super::{heading::heading, reports};
 use crate::{
     capacity::Lease,
     config::redact,
@@ -23,20 +23,22 @@ pub struct Opening {
     pub problems: Vec<String>,
 }
 
-pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
+pub async fn prepare(cx: &Context, row: &Queued) -> Result<Opening> {
     let heading = heading(cx, row);
+    let told = |text: &str| {
+        Ok(Opening { entry: Some(Entry::user(format!("{heading}\n{text}"))), problems: Vec::new() })
+    };
     let (text, context, files) = match &row.work {
         Work::Message { text, context, files, .. } => (text, context, files),
-        Work::Wakeup { text, .. }
-        | Work::Subagent { task: text, .. }
-        | Work::Task { text, .. }
-        | Work::Then { text, .. } => {
-            return Opening {
-                entry: Some(Entry::user(format!("{heading}\n{text}"))),
-                problems: Vec::new(),
-            };
+        Work::Wakeup { text, .. } => {
+            let running = reports::still_running(&mut cx.app.store.read().await?, row.chat).await?;
+            return told(&format!("{text}{running}"));
         }
-        _ => return Opening { entry: None, problems: Vec::new() },
+        Work::Subagent { task: text, .. }
+        | Work::Note { text }
+        | Work::Task { text, .. }
+        | Work::Then { text, .. } => return told(text),
+        _ => return Ok(Opening { entry: None, problems: Vec::new() }),
     };
     let mut words = text.clone();
     let mut images = Vec::new();
@@ -67,7 +69,7 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Opening {
     }
     let words = words.trim();
     let entry = Entry::User { text: format!("{heading}\n{context}{words}"), images };
-    Opening { entry: is_readable.then_some(entry), problems }
+    Ok(Opening { entry: is_readable.then_some(entry), problems })
 }
 
 /// Returns what to tell the model about the file, and the picture if it is one.

@@ -44,3 +44,12 @@ impl StoreFailure for TurnError {
         }
     }
 }
+
+/// An answer as people are given it.
+pub fn words(reply: &Reply) -> String {
+    if reply.cut_off {
+        format!("{}\n\n(The model's output limit cut this answer short.)", reply.text)
+    } else {
+        reply.text.clone()
+    }
+}

@@ -44,7 +44,7 @@ pub async fn run(
         let reply =
             journal.followers().unless_superseded(window::next_reply(session, journal)).await?;
         let Some(reply) = reply else { continue };
-        if reply.calls.is_empty() {
+        if reply.calls.is_empty() && journal.followers().told().await?.is_empty() {
             return Ok(TurnOutcome::Answered(reply));
         }
         journal.record(Entry::Reply(reply)).await?;

@@ -1,16 +1,13 @@
 //! `/stop`, `/new` and `/tasks`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail};
 
 use super::{Answer, Invocation};
 use crate::{
     domain::Work,
-    jobs,
-    store::{Db, NewWork, Queued, Tx},
-    text, time,
+    store::{NewWork, Queued, Tx},
+    tasks, text,
 };
-
-const MOST_LISTED: usize = 30;
 
 pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
@@ -19,7 +16,7 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
     let is_waking = |row: &&Queued| matches!(row.work, Work::Wakeup { .. }) && !row.started;
     let wakeups = rows.iter().filter(is_waking).count();
     rows.retain(|row| {
-        (is_current(call, row) || is_background(row))
+        (is_current(call, row) || row.work.is_background())
             && (origin.is_owner() || row.person == origin.person)
     });
     if rows.is_empty() {
@@ -63,65 +60,30 @@ pub async fn reset_conversation(call: &Invocation<'_>) -> Result<Answer> {
 pub async fn tasks(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { origin, .. } = call;
     let mut db = call.app.store.read().await?;
-    let mut open = db.queued_in(origin.chat.id).await?;
-    open.retain(is_background);
-    let Some(id) = call.rest.split_whitespace().last().filter(|word| *word != "list") else {
-        let text = list(&mut db, &open).await?;
-        drop(db);
-        return call.says(text).await;
-    };
-    ensure!(
-        call.rest.starts_with("cancel") || call.rest.starts_with("stop"),
-        "write /tasks, or /tasks cancel ID"
-    );
-    let row = open.iter().find(|row| id.trim_start_matches('#').parse() == Ok(row.id));
-    let row = row.with_context(|| {
-        format!("no subagent {id} is running here, and no such run of a job; /tasks lists them")
-    })?;
-    ensure!(
-        origin.is_owner() || row.person == origin.person,
-        "only they or an owner can cancel someone else's"
-    );
-    let label = label(&mut db, row).await?;
+    let (verb, which) = call.rest.split_once(char::is_whitespace).unwrap_or((call.rest, ""));
+    match (verb.to_lowercase().as_str(), which) {
+        ("" | "list", "") => {
+            let text = match tasks::describe(&mut db, origin.chat.id).await? {
+                Some(lines) => lines + "\n\n/tasks cancel ID ends one, and /stop all.",
+                None => "No subagent is running, and no command or job.".to_owned(),
+            };
+            drop(db);
+            return call.says(text).await;
+        }
+        ("cancel" | "stop", which) if !which.is_empty() => {}
+        _ => bail!("write /tasks, or /tasks cancel ID"),
+    }
+    let task = tasks::find(&mut db, origin, which).await?;
     drop(db);
     let mut tx = call.app.store.write().await?;
-    if row.work.run().is_none() {
-        let text = format!("The user cancelled subagent {} ({label}).", row.id);
+    if !tasks::stop(&mut tx, &task.row).await? {
+        return Ok(Answer::new(tx, format!("{} has just ended by itself.", task.title())));
+    }
+    if task.row.work.run().is_none() {
+        let text = format!("The user cancelled the background work {}.", task.title());
         tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &Work::Note { text })).await?;
     }
-    stop_rows(tx, std::slice::from_ref(row), format!("Cancelled {label}.")).await
-}
-
-async fn list(db: &mut Db, open: &[Queued]) -> Result<String> {
-    if open.is_empty() {
-        return Ok("No subagent is running, and no job.".to_owned());
-    }
-    let mut lines = String::new();
-    for row in open.iter().take(MOST_LISTED) {
-        let state = if row.started { "" } else { "waiting " };
-        let age = time::show_duration(time::now() - row.created_at);
-        lines += &format!("#{} {}, {state}for {age}\n", row.id, label(db, row).await?);
-    }
-    if open.len() > MOST_LISTED {
-        lines += &format!("… and {} more\n", open.len() - MOST_LISTED);
-    }
-    Ok(lines + "\n/tasks cancel ID ends one, and /stop all.")
-}
-
-async fn label(db: &mut Db, row: &Queued) -> Result<String> {
-    let (verb, run) = match &row.work {
-        Work::Subagent { label, .. } => return Ok(label.clone()),
-        Work::Then { run, .. } => ("judging the news", *run),
-        work => ("the run", work.run().context("it is not background work")?),
-    };
-    Ok(match db.job_of_run(run).await? {
-        Some(job) => format!("{verb} of job {} ({})", job.id, job.name),
-        None => format!("{verb} of a removed job"),
-    })
-}
-
-fn is_background(row: &Queued) -> bool {
-    matches!(row.work, Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. })
+    Ok(Answer::new(tx, format!("Cancelled {}.", task.label)))
 }
 
 /// The turn under way, and messages sent before the command. A wakeup that has not begun carries
@@ -136,9 +98,7 @@ fn is_current(call: &Invocation<'_>, row: &Queued) -> bool {
 
 async fn stop_rows(mut tx: Tx, rows: &[Queued], text: String) -> Result<Answer> {
     for row in rows {
-        if tx.stop(row.id).await? {
-            jobs::cut_short(&mut tx, &row.work).await?;
-        }
+        tasks::stop(&mut tx, row).await?;
     }
     Ok(Answer::new(tx, text))
 }

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, value::RawValue};
 use sqlx::FromRow;
 
 use super::{ApprovalId, EntryId, TurnId};
+use crate::text;
 
 /// The line under the heading of an entry that only records a notice.
 pub const NOTICE_MARK: &str = "You sent this to the chat:";
@@ -99,6 +100,18 @@ pub struct Call {
     pub name: String,
     /// As the model wrote them, which need not be valid JSON.
     pub arguments: String,
+}
+
+impl Call {
+    /// The tool and what it was used on, in one short line.
+    pub fn summary(&self) -> String {
+        const SUBJECTS: [&str; 9] =
+            ["command", "url", "query", "path", "pattern", "label", "task", "content", "text"];
+        // Arguments that cannot be read name no subject.
+        let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
+        let subject = SUBJECTS.iter().find_map(|key| arguments[key].as_str());
+        text::one_line(&format!("{} {}", self.name, subject.unwrap_or_default()), 80)
+    }
 }
 
 /// Reasoning and signatures, opaque to everything but the provider that made them.

@@ -120,6 +120,11 @@ impl Work {
         }
     }
 
+    /// Whether it has a conversation of its own, beside the chat's.
+    pub fn is_background(&self) -> bool {
+        matches!(self, Self::Subagent { .. } | Self::Task { .. } | Self::Then { .. })
+    }
+
     /// The run of a job that it is for.
     pub fn run(&self) -> Option<RunId> {
         match self {

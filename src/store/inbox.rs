@@ -5,9 +5,12 @@ use sqlx::FromRow;
 
 use super::{Db, Topic, Tx, flag::Flag, journal::ConversationKind, readable};
 use crate::{
-    domain::{Chat, ChatId, CommandLane, ConversationId, JobId, Person, TurnId, Work},
-    time::{self, Millis},
+    domain::{Chat, ChatId, CommandLane, ConversationId, JobId, Person, TurnId, Usage, Work},
+    time::{self, MINUTE, Millis},
 };
+
+/// How long a subagent's report waits for those of the others that its turn started.
+const TEAM_WAIT: Millis = 5 * MINUTE;
 
 pub struct NewWork<'a> {
     pub chat: &'a Chat,
@@ -17,11 +20,15 @@ pub struct NewWork<'a> {
     pub key: Option<&'a str>,
     /// The turn that caused this one.
     pub parent: Option<TurnId>,
+    /// The turn whose subagents this one waits for.
+    pub team: Option<TurnId>,
+    /// The conversation that it joins, if not the one that its kind implies.
+    pub conversation: Option<ConversationId>,
 }
 
 impl<'a> NewWork<'a> {
     pub fn new(chat: &'a Chat, person: Person, work: &'a Work) -> Self {
-        Self { chat, person, work, key: None, parent: None }
+        Self { chat, person, work, key: None, parent: None, team: None, conversation: None }
     }
 }
 
@@ -39,6 +46,14 @@ pub struct Queued {
     pub work: Work,
     #[sqlx(try_from = "Flag")]
     pub started: bool,
+    #[sqlx(rename = "parent_id")]
+    pub parent: Option<TurnId>,
+    #[sqlx(rename = "team_id")]
+    pub team: Option<TurnId>,
+    pub revision: i64,
+    /// Of its model calls so far. They are counted only for background work.
+    pub tokens: i64,
+    pub cost: Option<f64>,
     pub crashes: i64,
     pub created_at: Millis,
 }
@@ -85,16 +100,21 @@ macro_rules! unfinished {
 
 impl Db {
     /// Oldest first. A turn that has begun stays the head, and otherwise people go before programs.
+    /// A wakeup that waits for its team is passed over.
     pub async fn heads(&mut self, only: Option<ChatId>) -> Result<Vec<Head>> {
         let query = sqlx::query_as(
             "SELECT id, chat_id, conversation_id, lane, kind, created_at FROM inbox WHERE id IN (
                SELECT COALESCE(MIN(id) FILTER (WHERE state = 'running'),
                  MIN(id) FILTER (WHERE person != $2), MIN(id))
                FROM inbox WHERE finished_at IS NULL AND chat_id = COALESCE($1, chat_id)
+                 AND (team_id IS NULL OR created_at <= $3 OR state = 'running' OR NOT EXISTS
+                   (SELECT 1 FROM inbox mate WHERE mate.parent_id = inbox.team_id
+                      AND mate.kind = 'subagent' AND mate.finished_at IS NULL))
                GROUP BY chat_id, conversation_id, lane)
              ORDER BY id",
         );
-        Ok(query.bind(only).bind(Person::Api).fetch_all(self.sql()).await?)
+        let query = query.bind(only).bind(Person::Api).bind(time::now() - TEAM_WAIT);
+        Ok(query.fetch_all(self.sql()).await?)
     }
 
     /// The turns from `oldest` on that have been stopped.
@@ -164,6 +184,7 @@ impl Tx {
     /// Adds a row to the inbox. Returns `None` if the key has been seen before.
     pub async fn enqueue_work(&mut self, new: NewWork<'_>) -> Result<Option<TurnId>> {
         let conversation = match new.work {
+            _ if new.conversation.is_some() => new.conversation,
             Work::Command { .. } => None,
             Work::Message { .. } | Work::Note { .. } | Work::Wakeup { .. } | Work::Compact => {
                 Some(new.chat.conversation)
@@ -178,8 +199,10 @@ impl Tx {
         }
         let query = sqlx::query_scalar(
             "INSERT INTO inbox
-               (key, chat_id, conversation_id, person, kind, body, parent_id, created_at, lane, job_id)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, (SELECT job_id FROM runs WHERE id = $10))
+               (key, chat_id, conversation_id, person, kind, body, parent_id, created_at, lane,
+                job_id, team_id)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, (SELECT job_id FROM runs WHERE id = $10),
+               $11)
              ON CONFLICT (key) DO NOTHING RETURNING id",
         )
         .bind(new.key)
@@ -191,16 +214,18 @@ impl Tx {
         .bind(new.parent)
         .bind(time::now())
         .bind(new.work.command_lane() as i64)
-        .bind(new.work.run());
+        .bind(new.work.run())
+        .bind(new.team);
         Ok(query.fetch_all(self.sql()).await?.pop())
     }
 
     /// Starts or takes over a turn, and returns the epoch that it now runs in, in which no earlier
     /// worker can commit. `None` if the row has moved on since it was read.
     pub async fn start_turn(&mut self, row: &Queued) -> Result<Option<i64>> {
-        let start = "UPDATE inbox SET state = 'running' WHERE id = $1 AND state = $2";
         let start =
-            sqlx::query(start).bind(row.id).bind(if row.started { "running" } else { "queued" });
+            "UPDATE inbox SET state = 'running' WHERE id = $1 AND state = $2 AND revision = $3";
+        let state = if row.started { "running" } else { "queued" };
+        let start = sqlx::query(start).bind(row.id).bind(state).bind(row.revision);
         if start.execute(self.sql()).await?.rows_affected() == 0 {
             return Ok(None);
         }
@@ -239,6 +264,22 @@ impl Tx {
              RETURNING chat_id, job_id",
         );
         Ok(query.bind(turn).bind(state).bind(time::now()).fetch_all(self.sql()).await?.pop())
+    }
+
+    /// Gives a row other work of the same kind.
+    pub async fn rewrite(&mut self, id: TurnId, work: &Work) -> Result<()> {
+        self.notify(Topic::Turns);
+        let rewrite = "UPDATE inbox SET body = $2, revision = revision + 1 WHERE id = $1";
+        sqlx::query(rewrite).bind(id).bind(work).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    pub async fn charge_turn(&mut self, id: TurnId, usage: &Usage) -> Result<()> {
+        let charge = "UPDATE inbox SET tokens = tokens + $2, cost = COALESCE(cost + $3, cost, $3)
+            WHERE id = $1";
+        let tokens = usage.input + usage.cached + usage.output;
+        sqlx::query(charge).bind(id).bind(tokens).bind(usage.cost).execute(self.sql()).await?;
+        Ok(())
     }
 
     pub async fn count_crash(&mut self, id: TurnId) -> Result<()> {

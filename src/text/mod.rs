@@ -92,6 +92,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// With four decimals below a dollar, since most model calls cost less than a cent.
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.*}", if amount < 1.0 { 4 } else { 2 })
+}
+
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(word, name), name));

@@ -8,6 +8,8 @@ use crate::{
     jobs,
     jobs::prose,
     store::{NewWork, Outgoing, Priority, Tx},
+    tasks,
+    tasks::Task,
 };
 
 const SUBAGENTS: usize = 8;
@@ -20,6 +22,8 @@ pub enum StoreChange {
         files: Vec<FileId>,
     },
     Spawn(Work),
+    Tell(Box<Task>, String),
+    Cancel(Box<Task>),
     Job(jobs::Change),
     /// With words to add to its result.
     Noted(Box<StoreChange>, String),
@@ -59,6 +63,15 @@ impl StoreChange {
                 Ok(format!(
                     "Subagent {id} has started. Do not wait for it: its result comes later."
                 ))
+            }
+            Self::Tell(task, words) => {
+                tasks::tell(tx, &cx.origin, &task.row, &words).await?;
+                Ok(format!("{} hears that at its next step.", task.title()))
+            }
+            Self::Cancel(task) => {
+                let title = task.title();
+                ensure!(tasks::stop(tx, &task.row).await?, "{title} has just ended by itself");
+                Ok(format!("Cancelled {title}. It will not report."))
             }
             Self::Noted(change, note) => Ok(Box::pin(change.apply(tx, cx)).await? + &note),
             Self::Job(change) => Ok(prose::outcome(&change.apply(tx).await?, prose::Reader::Model)),

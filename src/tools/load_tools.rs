@@ -63,7 +63,7 @@ fn members(all: &[Arc<Registered>], group: &str) -> String {
 
 /// A server is only named, so that its tools cost nothing and their coming and going changes no prefix.
 pub fn describe(cx: &Context, all: &[Arc<Registered>]) -> String {
-    let own = ["files", "web", "monitoring", "debug"]
+    let own = ["files", "web", "monitoring", "tasks", "debug"]
         .into_iter()
         .map(|group| (group, members(all, group)));
     let own = own

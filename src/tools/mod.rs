@@ -23,6 +23,7 @@ mod registered;
 mod schedule;
 mod skill;
 mod spawn;
+mod subagents;
 mod toolbox;
 mod watch;
 mod web_fetch;

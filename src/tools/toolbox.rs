@@ -33,6 +33,7 @@ impl Toolbox {
             Registered::of(web_fetch::WebFetch),
             Registered::of(message::Message),
             Registered::of(spawn::Spawn),
+            Registered::of(subagents::Subagents),
             Registered::of(schedule::ScheduleTool),
             Registered::of(watch::WatchTool),
             Registered::of(watch::WatchReports),
@@ -192,12 +193,8 @@ impl Toolbox {
         );
         let arguments = tool.arguments(call)?;
         let note = tool.idle_arguments(&arguments)?.unwrap_or_default();
-        let subject = ["command", "url", "query", "path", "pattern"]
-            .iter()
-            .find_map(|key| arguments[key].as_str());
-        cx.shared
-            .progress
-            .working_on(text::one_line(&format!("{name} {}", subject.unwrap_or_default()), 80));
+        let as_read = Call { arguments: redact(&arguments.to_string()), ..call.clone() };
+        cx.shared.progress.working_on(as_read.summary());
         let run = async {
             failpoints::crash_if_named(&call.arguments);
             (tool.run)(arguments, cx).await

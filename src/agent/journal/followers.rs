@@ -15,8 +15,9 @@ use crate::{
     agent::outcome::TurnResult,
     domain::{Part, TurnId},
     store::{Queued, Topic},
+    tasks,
     time::{self, Millis, SECOND},
-    tools::Context,
+    tools::{Context, Scope},
 };
 
 /// An album, a run of forwards and a paste have no end marker, so each has ended when nothing has
@@ -81,6 +82,14 @@ impl<'a> Followers<'a> {
         let later =
             open.into_iter().filter(|it| it.id > row.id).take_while(|it| it.conversation.is_some());
         Ok(later.filter(|it| it.person == row.person && it.work.part().is_some()).collect())
+    }
+
+    /// What a subagent has been told since its last step.
+    pub async fn told(&self) -> Result<Vec<Queued>> {
+        if self.cx.scope != Scope::Subagent {
+            return Ok(Vec::new());
+        }
+        tasks::unheard(&mut self.cx.app.store.read().await?, self.row).await
     }
 
     async fn queued_parts(&self) -> Result<Vec<Queued>> {

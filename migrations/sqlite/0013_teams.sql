@@ -1,0 +1,7 @@
+-- The turn whose subagents a wakeup waits for, since it holds the reports of some of them.
+ALTER TABLE inbox ADD COLUMN team_id BIGINT;
+-- Rises when a row's body is rewritten, so that no turn starts from the earlier one.
+ALTER TABLE inbox ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
+-- What the model calls of background work have cost so far.
+ALTER TABLE inbox ADD COLUMN tokens BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE inbox ADD COLUMN cost DOUBLE PRECISION;
