@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
     config::redact,
-    domain::{Call, ChatId, Entry, Origin, Work},
+    domain::{Call, ChatId, Entry, Origin, Process, Work},
     jobs,
     store::{Db, NewWork, Queued, Tx},
     text, time,
@@ -40,6 +40,7 @@ pub async fn open(db: &mut Db, chat: ChatId) -> Result<Vec<Task>> {
 async fn label(db: &mut Db, work: &Work) -> Result<String> {
     let (verb, run) = match work {
         Work::Subagent { label, .. } => return Ok(label.clone()),
+        Work::Process(process) => return Ok(text::one_line(&redact(&process.command), 50)),
         Work::Then { run, .. } => ("judging the news", *run),
         work => ("the run", work.run().context("it is not background work")?),
     };
@@ -78,10 +79,11 @@ pub async fn describe(db: &mut Db, chat: ChatId) -> Result<Option<String>> {
     for task in tasks.iter().take(MOST_LISTED) {
         let row = &task.row;
         let age = time::show_duration(time::now() - row.created_at);
-        lines.push(if row.started {
-            format!("{}, for {age}: {}{}", task.title(), activity(db, row).await?, cost(row))
-        } else {
-            format!("{}, waiting for {age}", task.title())
+        let title = task.title();
+        lines.push(match row.work {
+            _ if !row.started => format!("{title}, waiting for {age}"),
+            Work::Process(_) => format!("{title}, for {age}: writing to {}", Process::log(row.id)),
+            _ => format!("{title}, for {age}: {}{}", activity(db, row).await?, cost(row)),
         });
     }
     if tasks.len() > MOST_LISTED {

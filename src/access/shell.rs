@@ -26,6 +26,6 @@ pub async fn shell(app: &App, origin: &Origin, on_host: bool, timeout: Duration)
 
 /// Whether `command` would run unconfined in `shell`, with no owner having allowed it for good.
 pub async fn needs_approval(store: &Store, shell: &Shell, command: &str) -> Result<bool> {
-    Ok(matches!(shell.jail, Jail::Host | Jail::Missing)
+    Ok(shell.needs_an_owners_word()
         && !store.read().await?.is_granted(GrantKind::Command, command).await?)
 }

@@ -20,9 +20,11 @@ pub fn heading(cx: &Context, row: &Queued) -> String {
         Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => {
             format!("On {time}, {role} gave you this task:")
         }
-        Work::Wakeup { .. } | Work::Note { .. } | Work::Command { .. } | Work::Compact => {
-            of_event(row, zone)
-        }
+        Work::Wakeup { .. }
+        | Work::Note { .. }
+        | Work::Command { .. }
+        | Work::Process(_)
+        | Work::Compact => of_event(row, zone),
     }
 }
 

@@ -7,6 +7,7 @@ mod heading;
 mod journal;
 mod opening;
 mod outcome;
+mod process;
 mod prompt;
 mod reports;
 mod run;
@@ -111,8 +112,10 @@ impl Agent {
     async fn take_turn(&self, id: TurnId) -> Result<()> {
         let Some(row) = self.app.store.read().await?.queued(id).await? else { return Ok(()) };
         let conversation = row.conversation.context("a command is not a turn")?;
-        if let Work::Note { text } = &row.work {
-            return self.take_note(&row, conversation, text).await;
+        match &row.work {
+            Work::Note { text } => return self.take_note(&row, conversation, text).await,
+            Work::Process(it) => return Box::pin(process::work(&self.app, &row, it)).await,
+            _ => {}
         }
         let cx = self.context(&row, conversation).await?;
         let turn = async {

@@ -25,7 +25,8 @@ const SLOW_AFTER: Millis = 1500;
 pub async fn turn_lanes(app: &App, only: Option<ChatId>) -> Result<Vec<Lane<TurnId>>> {
     let heads = app.store.read().await?.heads(only).await?;
     let lane = |head: &Head| {
-        let kind = ["subagent", "task", "then"].iter().position(|kind| *kind == head.kind);
+        let kind =
+            ["subagent", "task", "then", "process"].iter().position(|kind| *kind == head.kind);
         let share = kind.map(|kind| Share { chat: head.chat, kind });
         Some(Lane { key: head.conversation?.into(), head: head.id, share })
     };

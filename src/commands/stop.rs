@@ -23,8 +23,10 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
         return Ok(Answer::new(tx, "There is nothing to stop."));
     }
     let subagents = rows.iter().filter(|row| matches!(row.work, Work::Subagent { .. })).count();
+    let processes = rows.iter().filter(|row| matches!(row.work, Work::Process(_))).count();
     let runs = rows.iter().filter(|row| row.work.run().is_some()).count();
-    let counts = [(subagents, "subagent"), (runs, "job run")].into_iter().filter(|it| it.0 > 0);
+    let counts = [(subagents, "subagent"), (processes, "background command"), (runs, "job run")];
+    let counts = counts.into_iter().filter(|it| it.0 > 0);
     let others: Vec<String> = counts.map(|(count, noun)| text::counted(count, noun)).collect();
     let mut text = match &others[..] {
         [] => "Stopped.".to_owned(),
@@ -37,7 +39,9 @@ pub async fn stop(call: &Invocation<'_>) -> Result<Answer> {
         let reports = text::counted(wakeups, "report");
         text += &format!(" I will still pass on {reports} from programs or finished subagents.");
     }
-    let note = Work::Note { text: "The user stopped your work, subagents included.".to_owned() };
+    let note = Work::Note {
+        text: "The user stopped your work, subagents and background commands included.".to_owned(),
+    };
     tx.enqueue_work(NewWork::new(&origin.chat, origin.person, &note)).await?;
     stop_rows(tx, &rows, text).await
 }

@@ -23,7 +23,7 @@ pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
 pub use problem::{Problem, ProblemKind};
 use serde::{Deserialize, Serialize};
-pub use work::{Attachment, CommandLane, Form, Media, Part, Work};
+pub use work::{Attachment, CommandLane, Form, Media, Part, Process, Work};
 
 use crate::{
     text::Format,

@@ -43,6 +43,8 @@ pub enum Work {
         label: String,
         announce: bool,
     },
+    /// A shell command that outlasts the call that started it.
+    Process(Process),
     /// `/compact`, which has to wait its turn.
     Compact,
     /// One run of a scheduled task.
@@ -59,6 +61,26 @@ pub enum Work {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         screenshot: Option<FileId>,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub command: String,
+    /// The directory and variables of the shell that started it.
+    pub state: String,
+    pub seconds: u64,
+    pub on_host: bool,
+    /// An owner has allowed it to run with no sandbox.
+    pub is_approved: bool,
+}
+
+impl Process {
+    pub const LOGS: &str = ".logs";
+
+    /// The workspace file that takes the output of the one in this row.
+    pub fn log(row: TurnId) -> String {
+        format!("{}/{row}.log", Self::LOGS)
+    }
 }
 
 /// Each chat works its commands in three lanes.
@@ -122,7 +144,7 @@ impl Work {
 
     /// Whether it has a conversation of its own, beside the chat's.
     pub fn is_background(&self) -> bool {
-        matches!(self, Self::Subagent { .. } | Self::Task { .. } | Self::Then { .. })
+        matches!(self, Self::Subagent { .. } | Self::Process(_)) || self.run().is_some()
     }
 
     /// The run of a job that it is for.

@@ -1,5 +1,6 @@
 //! Running one shell command, with a deadline and a cap on what it prints.
 
+mod background;
 pub mod container;
 
 use std::{
@@ -16,7 +17,7 @@ use tokio::{
     process::Command,
 };
 
-use super::{Confinement, Jail, Workspace};
+use super::{Confinement, Jail, Workspace, supervisor::LEFTOVERS};
 use crate::{
     config::{Config, Home},
     text,
@@ -38,10 +39,12 @@ const SIGNS_OF_CLOSED_DEVICES: [&str; 4] = ["SemLock", "/dev/shm", "openpty", "p
 const CLOSED_DEVICES: &str = "\n[The Landlock sandbox has no shared memory and no terminals. In \
     Python, use ThreadPoolExecutor or subprocess in place of a multiprocessing pool.]";
 
-/// Restores the state in `$1` and runs `$2`. On the way out it prints the new state between two
-/// marks (`$3`), so that no process has to stay alive to keep it.
-const WRAPPER: &str = r#"exec 9>&2; eval "$1" 2>/dev/null; cd "$PWD" 2>/dev/null
-trap "{ set +x; export PWD; unset OLDPWD SHLVL TMPDIR; printf $3; export -p; printf $3; } >&9 2>/dev/null" EXIT
+/// Restores the state in `$1` and runs `$2`. On the way out it runs `$4`, and prints the new state
+/// and the directories before and after between marks (`$3`), so that no process has to stay alive
+/// to keep them.
+const WRAPPER: &str = r#"exec 9>&2; eval "$1" 2>/dev/null; cd "$PWD" 2>/dev/null; lapwing_began=$PWD
+trap "{ set +ex; $4; export PWD; unset OLDPWD SHLVL TMPDIR; printf $3; export -p
+    printf '$3%s$3%s$3' \"\$lapwing_began\" \"\$PWD\"; } >&9 2>/dev/null" EXIT
 eval "set --;$2""#;
 
 pub struct Shell {
@@ -64,8 +67,19 @@ pub struct Ran {
     /// The middle of `stdout` was too long to keep.
     pub is_cut: bool,
     pub exit: Exit,
-    /// The exported variables and the working directory, unless the shell was killed.
-    pub state: Option<String>,
+    /// `None` if the shell was killed.
+    pub state: Option<State>,
+    /// It left processes running, which were killed.
+    pub has_leftovers: bool,
+}
+
+/// The exported variables and the working directory that a command has left.
+pub struct State {
+    /// What restores them.
+    pub script: String,
+    /// The directory, relative if it is inside the workspace. `None` is the workspace itself.
+    pub folder: Option<String>,
+    pub has_moved: bool,
 }
 
 impl Shell {
@@ -74,6 +88,41 @@ impl Shell {
             .into_iter()
             .find(|at| Path::new(at).exists())
             .unwrap_or("/bin/sh")
+    }
+
+    /// Whether commands run with no sandbox, although the config has not switched it off.
+    pub fn needs_an_owners_word(&self) -> bool {
+        matches!(self.jail, Jail::Host | Jail::Missing)
+    }
+
+    pub fn check_script(script: &str) -> Result<()> {
+        ensure!(
+            script.len() <= MOST_SCRIPT_BYTES && !script.contains('\0'),
+            "a command can have {MOST_SCRIPT_BYTES} bytes and no NUL; put long text in a file"
+        );
+        Ok(())
+    }
+
+    /// What the shell runs on its way out. The supervisor cannot see into these two sandboxes, so
+    /// there the shell itself tells of leftovers. Signal 0 only asks whether a process exists.
+    fn last_words(&self) -> String {
+        let probe = match self.jail {
+            Jail::Bubblewrap => "kill -0 -1",
+            Jail::Container => "jobs >/dev/null; kill -0 %%",
+            _ => "false",
+        };
+        format!("{probe} && printf '{LEFTOVERS}'")
+    }
+
+    fn state(&self, script: &str, before: &str, after: &str) -> State {
+        let roots = [self.workspace.path(), Path::new("/workspace")];
+        let inside = roots.iter().find_map(|root| Path::new(after).strip_prefix(root).ok());
+        let folder = inside.map_or(after.to_owned(), |path| path.display().to_string());
+        State {
+            script: script.to_owned(),
+            folder: Some(folder).filter(|folder| !folder.is_empty()),
+            has_moved: before != after,
+        }
     }
 
     /// What commands may read beyond the system's programs.
@@ -114,12 +163,10 @@ impl Shell {
     /// Runs `script` after restoring `state`, which an earlier run returned. Dropping the future
     /// kills the command and everything that it started.
     pub async fn run(&self, script: &str, state: &str) -> Result<Ran> {
-        ensure!(
-            script.len() <= MOST_SCRIPT_BYTES && !script.contains('\0'),
-            "a command can have {MOST_SCRIPT_BYTES} bytes and no NUL; put long text in a file"
-        );
+        Self::check_script(script)?;
         let mark = format!("state{:x}", fastrand::u128(..));
-        let mut command = self.command(&["-c", WRAPPER, "sh", state, script, &mark]).await?;
+        let arguments = ["-c", WRAPPER, "sh", state, script, &mark, &self.last_words()];
+        let mut command = self.command(&arguments).await?;
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().context("cannot start the command")?;
         let lifeline = child.stdin.take();
@@ -142,8 +189,12 @@ impl Shell {
             }
         };
         let stderr = stderr.into_text();
+        let has_leftovers = stderr.contains(LEFTOVERS) && exit != Exit::TimedOut;
+        let stderr = stderr.replace(LEFTOVERS, "");
         let (mut stderr, state) = match stderr.split(&mark).collect::<Vec<_>>()[..] {
-            [before, state, after] => (format!("{before}{after}"), Some(state.to_owned())),
+            [start, script, before, after, end] => {
+                (format!("{start}{end}"), Some(self.state(script, before, after)))
+            }
             _ => (stderr, None),
         };
         if self.jail == Jail::Landlock
@@ -152,8 +203,15 @@ impl Shell {
         {
             stderr += CLOSED_DEVICES;
         }
-        let state = state.filter(|state| state.len() <= MOST_STATE_BYTES);
-        Ok(Ran { is_cut: stdout.dropped > 0, stdout: stdout.into_text(), stderr, exit, state })
+        let state = state.filter(|state| state.script.len() <= MOST_STATE_BYTES);
+        Ok(Ran {
+            is_cut: stdout.dropped > 0,
+            stdout: stdout.into_text(),
+            stderr,
+            exit,
+            state,
+            has_leftovers,
+        })
     }
 }
 

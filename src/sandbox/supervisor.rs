@@ -6,7 +6,7 @@
 
 use std::{
     ffi::OsString,
-    io,
+    io::{self, Write},
     os::unix::process::{CommandExt, ExitStatusExt},
     process,
     process::{Command, Stdio},
@@ -20,9 +20,14 @@ use super::{
     processes::{descendants, limit_processes},
 };
 
+/// Written to the standard error if the command ends and leaves processes running.
+pub const LEFTOVERS: &str = "[lapwing: leftover processes]";
+
 /// Runs a command inside `walls` and exits with its status.
 pub fn supervise(confinement: Confinement, arguments: &[OsString]) -> Result<()> {
     let is_confined = matches!(confinement.jail, Jail::Bubblewrap | Jail::Landlock);
+    // Bubblewrap has a process of its own that may linger.
+    let sees_leftovers = confinement.jail != Jail::Bubblewrap;
     let mut command = match arguments {
         #[cfg(target_os = "linux")]
         _ if is_confined => super::confine::command(confinement, arguments)?,
@@ -50,6 +55,9 @@ pub fn supervise(confinement: Confinement, arguments: &[OsString]) -> Result<()>
             break process::ExitStatus::from_raw(status.as_raw());
         }
     };
+    if sees_leftovers && has_a_living_child() {
+        let _ = io::stderr().write_all(LEFTOVERS.as_bytes());
+    }
     let _ = kill_process_group(leader, Signal::KILL);
     // When a process is killed, its children are adopted by this one. So this repeats until `wait`
     // finds no child left.
@@ -60,4 +68,8 @@ pub fn supervise(confinement: Confinement, arguments: &[OsString]) -> Result<()>
         }
     }
     process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+}
+
+fn has_a_living_child() -> bool {
+    std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok()).any(|ended| ended.is_none())
 }

@@ -3,7 +3,7 @@
 
 use std::{
     fs::TryLockError,
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
@@ -149,6 +149,15 @@ impl Workspace {
         Ok(bytes)
     }
 
+    /// The last `length` bytes of a file of any size.
+    pub fn read_end(&self, path: &str, length: u64) -> Result<Vec<u8>> {
+        let mut file = self.open_file(path)?;
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(length)))?;
+        let mut bytes = Vec::new();
+        file.take(length).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
     /// Names a file the same from every chat that can read it.
     pub fn whole_path(&self, path: &str) -> PathBuf {
         if self.has(path) {
@@ -205,6 +214,19 @@ impl Workspace {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(explain(path)(error)),
             _ => Ok(()),
         }
+    }
+
+    /// Starts an empty file that grows as it is written to.
+    pub fn start_file(&self, path: &str) -> Result<std::fs::File> {
+        self.write(path, b"")?;
+        let mut options = OpenOptions::new();
+        options.append(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
+        Ok(self.dir.open_with(path, &options).map_err(explain(path))?.into_std())
+    }
+
+    /// Removes all but the newest `kept` files of a folder.
+    pub fn keep_newest(&self, folder: &str, kept: usize) -> Result<()> {
+        self.files_by_age(folder)?.iter().skip(kept).try_for_each(|(_, old)| self.remove(old))
     }
 
     /// Replaces a file in one step, so that a crash leaves either the old one or the new.

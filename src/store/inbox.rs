@@ -189,7 +189,7 @@ impl Tx {
             Work::Message { .. } | Work::Note { .. } | Work::Wakeup { .. } | Work::Compact => {
                 Some(new.chat.conversation)
             }
-            Work::Subagent { .. } | Work::Task { .. } | Work::Then { .. } => {
+            Work::Subagent { .. } | Work::Process(_) | Work::Task { .. } | Work::Then { .. } => {
                 Some(self.add_conversation(new.chat.id, ConversationKind::Background).await?)
             }
         };

@@ -1,10 +1,12 @@
 //! What tools ask the store to do. Each is committed together with the call's result.
 
+use std::mem::discriminant;
+
 use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, Scope};
 use crate::{
-    domain::{FileId, MessageBody, Place, Work},
+    domain::{FileId, MessageBody, Place, Process, TurnId, Work},
     jobs,
     jobs::prose,
     store::{NewWork, Outgoing, Priority, Tx},
@@ -13,6 +15,7 @@ use crate::{
 };
 
 const SUBAGENTS: usize = 8;
+const PROCESSES: usize = 8;
 
 #[derive(Clone)]
 pub enum StoreChange {
@@ -22,6 +25,7 @@ pub enum StoreChange {
         files: Vec<FileId>,
     },
     Spawn(Work),
+    Start(Process),
     Tell(Box<Task>, String),
     Cancel(Box<Task>),
     Job(jobs::Change),
@@ -49,19 +53,26 @@ impl StoreChange {
                     tx.subagents_of(cx.turn).await? < SUBAGENTS as i64,
                     "a turn can start {SUBAGENTS} subagents; do the rest yourself"
                 );
-                let open = tx.queued_in(here.id).await?;
                 ensure!(
-                    open.iter().filter(|row| matches!(row.work, Work::Subagent { .. })).count()
-                        < SUBAGENTS,
+                    count_open(tx, cx, &work).await? < SUBAGENTS,
                     "a chat can have {SUBAGENTS} subagents running; wait for one to report"
                 );
-                let new = NewWork::new(here, cx.origin.person, &work);
-                let id = tx
-                    .enqueue_work(NewWork { parent: Some(cx.turn), ..new })
-                    .await?
-                    .context("the subagent was not queued")?;
+                let id = start(tx, cx, &work).await?;
                 Ok(format!(
                     "Subagent {id} has started. Do not wait for it: its result comes later."
+                ))
+            }
+            Self::Start(process) => {
+                let work = Work::Process(process);
+                ensure!(
+                    count_open(tx, cx, &work).await? < PROCESSES,
+                    "a chat can have {PROCESSES} background commands running; cancel one first"
+                );
+                let id = start(tx, cx, &work).await?;
+                Ok(format!(
+                    "Background command {id} has started, and writes to {}. Do not wait for it: \
+                     its end wakes the chat.",
+                    Process::log(id)
                 ))
             }
             Self::Tell(task, words) => {
@@ -77,4 +88,15 @@ impl StoreChange {
             Self::Job(change) => Ok(prose::outcome(&change.apply(tx).await?, prose::Reader::Model)),
         }
     }
+}
+
+/// The chat's unfinished rows of the same kind as `work`.
+async fn count_open(tx: &mut Tx, cx: &Context, work: &Work) -> Result<usize> {
+    let open = tx.queued_in(cx.origin.chat.id).await?;
+    Ok(open.iter().filter(|row| discriminant(&row.work) == discriminant(work)).count())
+}
+
+async fn start(tx: &mut Tx, cx: &Context, work: &Work) -> Result<TurnId> {
+    let new = NewWork::new(&cx.origin.chat, cx.origin.person, work);
+    tx.enqueue_work(NewWork { parent: Some(cx.turn), ..new }).await?.context("it was not queued")
 }

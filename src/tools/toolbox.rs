@@ -218,8 +218,7 @@ async fn capped(whole: String, cx: &Context) -> String {
     let path = format!(".results/{:08x}.txt", fastrand::u32(..));
     let save = move |files: &Workspace| {
         files.write(&path, whole.as_bytes())?;
-        let kept = files.files_by_age(".results")?;
-        kept.iter().skip(RESULTS_KEPT).try_for_each(|(_, old)| files.remove(old))?;
+        files.keep_newest(".results", RESULTS_KEPT)?;
         Ok(path)
     };
     match cx.with_files(save).await {

@@ -13,14 +13,15 @@ use crate::{sandbox, text};
 
 /// Debian with Python, curl and git. Commands have no capabilities, so they cannot install those.
 const IMAGE: &str = "docker.io/library/python:3";
-/// The container's first process. It ends once no command has come for 75 minutes, longer than any
-/// may run, and the engine then removes the container, whether or not a gateway is left.
+/// The container's first process. It ends once no command has run for 75 minutes,
+/// and the engine then removes the container, whether or not a gateway is left.
 const IDLE: &str = r#"n=0; while [ $n -lt "$1" ]; do sleep 1; n=$((n+1))
     if [ -e /tmp/.used ]; then rm -f /tmp/.used; n=0; fi; done"#;
 const LONGEST_IDLE: Duration = Duration::from_mins(75);
 /// Runs a command in the best shell that the image has. When the input closes, because the gateway
 /// gave up or died, the command's process group is killed.
 const LIFELINE: &str = r#": >/tmp/.used; exec 8<&0; { cat <&8; kill -9 0; } >/dev/null 2>&1 &
+    while sleep 60; do : >/tmp/.used; done >/dev/null 2>&1 &
     "$(command -v bash || echo sh)" "$@" </dev/null 8<&-; code=$?
     trap '' TERM; kill -TERM 0; exit $code"#;
 const ENGINE_VARIABLES: [&str; 7] = [
