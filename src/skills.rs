@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::{
+    config::Variables,
     sandbox::{self, SKILL_FOLDERS, Workspace},
     text,
 };
@@ -26,18 +27,28 @@ pub struct Skill {
     pub body: String,
     /// Why it cannot be used.
     pub problem: Option<String>,
+    /// Those that it cannot do without.
+    variables: Vec<String>,
     /// Its body belongs in every prompt.
     is_always: bool,
     is_hidden: bool,
 }
 
 /// Of two with one name, the workspace's comes before the home's, and that before any other.
-pub fn find(files: &Workspace) -> Vec<Skill> {
+/// `secrets` are the variables that their scripts would get.
+pub fn find(files: &Workspace, secrets: &Variables) -> Vec<Skill> {
     let own = SKILL_FOLDERS.iter().filter(|folder| files.has(folder)).map(|it| it.to_string());
     let shelves = files.shelves().iter().filter(|shelf| !shelf.ends_with("knowledge"));
     let mut found: Vec<Skill> = Vec::new();
     for root in own.chain(shelves.map(|shelf| shelf.display().to_string())) {
         search(files, &root, 0, &mut found);
+    }
+    for skill in found.iter_mut().filter(|skill| skill.problem.is_none()) {
+        skill.variables.retain(|needed| secrets.names().all(|name| name != needed));
+        skill.problem = (!skill.variables.is_empty()).then(|| {
+            let names = skill.variables.join(", ");
+            format!("it needs {names}, which exec.env can give it in owners' direct chats")
+        });
     }
     found
 }
@@ -107,6 +118,7 @@ fn parse(source: &str, folder: &str, folder_name: &str) -> Result<Skill> {
         folder: folder.to_owned(),
         body: body.trim().replace("{baseDir}", folder),
         problem: missing(vendor, fields.get("platforms")).filter(|_| is_checked),
+        variables: if is_checked { variables(vendor, &fields) } else { Vec::new() },
         is_always,
         is_hidden: fields.get("disable-model-invocation") == Some(&Value::Bool(true)),
     })
@@ -139,11 +151,21 @@ fn front_matter(front: &str) -> Map<String, Value> {
     lines.chunk_by(|_, next| !starts_a_key(next)).filter_map(read).collect()
 }
 
+/// A list of words, or a single one.
+fn names(value: &Value) -> Vec<String> {
+    let listed = value.as_array().into_iter().flatten().chain([value]);
+    listed.filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// As OpenClaw and nanobot name them, and as Hermes does.
+fn variables(vendor: &Value, fields: &Map<String, Value>) -> Vec<String> {
+    let listed = fields.get("required_environment_variables").and_then(Value::as_array);
+    let required = listed.into_iter().flatten().filter(|it| it["optional"] != true);
+    let named = required.flat_map(|it| names(it.get("name").unwrap_or(it)));
+    names(&vendor["requires"]["env"]).into_iter().chain(named).collect()
+}
+
 fn missing(vendor: &Value, platforms: Option<&Value>) -> Option<String> {
-    let names = |value: &Value| -> Vec<String> {
-        let listed = value.as_array().into_iter().flatten().chain([value]);
-        listed.filter_map(Value::as_str).map(str::to_owned).collect()
-    };
     let systems = [names(&vendor["os"]), platforms.map(names).unwrap_or_default()].concat();
     if !systems.is_empty()
         && !systems.iter().any(|it| it.replace("darwin", "macos") == std::env::consts::OS)

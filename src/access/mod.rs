@@ -12,4 +12,4 @@ pub use chats::{destination, find_chat};
 pub use owners::{has_owner, notify_owner, owners_chat};
 pub use pairing::{accept_invitation, ban, invite_an_owner, offer_pairing, pair, roster, unpair};
 pub use roles::{origin, origin_of_job, reach, role};
-pub use shell::{needs_approval, shell, workspace};
+pub use shell::{needs_approval, secrets, shell, workspace};

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::{
     app::App,
+    config::{Config, Variables},
     domain::Origin,
     sandbox::{Jail, Shell, Workspace},
     store::{GrantKind, Store},
@@ -21,7 +22,15 @@ pub async fn shell(app: &App, origin: &Origin, on_host: bool, timeout: Duration)
     ensure!(origin.is_owner(), "only an owner can run a command");
     ensure!(!config.disables("exec"), "commands are switched off by tools.disable");
     let jail = if on_host { Jail::Host } else { app.jail().await };
-    Ok(Shell { workspace: workspace(app, origin)?, home: app.home.clone(), config, jail, timeout })
+    let secrets = secrets(&config, origin);
+    let workspace = workspace(app, origin)?;
+    Ok(Shell { workspace, home: app.home.clone(), config, jail, timeout, secrets })
+}
+
+/// The variables that `origin`'s commands get.
+pub fn secrets(config: &Config, origin: &Origin) -> Variables {
+    let is_trusted = origin.is_owner() && !origin.chat.place.is_shared();
+    if is_trusted { config.exec.env.clone() } else { Variables::default() }
 }
 
 /// Whether `command` would run unconfined in `shell`, with no owner having allowed it for good.

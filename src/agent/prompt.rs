@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use crate::{
+    access,
     config::redact,
     domain::{Prefix, ToolSpec},
     memory,
@@ -49,8 +50,10 @@ pub async fn fresh(cx: &Context, mut tools: Vec<ToolSpec>) -> Result<Prefix> {
         format!("{COMMON}\n\n{duty} {STYLE}\n\nThe user is in {kind}, at {}.", place.address);
     if cx.scope != Scope::Watch {
         let is_private = cx.speaks_at_home();
-        let read =
-            move |files: &Workspace| Ok((from_files(files, is_private), skills::find(files)));
+        let secrets = access::secrets(&cx.app.config(), &cx.origin);
+        let read = move |files: &Workspace| {
+            Ok((from_files(files, is_private), skills::find(files, &secrets)))
+        };
         let (files, skills) = cx.with_files(read).await?;
         tools = cx.tools.for_skills(cx, tools, &skills);
         prompt += &(files + &skills::for_prompt(&skills));

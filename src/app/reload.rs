@@ -64,7 +64,7 @@ impl App {
         }));
         lines.extend(self.mcp.update(&new).await);
         let workspace = Workspace::named(&self.home, &new, "workspace".to_owned())?;
-        let found = off_thread(|| skills::find(&workspace));
+        let found = off_thread(|| skills::find(&workspace, &new.exec.env));
         lines.extend(
             found
                 .iter()

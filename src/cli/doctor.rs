@@ -74,7 +74,7 @@ async fn examine_home(app: &App) -> Vec<Finding> {
     all.push(sandbox(app).await);
     all.push(browser(app).await);
     let found = Workspace::named(&app.home, &config, "workspace".to_owned())
-        .map(|files| skills::find(&files));
+        .map(|files| skills::find(&files, &config.exec.env));
     let problems = found.iter().flatten().filter_map(|it| Some((&it.name, it.problem.as_ref()?)));
     let problems: Vec<_> = problems
         .map(|(name, why)| Finding::new(Grade::Warning, &format!("skill {name}"), why))
@@ -156,6 +156,7 @@ async fn sandbox(app: &App) -> Finding {
             workspace,
             jail,
             timeout: Duration::from_secs(30),
+            secrets: <_>::default(),
         };
         let ran = shell.run("true", "").await?;
         anyhow::ensure!(

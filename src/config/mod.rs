@@ -9,6 +9,7 @@ mod model;
 mod search;
 mod secret;
 mod values;
+mod variables;
 mod web;
 
 use std::{collections::BTreeMap, net::SocketAddr};
@@ -22,6 +23,7 @@ pub use search::Search;
 pub use secret::{Secret, redact};
 use serde::Deserialize;
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
+pub use variables::Variables;
 pub use web::{USER_AGENT, Web};
 
 use crate::{
@@ -86,6 +88,7 @@ pub struct Exec {
     pub sandbox: Sandbox,
     pub read_paths: Vec<Folder>,
     pub image: Option<String>,
+    pub env: Variables,
 }
 
 #[derive(Debug, Default, Deserialize)]

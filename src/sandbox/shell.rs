@@ -19,7 +19,7 @@ use tokio::{
 
 use super::{Confinement, Jail, Workspace, supervisor::LEFTOVERS};
 use crate::{
-    config::{Config, Home},
+    config::{Config, Home, Variables},
     text,
 };
 
@@ -53,6 +53,7 @@ pub struct Shell {
     pub workspace: Workspace,
     pub jail: Jail,
     pub timeout: Duration,
+    pub secrets: Variables,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,7 +112,9 @@ impl Shell {
             Jail::Container => "jobs >/dev/null; kill -0 %%",
             _ => "false",
         };
-        format!("{probe} && printf '{LEFTOVERS}'")
+        // Secrets are given to each command afresh, and never stored.
+        let unset: String = self.secrets.names().map(|name| format!("; unset {name}")).collect();
+        format!("{probe} && printf '{LEFTOVERS}'{unset}")
     }
 
     fn state(&self, script: &str, before: &str, after: &str) -> State {
@@ -145,6 +148,7 @@ impl Shell {
             .supervised([Self::program()].into_iter().chain(arguments.iter().copied()))?;
         let inherited = |name: &'static str| Some((name, std::env::var_os(name)?));
         command.envs(INHERITED.into_iter().filter_map(inherited));
+        command.envs(self.secrets.expose());
         // Anything in the workspace may have been planted there by a misled model.
         match self.jail {
             Jail::Host => {
@@ -204,14 +208,10 @@ impl Shell {
             stderr += CLOSED_DEVICES;
         }
         let state = state.filter(|state| state.script.len() <= MOST_STATE_BYTES);
-        Ok(Ran {
-            is_cut: stdout.dropped > 0,
-            stdout: stdout.into_text(),
-            stderr,
-            exit,
-            state,
-            has_leftovers,
-        })
+        let is_cut = stdout.dropped > 0;
+        let [stdout, stderr] =
+            [stdout.into_text(), stderr].map(|it| self.config.exec.env.blank(it));
+        Ok(Ran { stdout, stderr, is_cut, exit, state, has_leftovers })
     }
 }
 

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{BuiltInTool, Context, Effect, ToolResult};
-use crate::{errors::bail, skills};
+use crate::{access, errors::bail, skills};
 
 pub struct Skill;
 
@@ -22,7 +22,8 @@ impl BuiltInTool for Skill {
     }
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {
-        let mut all = cx.with_files(|files| Ok(skills::find(files))).await?;
+        let secrets = access::secrets(&cx.app.config(), &cx.origin);
+        let mut all = cx.with_files(move |files| Ok(skills::find(files, &secrets))).await?;
         all.sort_by_key(|skill| skill.problem.is_some());
         let Some(skill) =
             all.iter().find(|skill| skill.name.eq_ignore_ascii_case(args.name.trim()))

@@ -59,7 +59,7 @@ impl Shell {
                 None => continue,
             };
             let lines = String::from_utf8_lossy(&waiting[..whole]).replace(LEFTOVERS, "");
-            let mut lines = redact(&lines);
+            let mut lines = redact(&self.config.exec.env.blank(lines));
             waiting.drain(..whole);
             size += lines.len();
             if size > LARGEST_LOG {

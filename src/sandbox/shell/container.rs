@@ -73,7 +73,10 @@ pub async fn command(shell: &Shell, arguments: &[&str]) -> Result<Command> {
     let started = tokio::time::timeout(Duration::from_secs(600), start).await;
     started.context("it took ten minutes").flatten().with_context(cannot_start)?;
     let mut command = client();
-    command.args(["exec", "--interactive", &name, "sh", "-c", LIFELINE, "sh"]).args(arguments);
+    // Given by name, a value stays out of the list of processes.
+    let secrets = shell.secrets.names().map(|name| format!("--env={name}"));
+    command.envs(shell.secrets.expose()).args(["exec", "--interactive"]).args(secrets);
+    command.args([&name, "sh", "-c", LIFELINE, "sh"]).args(arguments);
     command.stdin(Stdio::piped());
     Ok(command)
 }
