@@ -5,3 +5,5 @@ ALTER TABLE inbox ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
 -- What the model calls of background work have cost so far.
 ALTER TABLE inbox ADD COLUMN tokens BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE inbox ADD COLUMN cost DOUBLE PRECISION;
+-- What the turn has done to jobs, as JSON, to be shown under its answer.
+ALTER TABLE inbox ADD COLUMN receipts TEXT NOT NULL DEFAULT '[]';

@@ -27,9 +27,8 @@ pub async fn finish_turn(
     outcome: &TurnOutcome,
 ) -> Result<()> {
     let mut tx = app.store.write().await?;
-    if tx.queued(row.id).await?.is_none() {
-        return Ok(());
-    }
+    // Read again, for the receipts that the turn has left.
+    let Some(row) = &tx.queued(row.id).await? else { return Ok(()) };
     if let TurnOutcome::Answered(reply) = outcome {
         tx.append(conversation, row.id, &Entry::Reply(reply.clone())).await?;
     }
@@ -90,13 +89,13 @@ async fn answer_chat(
         _ => None,
     };
     let (state, body) = match (outcome, &fallback) {
-        (TurnOutcome::Revoked, _) => return Ok(FinalState::Stopped),
+        (TurnOutcome::Revoked, _) => (FinalState::Stopped, None),
         (TurnOutcome::Told, _) => (FinalState::Failed, None),
         (TurnOutcome::Done(text), _) => (FinalState::Done, Some(MessageBody::plain(text))),
         (TurnOutcome::Answered(reply), _)
             if text::is_silence(&reply.text) && (overhears || fallback.is_some()) =>
         {
-            return Ok(FinalState::Quiet);
+            (FinalState::Quiet, None)
         }
         (TurnOutcome::Answered(reply), _) => {
             let adds_nothing =
@@ -116,7 +115,9 @@ async fn answer_chat(
             (FinalState::Failed, Some(MessageBody::plain(why)))
         }
     };
-    if let Some(body) = body {
+    let receipts = row.receipts.lines();
+    if body.is_some() || !receipts.is_empty() {
+        let body = MessageBody { receipts, ..body.unwrap_or_default() };
         tx.enqueue_message(Outgoing::reply(row.chat, row.id, body)).await?;
     }
     Ok(state)

@@ -18,7 +18,7 @@ use crate::{
     bus::{Lane, Lanes},
     capacity,
     config::redact,
-    domain::{Address, Chat, DeliveryId, Platform, Preview},
+    domain::{Address, Chat, DeliveryId, MessageBody, Platform, Preview},
     status,
     store::{Attempt, Claim, Delivery, DeliveryState, PiecePosition, Priority, StoredFile, Topic},
     sync::lock,
@@ -301,11 +301,13 @@ enum Planned {
 /// The same for every try, so that a count of parts sent says where to go on.
 fn plan(row: &Delivery, dialect: Dialect) -> Vec<Planned> {
     let body = &row.body;
-    let pieces = text::pieces(&body.text, body.format(), dialect);
+    let pieces = body.pieces(dialect);
     let mut parts: Vec<Planned> = pieces.into_iter().map(Planned::Text).collect();
     // An owner must see the whole of what they are asked to allow.
     if parts.len() > MOST_PIECES && body.buttons.is_empty() {
         parts.truncate(1);
+        let below = MessageBody { text: String::new(), ..body.clone() };
+        parts.extend(below.pieces(dialect).into_iter().map(Planned::Text));
         parts.push(Planned::WholeText(if body.markdown {
             "whole-reply.md"
         } else {

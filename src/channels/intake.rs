@@ -85,7 +85,8 @@ impl Incoming {
         let mut work = Work::from_text(&self.name, &self.text);
         match &mut work {
             Work::Message { context, files, part, .. } => {
-                if let Some(Quote { name, text, .. }) = &self.quote {
+                if let Some(Quote { name, text, person }) = &self.quote {
+                    let text = if person.is_none() { &text::without_receipts(text) } else { text };
                     let quoted = text::as_data(&text::head_and_tail(text, QUOTED_CHARS));
                     *context = format!("In reply to {:?}:\n{quoted}\n", text::one_line(name, 60));
                 }

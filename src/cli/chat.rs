@@ -14,7 +14,6 @@ use crate::{
     domain::{Chat, DeliveryId, TurnId},
     gateway::Gateway,
     store::{FinalState, PiecePosition},
-    text,
     text::Dialect,
     tools::Toolbox,
 };
@@ -79,7 +78,7 @@ async fn print_news(
     for (member, _) in &family {
         let said = app.store.read().await?.messages_of_turn(*member, chat.id).await?;
         for row in said.iter().filter(|row| printed.insert(row.id)) {
-            let pieces = text::pieces(&row.body.text, row.body.format(), Dialect::Terminal);
+            let pieces = row.body.pieces(Dialect::Terminal);
             let mut texts = pieces.iter().map(|piece| Part::Text(piece, &row.body.buttons));
             texts.try_for_each(Terminal::print)?;
             for (position, name) in row.body.files.iter().enumerate() {

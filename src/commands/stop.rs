@@ -104,5 +104,7 @@ async fn stop_rows(mut tx: Tx, rows: &[Queued], text: String) -> Result<Answer> 
     for row in rows {
         tasks::stop(&mut tx, row).await?;
     }
-    Ok(Answer::new(tx, text))
+    let mut answer = Answer::new(tx, text);
+    answer.body.receipts = rows.iter().flat_map(|row| row.receipts.lines()).collect();
+    Ok(answer)
 }

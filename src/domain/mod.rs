@@ -7,6 +7,7 @@ mod ids;
 mod job;
 mod live;
 mod problem;
+mod receipts;
 mod work;
 
 pub use address::{Address, Person, Platform};
@@ -22,11 +23,12 @@ pub use ids::{
 pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
 pub use problem::{Problem, ProblemKind};
+pub use receipts::{Receipt, Receipts};
 use serde::{Deserialize, Serialize};
 pub use work::{Attachment, CommandLane, Form, Media, Part, Process, Work};
 
 use crate::{
-    text::Format,
+    text::{self, Dialect, Format, Piece, Trim},
     time::{Hours, Zone},
 };
 
@@ -105,6 +107,9 @@ pub struct MessageBody {
     /// The names of files to send after the text. Their content is stored beside it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Lines for under the text, which no history keeps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub receipts: Vec<String>,
 }
 
 /// Pressing one is the same as typing its command, so a forged press gains nothing.
@@ -121,6 +126,12 @@ impl MessageBody {
 
     pub fn format(&self) -> Format {
         if self.markdown { Format::Markdown } else { Format::Plain }
+    }
+
+    /// What the platform of `to` is sent.
+    pub fn pieces(&self, dialect: Dialect) -> Vec<Piece> {
+        let trim = Trim { receipts: &self.receipts };
+        text::pieces_with(&self.text, self.format(), dialect, trim)
     }
 
     /// Adds a button that does `verb` to a job.

@@ -2,9 +2,11 @@
 
 mod explain;
 mod history;
+mod receipts;
 
 pub use explain::{details, explanation};
 pub use history::report;
+pub use receipts::receipts;
 
 use super::{Actor, JobView, Outcome, draft::Caveat, view::JobKind};
 use crate::{

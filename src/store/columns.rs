@@ -6,7 +6,10 @@ use sqlx::{
 
 use super::{Access, DeliveryState, FinalState, GrantKind, RecheckClass, RunState};
 use crate::{
-    domain::{Action, Address, Entry, Fold, JobState, MessageBody, Person, Prefix, Preview, Work},
+    domain::{
+        Action, Address, Entry, Fold, JobState, MessageBody, Person, Prefix, Preview, Receipts,
+        Work,
+    },
     time::{Hours, Schedule, Zone},
 };
 
@@ -41,6 +44,6 @@ fn display(value: &impl ToString) -> Result<String, BoxDynError> {
 
 text_columns!(display, str::parse::<Self>; Address, Hours, Person, Preview, Zone);
 text_columns!(serde_json::to_string, serde_json::from_str::<Self>;
-    Action, Entry, Fold, MessageBody, Prefix, Schedule, Work);
+    Action, Entry, Fold, MessageBody, Prefix, Receipts, Schedule, Work);
 text_columns!(display, str::parse::<Self>;
     Access, DeliveryState, FinalState, GrantKind, JobState, RecheckClass, RunState);

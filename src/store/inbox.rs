@@ -5,7 +5,10 @@ use sqlx::FromRow;
 
 use super::{Db, Topic, Tx, flag::Flag, journal::ConversationKind, readable};
 use crate::{
-    domain::{Chat, ChatId, CommandLane, ConversationId, JobId, Person, TurnId, Usage, Work},
+    domain::{
+        Chat, ChatId, CommandLane, ConversationId, JobId, Person, Receipt, Receipts, TurnId, Usage,
+        Work,
+    },
     time::{self, MINUTE, Millis},
 };
 
@@ -54,6 +57,7 @@ pub struct Queued {
     /// Of its model calls so far. They are counted only for background work.
     pub tokens: i64,
     pub cost: Option<f64>,
+    pub receipts: Receipts,
     pub crashes: i64,
     pub created_at: Millis,
 }
@@ -271,6 +275,14 @@ impl Tx {
         self.notify(Topic::Turns);
         let rewrite = "UPDATE inbox SET body = $2, revision = revision + 1 WHERE id = $1";
         sqlx::query(rewrite).bind(id).bind(work).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    pub async fn add_receipts(&mut self, id: TurnId, new: Vec<Receipt>) -> Result<()> {
+        let Some(Queued { mut receipts, .. }) = self.queued(id).await? else { return Ok(()) };
+        new.into_iter().for_each(|receipt| receipts.add(receipt));
+        let keep = sqlx::query("UPDATE inbox SET receipts = $2 WHERE id = $1");
+        keep.bind(id).bind(&receipts).execute(self.sql()).await?;
         Ok(())
     }
 

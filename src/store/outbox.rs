@@ -172,6 +172,7 @@ impl Db {
 impl Tx {
     pub async fn enqueue_message(&mut self, mut outgoing: Outgoing) -> Result<()> {
         outgoing.body.text = redact(&outgoing.body.text);
+        outgoing.body.receipts.iter_mut().for_each(|line| *line = redact(line));
         self.notify(Topic::Outbox);
         let ids: Vec<DeliveryId> = sqlx::query_scalar(
             "INSERT INTO outbox (key, chat_id, body, turn_id, proactive, created_at, priority, job_id)

@@ -9,15 +9,17 @@ mod render;
 mod split;
 mod terms;
 mod thoughts;
+mod trim;
 
 pub use decode::{decode, decode_page, detect, line_end};
 pub use heading::{may_become_heading, without_heading};
 
 pub use random::random_code;
 pub use render::Dialect;
-pub use split::{Format, Piece, pieces};
+pub use split::{Format, Piece, pieces, pieces_with};
 pub use terms::{index_terms, query_terms};
 pub use thoughts::without_thoughts;
+pub use trim::{RECEIPT_MARK, Trim, without_receipts};
 
 /// At most `limit` characters, ending in an ellipsis if any were dropped.
 pub fn clip(text: &str, limit: usize) -> String {

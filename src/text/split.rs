@@ -3,6 +3,7 @@
 use super::{
     markdown::{self, Mark, Styled},
     render::{Dialect, render},
+    trim::{self, Trim},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,10 @@ pub enum Format {
 }
 
 pub fn pieces(text: &str, format: Format, dialect: Dialect) -> Vec<Piece> {
+    pieces_with(text, format, dialect, Trim::default())
+}
+
+pub fn pieces_with(text: &str, format: Format, dialect: Dialect, trim: Trim<'_>) -> Vec<Piece> {
     // Control characters would reach a terminal as commands.
     let text = text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "");
     let mut styled = if format == Format::Markdown { markdown::parse(&text) } else { Vec::new() };
@@ -32,6 +37,10 @@ pub fn pieces(text: &str, format: Format, dialect: Dialect) -> Vec<Piece> {
     if styled.iter().all(|(c, _)| c.is_whitespace()) {
         styled = markdown::plain(&text);
     }
+    if format == Format::Markdown {
+        trim::unmark(&mut styled);
+    }
+    trim.apply(&mut styled);
     let mut pieces = Vec::new();
     let mut rest = trimmed(&styled);
     while !rest.is_empty() {

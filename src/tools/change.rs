@@ -85,7 +85,11 @@ impl StoreChange {
                 Ok(format!("Cancelled {title}. It will not report."))
             }
             Self::Noted(change, note) => Ok(Box::pin(change.apply(tx, cx)).await? + &note),
-            Self::Job(change) => Ok(prose::outcome(&change.apply(tx).await?, prose::Reader::Model)),
+            Self::Job(change) => {
+                let outcome = change.apply(tx).await?;
+                tx.add_receipts(cx.turn, prose::receipts(&outcome)).await?;
+                Ok(prose::outcome(&outcome, prose::Reader::Model))
+            }
         }
     }
 }
