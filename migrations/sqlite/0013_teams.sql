@@ -7,3 +7,5 @@ ALTER TABLE inbox ADD COLUMN tokens BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE inbox ADD COLUMN cost DOUBLE PRECISION;
 -- What the turn has done to jobs, as JSON, to be shown under its answer.
 ALTER TABLE inbox ADD COLUMN receipts TEXT NOT NULL DEFAULT '[]';
+-- The platform's id for the message in a shared chat that its answer replies to.
+ALTER TABLE inbox ADD COLUMN message_id BIGINT;

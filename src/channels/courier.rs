@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use self::previews::Previews;
-use super::{Channel, ChannelError, Part, SendError, intake};
+use super::{Channel, ChannelError, Envelope, Part, SendError, intake};
 use crate::{
     access,
     app::App,
@@ -100,8 +100,9 @@ impl Courier {
         let to = chat.place.address;
         let Some(channel) = self.channel(to) else { return Ok(()) };
         bus::merge_backlog(&self.app.store, &row).await?;
-        let parts =
-            capacity::off_thread_if_large(row.body.text.len(), || plan(&row, channel.dialect()));
+        let parts = capacity::off_thread_if_large(row.body.text.len(), || {
+            plan(&row, channel.dialect(), to)
+        });
         if parts.len() <= row.pieces_sent {
             return self.park(&row, &chat, "there is no text to send").await;
         }
@@ -123,7 +124,7 @@ impl Courier {
                 return Ok(());
             }
             let began = time::now();
-            let sent = match self.send(&*channel, &row, to, &parts, number).await {
+            let sent = match self.send(&*channel, &row, &chat, &parts, number).await {
                 Ok(sent) => sent,
                 Err(ChannelError::Platform(error)) => {
                     return self.failed(&row, &chat, began, error).await;
@@ -158,7 +159,8 @@ impl Courier {
         let channel = self.channel(to).context("its channel is not connected here")?;
         for piece in text::pieces(&redact(text), Format::Plain, channel.dialect()) {
             channel.pace(to).await;
-            channel.send(to, Part::Text(&piece, &[]), &format!("{:x}", text::digest(text))).await?;
+            let nonce = format!("{:x}", text::digest(text));
+            channel.send(to, Part::Text(&piece, &[]), Envelope::new(&nonce)).await?;
         }
         Ok(())
     }
@@ -175,10 +177,11 @@ impl Courier {
         &self,
         channel: &dyn Channel,
         row: &Delivery,
-        to: Address,
+        chat: &Chat,
         parts: &[Planned],
         number: usize,
     ) -> Result<Sent, ChannelError> {
+        let to = chat.place.address;
         let file;
         let part = match &parts[number] {
             Planned::Text(piece) if matches!(parts.get(number + 1), Some(Planned::Text(_))) => {
@@ -220,7 +223,12 @@ impl Courier {
         // The creation time keeps nonces unique even if the database is replaced and ids start
         // again.
         let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id.0);
-        Ok(Sent { message_id: channel.send(to, part, &nonce).await?, replaced_preview: false })
+        let reply_to = match row.turn.filter(|_| number == 0 && chat.place.is_shared()) {
+            Some(turn) => self.app.store.read().await?.question_of(turn, row.chat).await?,
+            None => None,
+        };
+        let how = Envelope { reply_to, ..Envelope::new(&nonce) };
+        Ok(Sent { message_id: channel.send(to, part, how).await?, replaced_preview: false })
     }
 
     async fn failed(
@@ -299,15 +307,15 @@ enum Planned {
 }
 
 /// The same for every try, so that a count of parts sent says where to go on.
-fn plan(row: &Delivery, dialect: Dialect) -> Vec<Planned> {
+fn plan(row: &Delivery, dialect: Dialect, to: Address) -> Vec<Planned> {
     let body = &row.body;
-    let pieces = body.pieces(dialect);
+    let pieces = body.pieces(dialect, to);
     let mut parts: Vec<Planned> = pieces.into_iter().map(Planned::Text).collect();
     // An owner must see the whole of what they are asked to allow.
     if parts.len() > MOST_PIECES && body.buttons.is_empty() {
         parts.truncate(1);
         let below = MessageBody { text: String::new(), ..body.clone() };
-        parts.extend(below.pieces(dialect).into_iter().map(Planned::Text));
+        parts.extend(below.pieces(dialect, to).into_iter().map(Planned::Text));
         parts.push(Planned::WholeText(if body.markdown {
             "whole-reply.md"
         } else {

@@ -81,6 +81,22 @@ impl Incoming {
         }
     }
 
+    /// The message that an answer replies to. In a direct chat it is plain whom an answer is for.
+    fn question(&self) -> Option<i64> {
+        match self.via {
+            Via::Message(id) if self.place.is_shared() => Some(id),
+            _ => None,
+        }
+    }
+
+    fn new_work<'a>(&self, chat: &'a Chat, key: &'a str, work: &'a Work) -> NewWork<'a> {
+        NewWork {
+            key: Some(key),
+            question: self.question(),
+            ..NewWork::new(chat, self.person, work)
+        }
+    }
+
     fn work(&self) -> Work {
         let mut work = Work::from_text(&self.name, &self.text);
         match &mut work {
@@ -225,9 +241,7 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
     }
     let mut typed = Work::commands_in(&message.text).into_iter();
     let first = typed.next().filter(|_| typed.len() > 0).unwrap_or(work);
-    let turn = tx
-        .enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &first) })
-        .await?;
+    let turn = tx.enqueue_work(message.new_work(chat, &key, &first)).await?;
     for (work, number) in typed.zip(2..) {
         if role == Role::Member && number > MEMBER_MESSAGES {
             let text = format!(
@@ -237,8 +251,7 @@ async fn queue(tx: &mut Tx, chat: &Chat, role: Role, message: &Incoming, work: W
             break;
         }
         let key = format!("{key}:{number}");
-        tx.enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) })
-            .await?;
+        tx.enqueue_work(message.new_work(chat, &key, &work)).await?;
     }
     if let (Some(turn), Via::Gesture { placeholder: Some(placeholder), .. }) = (turn, &message.via)
     {

@@ -42,8 +42,13 @@ pub trait Channel: Send + Sync {
         true
     }
 
-    /// Returns the platform's id for the message. `nonce` is the same for each try of one part.
-    async fn send(&self, to: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError>;
+    /// Returns the platform's id for the message.
+    async fn send(
+        &self,
+        to: Address,
+        part: Part<'_>,
+        how: Envelope<'_>,
+    ) -> Result<String, SendError>;
 
     /// Gives a message another text, or removes it. Doing either twice does no harm.
     async fn change(
@@ -75,6 +80,21 @@ pub trait Channel: Send + Sync {
 pub enum Part<'a> {
     Text(&'a Piece, &'a [Button]),
     File { name: &'a str, file: &'a StoredFile },
+}
+
+/// How a part is sent.
+#[derive(Clone, Copy)]
+pub struct Envelope<'a> {
+    /// The same for each try of one part.
+    pub nonce: &'a str,
+    /// The platform's id for the message that it replies to.
+    pub reply_to: Option<i64>,
+}
+
+impl<'a> Envelope<'a> {
+    fn new(nonce: &'a str) -> Self {
+        Self { nonce, reply_to: None }
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

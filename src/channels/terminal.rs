@@ -13,7 +13,7 @@ use rustyline::{DefaultEditor, ExternalPrinter, error::ReadlineError};
 use tokio::sync::mpsc;
 use unicode_width::UnicodeWidthChar;
 
-use super::{Channel, Part, SendError};
+use super::{Channel, Envelope, Part, SendError};
 use crate::{
     app::App,
     domain::{Address, Chat, Person, Place, Platform, TurnId, Work},
@@ -185,9 +185,14 @@ impl Channel for Terminal {
         self.app.shutdown.cancel();
     }
 
-    async fn send(&self, _: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError> {
+    async fn send(
+        &self,
+        _: Address,
+        part: Part<'_>,
+        how: Envelope<'_>,
+    ) -> Result<String, SendError> {
         Self::print(part)
-            .map(|()| nonce.to_owned())
+            .map(|()| how.nonce.to_owned())
             .map_err(|error| SendError::Retry(error.to_string()))
     }
 

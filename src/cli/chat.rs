@@ -78,7 +78,7 @@ async fn print_news(
     for (member, _) in &family {
         let said = app.store.read().await?.messages_of_turn(*member, chat.id).await?;
         for row in said.iter().filter(|row| printed.insert(row.id)) {
-            let pieces = row.body.pieces(Dialect::Terminal);
+            let pieces = row.body.pieces(Dialect::Terminal, chat.place.address);
             let mut texts = pieces.iter().map(|piece| Part::Text(piece, &row.body.buttons));
             texts.try_for_each(Terminal::print)?;
             for (position, name) in row.body.files.iter().enumerate() {

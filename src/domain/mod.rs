@@ -129,8 +129,9 @@ impl MessageBody {
     }
 
     /// What the platform of `to` is sent.
-    pub fn pieces(&self, dialect: Dialect) -> Vec<Piece> {
-        let trim = Trim { receipts: &self.receipts };
+    pub fn pieces(&self, dialect: Dialect, to: Address) -> Vec<Piece> {
+        let hushes_names = matches!(to, Address::Telegram { chat: ..0, .. });
+        let trim = Trim { receipts: &self.receipts, hushes_names };
         text::pieces_with(&self.text, self.format(), dialect, trim)
     }
 

@@ -23,6 +23,8 @@ pub struct NewWork<'a> {
     pub key: Option<&'a str>,
     /// The turn that caused this one.
     pub parent: Option<TurnId>,
+    /// The message that its answer replies to. By default it is that of `parent`.
+    pub question: Option<i64>,
     /// The turn whose subagents this one waits for.
     pub team: Option<TurnId>,
     /// The conversation that it joins, if not the one that its kind implies.
@@ -31,7 +33,16 @@ pub struct NewWork<'a> {
 
 impl<'a> NewWork<'a> {
     pub fn new(chat: &'a Chat, person: Person, work: &'a Work) -> Self {
-        Self { chat, person, work, key: None, parent: None, team: None, conversation: None }
+        Self {
+            chat,
+            person,
+            work,
+            key: None,
+            parent: None,
+            question: None,
+            team: None,
+            conversation: None,
+        }
     }
 }
 
@@ -161,6 +172,13 @@ impl Db {
         Ok(readable(&query.bind(chat).bind(person).fetch_all(self.sql()).await?))
     }
 
+    /// The message in `chat` that a turn's words reply to.
+    pub async fn question_of(&mut self, turn: TurnId, chat: ChatId) -> Result<Option<i64>> {
+        let query =
+            sqlx::query_scalar("SELECT message_id FROM inbox WHERE id = $1 AND chat_id = $2");
+        Ok(query.bind(turn).bind(chat).fetch_optional(self.sql()).await?.flatten())
+    }
+
     pub async fn has_seen(&mut self, key: &str) -> Result<bool> {
         let query = sqlx::query("SELECT id FROM inbox WHERE key = $1");
         Ok(query.bind(key).fetch_optional(self.sql()).await?.is_some())
@@ -204,9 +222,9 @@ impl Tx {
         let query = sqlx::query_scalar(
             "INSERT INTO inbox
                (key, chat_id, conversation_id, person, kind, body, parent_id, created_at, lane,
-                job_id, team_id)
+                job_id, team_id, message_id)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, (SELECT job_id FROM runs WHERE id = $10),
-               $11)
+               $11, COALESCE($12, (SELECT message_id FROM inbox WHERE id = $7)))
              ON CONFLICT (key) DO NOTHING RETURNING id",
         )
         .bind(new.key)
@@ -219,7 +237,8 @@ impl Tx {
         .bind(time::now())
         .bind(new.work.command_lane() as i64)
         .bind(new.work.run())
-        .bind(new.team);
+        .bind(new.team)
+        .bind(new.question);
         Ok(query.fetch_all(self.sql()).await?.pop())
     }
 

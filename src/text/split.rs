@@ -47,8 +47,7 @@ pub fn pieces_with(text: &str, format: Format, dialect: Dialect, trim: Trim<'_>)
         let (head, tail) = rest.split_at(cut(rest, dialect));
         let head = trimmed(head);
         if !head.is_empty() {
-            let plain = head.iter().map(|(c, _)| c).collect();
-            pieces.push(Piece { markup: render(head, dialect).0, plain });
+            pieces.push(Piece { markup: render(head, dialect).0, plain: trim.bare(head) });
         }
         rest = trimmed(tail);
     }

@@ -10,13 +10,12 @@ use std::{
 use anyhow::{Context, Result};
 use tokio::{task::JoinSet, time::timeout};
 
-use super::{Channel, Courier, Part, SendError};
+use super::{Channel, Courier, Envelope, Part, SendError};
 use crate::{
     channels::ChannelError,
-    domain::{Address, ChatId, Live, Platform, Preview, PreviewMessage, TurnId},
+    domain::{Address, ChatId, Live, MessageBody, Platform, Preview, PreviewMessage, TurnId},
     sync::{KeyedSemaphore, lock},
-    text,
-    text::{Format, Piece},
+    text::Piece,
     time,
     time::{MINUTE, Millis, SECOND},
 };
@@ -163,9 +162,9 @@ impl Courier {
             Medium::Nothing => false,
         };
         let is_news = shows_words && (live.preview != last.text || now - last.at > REFRESH);
-        let piece =
-            is_news.then(|| text::pieces(&live.preview, Format::Markdown, channel.dialect()).pop());
-        let piece = piece.flatten();
+        let last_piece =
+            || MessageBody::markdown(&live.preview).pieces(channel.dialect(), to).pop();
+        let piece = is_news.then(last_piece).flatten();
         let is_typing_due = !last.is_typing_refused && now - last.typed_at >= TYPING_LASTS;
         if (piece.is_none() && !is_typing_due)
             || !self.app.store.read().await?.may_preview(live.turn).await?
@@ -250,10 +249,14 @@ impl Courier {
         (chat, to): (ChatId, Address),
         piece: &Piece,
     ) -> Result<(), ChannelError> {
+        let reply_to = self.app.store.read().await?.question_of(turn, chat).await?;
         // The nonce is recorded first. After a crash, sending with it again finds the message.
         let nonce = format!("{:x}", fastrand::u64(..));
         self.record_preview(turn, chat, Preview::Unconfirmed { nonce: nonce.clone() }).await?;
-        match channel.send(to, Part::Text(piece, &[]), &nonce).await {
+        match channel
+            .send(to, Part::Text(piece, &[]), Envelope { reply_to, ..Envelope::new(&nonce) })
+            .await
+        {
             Ok(id) => Ok(self
                 .record_preview(turn, chat, Preview::Sent(PreviewMessage::Ordinary(id)))
                 .await?),
@@ -296,7 +299,11 @@ impl Courier {
             Some(Preview::Unconfirmed { nonce }) => nonce,
         };
         let dots = Piece { markup: "…".to_owned(), plain: "…".to_owned() };
-        match channel.send(to, Part::Text(&dots, &[]), &nonce).await {
+        let reply_to = self.app.store.read().await?.question_of(turn, chat).await?;
+        match channel
+            .send(to, Part::Text(&dots, &[]), Envelope { reply_to, ..Envelope::new(&nonce) })
+            .await
+        {
             Ok(id) => {
                 let message = PreviewMessage::Ordinary(id);
                 self.record_preview(turn, chat, Preview::Sent(message.clone())).await?;

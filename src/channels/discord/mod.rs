@@ -7,6 +7,7 @@ mod interactions;
 mod limits;
 mod relay;
 mod rest;
+mod sending;
 mod session;
 mod wire;
 mod words;
@@ -15,18 +16,15 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
-use reqwest::{Method, header::CONTENT_LENGTH, multipart};
+use reqwest::{Method, header::CONTENT_LENGTH};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
-use serenity::all::{
-    ButtonStyle, CreateActionRow, CreateAllowedMentions, CreateButton, CreateMessage, MessageFlags,
-    Nonce,
-};
+use serenity::all::{CreateAllowedMentions, MessageFlags};
 use tokio::sync::mpsc::unbounded_channel;
 
 use self::{directory::Directory, limits::Route, rest::Rest};
 use super::{
-    Channel, ChannelError, Identity, Part, SendError,
+    Channel, ChannelError, Envelope, Identity, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
@@ -45,11 +43,6 @@ pub struct Discord {
     app: Arc<App>,
     rest: Rest,
     pacer: Pacer,
-}
-
-#[derive(Deserialize)]
-struct Created {
-    id: String,
 }
 
 impl Discord {
@@ -111,33 +104,13 @@ impl Channel for Discord {
         }
     }
 
-    async fn send(&self, to: Address, part: Part<'_>, nonce: &str) -> Result<String, SendError> {
-        let message = CreateMessage::new()
-            .allowed_mentions(CreateAllowedMentions::new())
-            .nonce(Nonce::String(nonce.to_owned()))
-            .enforce_nonce(true);
-        let request = self.rest.request(Method::POST, &format!("channels/{}/messages", to.id()));
-        let request = match part {
-            Part::Text(piece, buttons) => {
-                let row = buttons.iter().map(|it| {
-                    CreateButton::new(&it.command).label(&it.label).style(ButtonStyle::Secondary)
-                });
-                let rows = (!buttons.is_empty()).then(|| CreateActionRow::Buttons(row.collect()));
-                // An embed makes Discord fetch the link, with whatever a misled model put in it.
-                let message = message.content(&piece.markup).flags(MessageFlags::SUPPRESS_EMBEDS);
-                request.json(&message.components(rows.into_iter().collect()))
-            }
-            Part::File { name, file } => {
-                let mut payload = json!(message);
-                payload["attachments"] = json!([{ "id": 0, "filename": name }]);
-                let content = reqwest::Body::wrap_stream(file.content());
-                let file = multipart::Part::stream_with_length(content, file.size);
-                let file = file.file_name(name.to_owned());
-                let form = multipart::Form::new().text("payload_json", payload.to_string());
-                request.multipart(form.part("files[0]", file)).timeout(FILE_DEADLINE)
-            }
-        };
-        Ok(self.rest.call::<Created>(request).await?.id)
+    async fn send(
+        &self,
+        to: Address,
+        part: Part<'_>,
+        how: Envelope<'_>,
+    ) -> Result<String, SendError> {
+        self.post(to.id(), part, how).await
     }
 
     async fn change(

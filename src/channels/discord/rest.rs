@@ -98,6 +98,15 @@ impl Rest {
     }
 }
 
+/// Whether Discord refused a request with this code of its own.
+pub fn is_refused_with(error: &SendError, code: u32) -> bool {
+    matches!(error, SendError::Permanent(why) if why.contains(&code_in_words(code)))
+}
+
+fn code_in_words(code: u32) -> String {
+    format!("(Discord's code {code})")
+}
+
 fn explained(refusal: &Refusal) -> String {
     let remedy = match refusal.code {
         50001 | 50013 => "; let the bot's role view that channel and send messages in it",
@@ -106,5 +115,5 @@ fn explained(refusal: &Refusal) -> String {
         160005 => "; unlock the thread",
         _ => "",
     };
-    format!("{} (Discord's code {}){remedy}", text::one_line(&refusal.message, 200), refusal.code)
+    format!("{} {}{remedy}", text::one_line(&refusal.message, 200), code_in_words(refusal.code))
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::Incoming;
 use crate::{
     domain::{Chat, Form, Part, Person, Platform, TurnId, Work},
-    store::{NewWork, Overheard, Tx, Unaddressed},
+    store::{Overheard, Tx, Unaddressed},
     text,
 };
 
@@ -72,8 +72,7 @@ pub async fn queue(
         {
             part.join(row, &earlier);
         }
-        tx.enqueue_work(NewWork { key: Some(&key), ..NewWork::new(chat, message.person, &work) })
-            .await?;
+        tx.enqueue_work(message.new_work(chat, &key, &work)).await?;
     }
     Ok(())
 }

@@ -18,9 +18,10 @@ use teloxide::{
 };
 use tokio_util::io::StreamReader;
 
-use super::{Telegram, errors, thread};
+use super::{Telegram, errors, reply, thread};
 use crate::{
     bus::Downloader,
+    channels::Envelope,
     domain::{Address, Media},
     store::StoredFile,
     text::Piece,
@@ -44,12 +45,13 @@ impl Telegram {
         to: Address,
         name: &str,
         file: &StoredFile,
+        how: Envelope<'_>,
     ) -> Result<MessageId, RequestError> {
         let start = file.content().try_next().await;
         let Some(start) = start.map_err(|error| RequestError::Io(error.into()))? else {
             let plain = format!("{name} is empty, and Telegram does not accept an empty file.");
             let markup = html_escape::encode_text(&plain).into_owned();
-            return self.post(to, &Piece { markup, plain }, &[]).await;
+            return self.post(to, &Piece { markup, plain }, &[], how).await;
         };
         let bot = self.patient_bot()?;
         let chat = ChatId(to.id());
@@ -60,6 +62,7 @@ impl Telegram {
         if Media::by_name(name) == Media::Picture && !is_gif && file.size <= LARGEST_PHOTO {
             let mut request = bot.send_photo(chat, input());
             request.message_thread_id = thread(to);
+            request.reply_parameters = reply(how);
             match request.await {
                 // Such as for its proportions. It can still go as a document.
                 Err(RequestError::Api(_)) => {}
@@ -68,6 +71,7 @@ impl Telegram {
         }
         let mut request = bot.send_document(chat, input());
         request.message_thread_id = thread(to);
+        request.reply_parameters = reply(how);
         Ok(request.await?.id)
     }
 

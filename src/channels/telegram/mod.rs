@@ -24,12 +24,12 @@ use teloxide::{
     requests::Requester,
     types::{
         ChatAction, ChatId, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions,
-        MessageId, ParseMode, ThreadId,
+        MessageId, ParseMode, ReplyParameters, ThreadId,
     },
 };
 
 use super::{
-    Channel, ChannelError, Identity, Part, SendError,
+    Channel, ChannelError, Envelope, Identity, Part, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
@@ -92,6 +92,7 @@ impl Telegram {
         to: Address,
         piece: &Piece,
         buttons: &[Button],
+        how: Envelope<'_>,
     ) -> Result<MessageId, RequestError> {
         let row = buttons.iter().map(|it| InlineKeyboardButton::callback(&it.label, &it.command));
         let keyboard = (!buttons.is_empty()).then(|| InlineKeyboardMarkup::new([row]));
@@ -100,6 +101,7 @@ impl Telegram {
                 self.bot.send_message(ChatId(to.id()), text).link_preview_options(NO_PREVIEW);
             request.parse_mode = mode;
             request.message_thread_id = thread(to);
+            request.reply_parameters = reply(how);
             request.reply_markup = keyboard.clone().map(Into::into);
             request.into_future()
         })
@@ -128,6 +130,12 @@ fn thread(to: Address) -> Option<ThreadId> {
         Address::Telegram { topic, .. } => topic.map(|topic| ThreadId(MessageId(topic))),
         Address::Discord { .. } | Address::Terminal => None,
     }
+}
+
+/// The question may have been deleted meanwhile.
+fn reply(how: Envelope<'_>) -> Option<ReplyParameters> {
+    let id = MessageId(how.reply_to?.try_into().ok()?);
+    Some(ReplyParameters::new(id).allow_sending_without_reply())
 }
 
 /// Makes a request with the piece's markup and, if Telegram refuses that, with its bare words.
@@ -173,10 +181,15 @@ impl Channel for Telegram {
         self.pacer.try_take(to.id(), if to.id() > 0 { &[Limit(4, 5)] } else { GROUP_PREVIEWS })
     }
 
-    async fn send(&self, to: Address, part: Part<'_>, _nonce: &str) -> Result<String, SendError> {
+    async fn send(
+        &self,
+        to: Address,
+        part: Part<'_>,
+        how: Envelope<'_>,
+    ) -> Result<String, SendError> {
         let sent = match part {
-            Part::Text(piece, buttons) => self.post(to, piece, buttons).await,
-            Part::File { name, file } => self.upload(to, name, file).await,
+            Part::Text(piece, buttons) => self.post(to, piece, buttons, how).await,
+            Part::File { name, file } => self.upload(to, name, file, how).await,
         };
         match sent.map_err(|error| errors::sort(&error)) {
             Ok(id) => Ok(id.to_string()),
