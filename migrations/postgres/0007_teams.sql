@@ -4,3 +4,11 @@ ALTER TABLE inbox ADD COLUMN tokens BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE inbox ADD COLUMN cost DOUBLE PRECISION;
 ALTER TABLE inbox ADD COLUMN receipts TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE inbox ADD COLUMN message_id BIGINT;
+
+CREATE TABLE directory (
+    id BIGINT NOT NULL UNIQUE,
+    server BIGINT NOT NULL,
+    kind TEXT NOT NULL CHECK (kind IN ('channel', 'hidden_channel', 'role')),
+    name TEXT NOT NULL
+);
+

@@ -9,3 +9,12 @@ ALTER TABLE inbox ADD COLUMN cost DOUBLE PRECISION;
 ALTER TABLE inbox ADD COLUMN receipts TEXT NOT NULL DEFAULT '[]';
 -- The platform's id for the message in a shared chat that its answer replies to.
 ALTER TABLE inbox ADD COLUMN message_id BIGINT;
+
+-- The channels and roles of Discord's servers, so that every process can find them by name.
+CREATE TABLE directory (
+    id BIGINT NOT NULL UNIQUE,
+    server BIGINT NOT NULL,
+    kind TEXT NOT NULL CHECK (kind IN ('channel', 'hidden_channel', 'role')),
+    name TEXT NOT NULL
+);
+

@@ -60,6 +60,11 @@ impl Place {
         Self { address, name: address.to_string(), direct, within: Vec::new() }
     }
 
+    /// The Discord server that it is in.
+    pub fn server(&self) -> Option<i64> {
+        self.within.first().copied()
+    }
+
     pub fn is_shared(&self) -> bool {
         self.direct.is_none()
     }

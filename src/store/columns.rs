@@ -4,7 +4,7 @@ use sqlx::{
     Any, Database, Decode, Encode, Type, any::AnyTypeInfo, encode::IsNull, error::BoxDynError,
 };
 
-use super::{Access, DeliveryState, FinalState, GrantKind, RecheckClass, RunState};
+use super::{Access, DeliveryState, FinalState, GrantKind, ListingKind, RecheckClass, RunState};
 use crate::{
     domain::{
         Action, Address, Entry, Fold, JobState, MessageBody, Person, Prefix, Preview, Receipts,
@@ -46,4 +46,4 @@ text_columns!(display, str::parse::<Self>; Address, Hours, Person, Preview, Zone
 text_columns!(serde_json::to_string, serde_json::from_str::<Self>;
     Action, Entry, Fold, MessageBody, Prefix, Receipts, Schedule, Work);
 text_columns!(display, str::parse::<Self>;
-    Access, DeliveryState, FinalState, GrantKind, JobState, RecheckClass, RunState);
+    Access, DeliveryState, FinalState, GrantKind, JobState, ListingKind, RecheckClass, RunState);

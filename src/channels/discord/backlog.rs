@@ -216,6 +216,7 @@ impl<'a> Intake<'a> {
             kind: None,
             name: None,
             parent_id: None,
+            permission_overwrites: <_>::default(),
         });
         let category = self.directory.category_of_thread(self.rest, &channel).await?;
         let place = directory::place(&channel, category, &message.author);

@@ -1,15 +1,18 @@
 //! The bot's own id, and the channels and roles that the gateway has described.
 
+mod listings;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Mutex,
 };
 
-use serenity::all::{ChannelId, RoleId, UserId};
+use serenity::all::{ChannelId, GuildId, RoleId, UserId};
+use tokio::sync::Notify;
 
 use super::{
     rest::Rest,
-    wire::{Channel, Event, Role, User},
+    wire::{Channel, Event, Member, Role, User},
 };
 use crate::{
     channels::SendError,
@@ -18,7 +21,10 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Directory(Mutex<Known>);
+pub struct Directory {
+    known: Mutex<Known>,
+    changed: Notify,
+}
 
 #[derive(Default)]
 struct Known {
@@ -27,76 +33,104 @@ struct Known {
     /// Those that Discord refused to describe. Asking again would count toward a ban.
     hidden: HashSet<ChannelId>,
     roles: HashMap<RoleId, KnownRole>,
+    /// The roles that the bot has been given in each server.
+    my_roles: HashMap<GuildId, Vec<RoleId>>,
 }
 
 struct KnownRole {
     name: String,
     /// The bot that it was made for.
     bot: Option<UserId>,
+    server: Option<GuildId>,
+    is_administrator: bool,
 }
 
 impl Known {
-    fn add_role(&mut self, role: &Role) {
+    fn add_role(&mut self, server: Option<GuildId>, role: &Role) {
         let bot = role.tags.as_ref().and_then(|tags| tags.bot_id);
-        self.roles.insert(role.id, KnownRole { name: role.name.clone(), bot });
+        let is_administrator = role.permissions.is_some_and(|it| it.administrator());
+        let known = KnownRole { name: role.name.clone(), bot, server, is_administrator };
+        self.roles.insert(role.id, known);
+    }
+
+    fn add_member(&mut self, server: GuildId, member: &Member) {
+        if member.user.as_ref().is_some_and(|user| Some(user.id) == self.me) {
+            self.my_roles.insert(server, member.roles.items.clone());
+        }
+    }
+
+    fn remove(&mut self, id: i64) {
+        let is_in_it = |server: Option<GuildId>| server.map(i64::from) == Some(id);
+        self.channels.retain(|own, it| i64::from(*own) != id && !is_in_it(it.guild_id));
+        self.roles.retain(|own, it| i64::from(*own) != id && !is_in_it(it.server));
     }
 }
 
 impl Directory {
     pub fn learn(&self, event: &Event) {
-        let mut known = lock(&self.0);
+        let mut known = lock(&self.known);
         match event {
             Event::Ready(ready) => {
                 known.me = Some(ready.user.id);
                 // Any of them may have been moved or renamed between the sessions.
                 known.channels.clear();
                 known.hidden.clear();
+                return;
             }
             Event::Server(server) => {
-                server.roles.iter().for_each(|role| known.add_role(role));
+                server.roles.iter().for_each(|role| known.add_role(Some(server.id), role));
+                server.members.iter().for_each(|member| known.add_member(server.id, member));
                 for channel in server.channels.iter().chain(server.threads.iter()) {
                     let channel = Channel { guild_id: Some(server.id), ..channel.clone() };
                     known.channels.insert(channel.id, channel);
                 }
             }
-            Event::Role(role) => known.add_role(role),
+            Event::Role(server, role) => known.add_role(*server, role),
+            Event::Member(server, member) => known.add_member(*server, member),
+            Event::Gone(id) => known.remove(*id),
             Event::Channel(channel) => drop(known.channels.insert(channel.id, channel.clone())),
             // The gateway sends messages only from channels that the bot can see.
-            Event::Message(message) => drop(known.hidden.remove(&message.channel_id)),
-            Event::Resumed | Event::Interaction(_) => {}
+            Event::Message(message) => {
+                known.hidden.remove(&message.channel_id);
+                return;
+            }
+            Event::Resumed | Event::Interaction(_) => return,
         }
+        self.changed.notify_one();
     }
 
     pub fn is_me(&self, user: UserId) -> bool {
-        lock(&self.0).me == Some(user)
+        lock(&self.known).me == Some(user)
     }
 
     /// Autocomplete offers the bot's own role under the bot's name.
     pub fn is_my_role(&self, role: RoleId) -> bool {
-        let known = lock(&self.0);
+        let known = lock(&self.known);
         known.roles.get(&role).is_some_and(|role| role.bot.is_some() && role.bot == known.me)
     }
 
     pub fn role_name(&self, role: RoleId) -> Option<String> {
-        Some(lock(&self.0).roles.get(&role)?.name.clone())
+        Some(lock(&self.known).roles.get(&role)?.name.clone())
     }
 
     pub fn channel_name(&self, channel: ChannelId) -> Option<String> {
-        lock(&self.0).channels.get(&channel)?.name.clone()
+        lock(&self.known).channels.get(&channel)?.name.clone()
     }
 
     /// `None` if the channel is gone or hidden.
     pub async fn channel(&self, rest: &Rest, id: ChannelId) -> Result<Option<Channel>, SendError> {
-        if let Some(channel) = lock(&self.0).channels.get(&id) {
+        if let Some(channel) = lock(&self.known).channels.get(&id) {
             return Ok(Some(channel.clone()));
         }
-        if lock(&self.0).hidden.contains(&id) {
+        if lock(&self.known).hidden.contains(&id) {
             return Ok(None);
         }
         match rest.get(&format!("channels/{id}")).await {
-            Ok(channel) => Ok(Some(lock(&self.0).channels.entry(id).or_insert(channel).clone())),
+            Ok(channel) => {
+                Ok(Some(lock(&self.known).channels.entry(id).or_insert(channel).clone()))
+            }
             Err(SendError::Permanent(_)) => {
-                lock(&self.0).hidden.insert(id);
+                lock(&self.known).hidden.insert(id);
                 Ok(None)
             }
             Err(error) => Err(error),

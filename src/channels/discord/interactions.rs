@@ -119,6 +119,7 @@ fn joined_channel(interaction: &Interaction) -> Option<Channel> {
         kind: described.and_then(|it| it.kind),
         name: described.and_then(|it| it.name.clone()),
         parent_id: described.and_then(|it| it.parent_id),
+        permission_overwrites: <_>::default(),
     };
     if interaction.guild_id.is_some() {
         let installations = interaction.authorizing_integration_owners.as_ref();

@@ -79,6 +79,7 @@ impl Channel for Discord {
                 session::stay_connected(&self.app, &self.rest, events),
                 backlog::Intake::new(&self.app, &self.rest, &directory).run(written),
                 interactions::serve(&self.app, &self.rest, &directory, made),
+                directory.keep_listed(&self.app),
             )
         };
         self.app.shutdown.run_until_cancelled(all).await;

@@ -245,7 +245,11 @@ impl Session {
             Event::Interaction(it) => {
                 drop(interactions.send(interactions::Notice::Interaction(it)))
             }
-            Event::Server(_) | Event::Role(_) | Event::Channel(_) => {}
+            Event::Server(_)
+            | Event::Role(..)
+            | Event::Channel(_)
+            | Event::Member(..)
+            | Event::Gone(_) => {}
         }
     }
 

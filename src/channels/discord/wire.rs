@@ -8,7 +8,10 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::Value;
-use serenity::all::{ApplicationId, ChannelId, GuildId, InteractionId, MessageId, RoleId, UserId};
+use serenity::all::{
+    ApplicationId, ChannelId, GuildId, InteractionId, MessageId, Permissions, RoleId, TargetId,
+    UserId,
+};
 
 /// A field that is absent, one thing or a list, where each thing is parsed by itself.
 #[derive(Clone)]
@@ -57,8 +60,12 @@ pub enum Event {
     Message(Box<Message>),
     Interaction(Box<Interaction>),
     Server(Server),
-    Role(Role),
+    Role(Option<GuildId>, Role),
     Channel(Channel),
+    /// Someone's roles in a server have changed.
+    Member(GuildId, Member),
+    /// A server, a channel or a role, by its id.
+    Gone(i64),
 }
 
 impl Event {
@@ -72,7 +79,19 @@ impl Event {
         }
         #[derive(Deserialize)]
         struct OfRole {
+            guild_id: Option<GuildId>,
             role: Role,
+        }
+        #[derive(Deserialize)]
+        struct OfMember {
+            guild_id: GuildId,
+            #[serde(flatten)]
+            member: Member,
+        }
+        #[derive(Deserialize)]
+        struct Deleted {
+            #[serde(alias = "role_id")]
+            id: ChannelId,
         }
         let Dispatch { t: kind, d: data } = serde_json::from_value(serde_json::to_value(event)?)?;
         let event = match kind.as_str() {
@@ -81,8 +100,15 @@ impl Event {
             "MESSAGE_CREATE" => Box::deserialize(data).map(Self::Message),
             "INTERACTION_CREATE" => Box::deserialize(data).map(Self::Interaction),
             "GUILD_CREATE" => Server::deserialize(data).map(Self::Server),
-            "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => {
-                OfRole::deserialize(data).map(|it| Self::Role(it.role))
+            "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => OfRole::deserialize(data)
+                .map(|it| Self::Role(it.guild_id.or(it.role.guild_id), it.role)),
+            "GUILD_MEMBER_UPDATE" => {
+                OfMember::deserialize(data).map(|it| Self::Member(it.guild_id, it.member))
+            }
+            // That is an outage, and the bot is still in the server.
+            "GUILD_DELETE" if data["unavailable"] == true => return Ok(None),
+            "GUILD_DELETE" | "CHANNEL_DELETE" | "THREAD_DELETE" | "GUILD_ROLE_DELETE" => {
+                Deleted::deserialize(data).map(|it| Self::Gone(it.id.into()))
             }
             "CHANNEL_CREATE" | "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE" => {
                 Channel::deserialize(data).map(Self::Channel)
@@ -114,6 +140,8 @@ pub struct Server {
     pub channels: Lenient<Channel>,
     #[serde(default)]
     pub threads: Lenient<Channel>,
+    #[serde(default)]
+    pub members: Lenient<Member>,
 }
 
 #[derive(Deserialize)]
@@ -121,6 +149,9 @@ pub struct Role {
     pub id: RoleId,
     pub name: String,
     pub tags: Option<RoleTags>,
+    pub permissions: Option<Permissions>,
+    /// serenity moves it here from the event.
+    guild_id: Option<GuildId>,
 }
 
 #[derive(Deserialize)]
@@ -136,6 +167,16 @@ pub struct Channel {
     pub name: Option<String>,
     pub guild_id: Option<GuildId>,
     pub parent_id: Option<ChannelId>,
+    #[serde(default)]
+    pub permission_overwrites: Lenient<Overwrite>,
+}
+
+/// What a channel allows or denies to a role or a person.
+#[derive(Clone, Deserialize)]
+pub struct Overwrite {
+    pub id: TargetId,
+    pub allow: Permissions,
+    pub deny: Permissions,
 }
 
 impl Channel {
@@ -143,6 +184,11 @@ impl Channel {
 
     pub fn is_direct(&self) -> bool {
         self.kind == Some(Self::DIRECT)
+    }
+
+    /// A text or announcement channel, or a thread.
+    pub fn is_for_writing(&self) -> bool {
+        matches!(self.kind, Some(0 | 5)) || self.is_thread()
     }
 
     pub fn is_thread(&self) -> bool {
@@ -173,6 +219,8 @@ pub struct Member {
     pub nick: Option<String>,
     /// In an interaction in a server.
     pub user: Option<User>,
+    #[serde(default)]
+    pub roles: Lenient<RoleId>,
 }
 
 #[derive(Deserialize)]
