@@ -12,3 +12,4 @@ CREATE TABLE directory (
     name TEXT NOT NULL
 );
 
+ALTER TABLE jobs ADD COLUMN mentions TEXT NOT NULL DEFAULT '[]';

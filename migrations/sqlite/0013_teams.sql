@@ -18,3 +18,5 @@ CREATE TABLE directory (
     name TEXT NOT NULL
 );
 
+-- Whom a job's messages ping, as JSON.
+ALTER TABLE jobs ADD COLUMN mentions TEXT NOT NULL DEFAULT '[]';

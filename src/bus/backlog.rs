@@ -58,7 +58,8 @@ fn runs(backlog: &[Delivery]) -> impl Iterator<Item = &[Delivery]> {
 
 fn merged(run: &[Delivery]) -> MessageBody {
     let texts: Vec<&str> = run.iter().map(|row| row.body.text.as_str()).collect();
-    let mut body = MessageBody { text: texts.join("\n\n"), ..run[0].body.clone() };
+    let mentions = run.iter().flat_map(|row| row.body.mentions.all()).cloned().collect();
+    let mut body = MessageBody { text: texts.join("\n\n"), mentions, ..run[0].body.clone() };
     if body.text.len() > LARGEST_WITH_BUTTONS
         || run.iter().any(|it| it.body.buttons != body.buttons)
     {

@@ -227,7 +227,7 @@ impl Courier {
             Some(turn) => self.app.store.read().await?.question_of(turn, row.chat).await?,
             None => None,
         };
-        let how = Envelope { reply_to, ..Envelope::new(&nonce) };
+        let how = Envelope { nonce: &nonce, reply_to, mentions: row.body.mentions.all() };
         Ok(Sent { message_id: channel.send(to, part, how).await?, replaced_preview: false })
     }
 

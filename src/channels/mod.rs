@@ -20,7 +20,7 @@ use crate::{
     app::App,
     bus::Downloaders,
     config::Config,
-    domain::{Address, Button, Platform, PreviewMessage, TurnId},
+    domain::{Address, Button, Mention, Platform, PreviewMessage, TurnId},
     store::StoredFile,
     text::{Dialect, Piece},
 };
@@ -89,11 +89,13 @@ pub struct Envelope<'a> {
     pub nonce: &'a str,
     /// The platform's id for the message that it replies to.
     pub reply_to: Option<i64>,
+    /// The only ones whom it may ping.
+    pub mentions: &'a [Mention],
 }
 
 impl<'a> Envelope<'a> {
     fn new(nonce: &'a str) -> Self {
-        Self { nonce, reply_to: None }
+        Self { nonce, reply_to: None, mentions: &[] }
     }
 }
 

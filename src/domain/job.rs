@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sqlx::FromRow;
 
-use super::{ChatId, JobId, Person};
+use super::{ChatId, JobId, Mentions, Person};
 use crate::time::{Millis, Schedule, Zone};
 
 /// A reminder, a task or a watch. One that is not stored yet is a `Job<()>`.
@@ -18,6 +18,8 @@ pub struct Job<Id = JobId> {
     pub to: ChatId,
     pub person: Person,
     pub name: String,
+    /// Whom its messages to `to` ping.
+    pub mentions: Mentions,
     pub action: Action,
     pub schedule: Schedule,
     pub zone: Zone,
@@ -94,6 +96,7 @@ impl<Id> Job<Id> {
             to,
             person,
             name,
+            mentions,
             action,
             schedule,
             zone,
@@ -111,6 +114,7 @@ impl<Id> Job<Id> {
             to,
             person,
             name,
+            mentions,
             action,
             schedule,
             zone,

@@ -6,6 +6,7 @@ mod history;
 mod ids;
 mod job;
 mod live;
+mod mention;
 mod problem;
 mod receipts;
 mod work;
@@ -22,6 +23,7 @@ pub use ids::{
 };
 pub use job::{Action, Job, JobState, JobVerb, WatchJson};
 pub use live::{Live, Preview, PreviewMessage, TOOL_MARK};
+pub use mention::{Mention, Mentions};
 pub use problem::{Problem, ProblemKind};
 pub use receipts::{Receipt, Receipts};
 use serde::{Deserialize, Serialize};
@@ -115,6 +117,8 @@ pub struct MessageBody {
     /// Lines for under the text, which no history keeps.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub receipts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Mentions::is_empty")]
+    pub mentions: Mentions,
 }
 
 /// Pressing one is the same as typing its command, so a forged press gains nothing.
@@ -136,7 +140,8 @@ impl MessageBody {
     /// What the platform of `to` is sent.
     pub fn pieces(&self, dialect: Dialect, to: Address) -> Vec<Piece> {
         let hushes_names = matches!(to, Address::Telegram { chat: ..0, .. });
-        let trim = Trim { receipts: &self.receipts, hushes_names };
+        let pings: Vec<_> = self.mentions.all().iter().map(|it| it.ping(to.platform())).collect();
+        let trim = Trim { receipts: &self.receipts, pings: &pings, hushes_names };
         text::pieces_with(&self.text, self.format(), dialect, trim)
     }
 

@@ -2,16 +2,19 @@
 
 use anyhow::{Context, Result};
 
-use super::error::{JobResult, forbid_unless};
+use super::{
+    error::{JobResult, forbid_unless},
+    mention,
+};
 use crate::{
     access,
     access::Requester,
     app::App,
-    domain::{Action, Job, JobId, JobState, Place, Role},
+    domain::{Action, Job, JobId, JobState, Mentions, Place, Role},
     errors::{bail, ensure},
     text, time,
     time::{Millis, Schedule, When, Zone},
-    watches::{FirstCheck, Watch},
+    watches::{FirstCheck, Watch, Written},
 };
 
 /// In an edit, whatever is `None` stays as it was.
@@ -19,6 +22,7 @@ use crate::{
 pub struct Common<'a> {
     pub name: Option<&'a str>,
     pub to: Option<&'a str>,
+    pub mention: Option<&'a Written<String>>,
     pub until: Option<&'a str>,
     pub timezone: Option<&'a str>,
     pub timing: Option<Timing<'a>>,
@@ -121,12 +125,13 @@ pub async fn draft(
         (None, Some(old)) if old.name != default_name(&old.action)? => old.name.clone(),
         (None, _) => default_name(&action)?,
     };
-    let job = Job {
+    let mut job = Job {
         id: old.map(|old| old.id),
         chat: origin.chat.id,
         to: old.map_or(origin.chat.id, |old| old.to),
         person: old.map_or(origin.person, |old| old.person),
         name,
+        mentions: old.map(|old| old.mentions.clone()).unwrap_or_default(),
         action,
         schedule,
         zone,
@@ -145,6 +150,7 @@ pub async fn draft(
         "it would end before its first run; choose a later `until`, such as `in 7d`"
     );
     let to = audience(app, by, &job, common.to, subject).await?;
+    job.mentions = mentions(app, by, &job, to.as_ref(), common.mention).await?;
     Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None, caveat: None })
 }
 
@@ -171,6 +177,32 @@ async fn audience<Id>(
         by.may_reach_out(|| format!("Deliver to {} ({}): {subject}", place.name, place.address))?;
     }
     Ok(to.map(|_| place))
+}
+
+/// Whom `job` pings from now on. `to` is where it is being redirected.
+async fn mentions<Id>(
+    app: &App,
+    by: Requester<'_>,
+    job: &Job<Id>,
+    to: Option<&Place>,
+    written: Option<&Written<String>>,
+) -> JobResult<Mentions> {
+    let mut db = app.store.read().await?;
+    let before = db.chat(job.to).await?.place;
+    let to = to.unwrap_or(&before);
+    let Some(written) = written else {
+        let has_same_people = to.address.id() == before.address.id()
+            || (to.server().is_some() && to.server() == before.server());
+        ensure!(
+            job.mentions.is_empty() || has_same_people,
+            "its `mention` is for the chat that it delivered to; give it again, or write mention=none"
+        );
+        return Ok(job.mentions.clone());
+    };
+    let Some(written) = written.text() else { return Ok(Mentions::default()) };
+    let is_makers = by.origin.is_owner() && job.person == by.origin.person;
+    forbid_unless(is_makers, "only an owner can set `mention`, and only in their own job")?;
+    Ok(mention::resolve(&mut db, written, by.origin.person, to).await.context("mention")?)
 }
 
 fn default_name(action: &Action) -> Result<String> {

@@ -199,6 +199,9 @@ pub fn terms(view: &JobView) -> String {
     if let Some(audience) = &view.audience {
         timing += &format!(", to {audience}");
     }
+    if !view.job.mentions.is_empty() {
+        timing += &format!(", pinging {}", view.job.mentions);
+    }
     let what = match &view.kind {
         JobKind::Reminder(text) => text::one_line(text.trim_start_matches('⏰'), 200),
         JobKind::Task(text) => format!("work on \"{}\"", text::one_line(text, 200)),

@@ -36,7 +36,9 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
     let id = job.id;
     let name = job.name.clone();
     let notice = match end {
-        TaskResult::Report(body) => Some((job.to, body)),
+        TaskResult::Report(body) => {
+            Some((job.to, MessageBody { mentions: job.mentions.clone(), ..body }))
+        }
         TaskResult::Failed(why) if job.failures == 1 => {
             Some((job.chat, MessageBody::plain(format!("Job {id} ({name}) failed. {why}"))))
         }

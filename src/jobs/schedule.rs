@@ -15,6 +15,7 @@ use crate::{
     domain::Action,
     errors::{bail, ensure},
     time::When,
+    watches::Written,
 };
 
 // The model reads the comments on these fields. In an edit, what is left out stays as it was.
@@ -24,6 +25,8 @@ pub struct ScheduleSpec {
     pub name: Option<String>,
     /// Only to deliver to another chat
     pub to: Option<String>,
+    /// Role or person to ping in a group
+    pub mention: Option<Written<String>>,
     /// When to stop repeating, or when a pause ends
     pub until: Option<String>,
     /// Only if it happens once: "in 45m", "18:30", "tomorrow 9am" or ISO
@@ -71,6 +74,7 @@ pub async fn prepare_schedule(
     let common = Common {
         name: spec.name.as_deref(),
         to: spec.to.as_deref(),
+        mention: spec.mention.as_ref(),
         until: spec.until.as_deref(),
         timezone: spec.timezone.as_deref(),
         timing,

@@ -58,6 +58,7 @@ pub async fn prepare_watch(
     let common = |interval| Common {
         name: spec.name.as_deref(),
         to: spec.to.as_deref(),
+        mention: spec.mention.as_ref(),
         until: spec.until.as_deref(),
         timezone: None,
         timing: spec.every.as_deref().map(timing).or(old.is_none().then(|| usual(interval))),

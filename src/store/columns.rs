@@ -7,8 +7,8 @@ use sqlx::{
 use super::{Access, DeliveryState, FinalState, GrantKind, ListingKind, RecheckClass, RunState};
 use crate::{
     domain::{
-        Action, Address, Entry, Fold, JobState, MessageBody, Person, Prefix, Preview, Receipts,
-        Work,
+        Action, Address, Entry, Fold, JobState, Mentions, MessageBody, Person, Prefix, Preview,
+        Receipts, Work,
     },
     time::{Hours, Schedule, Zone},
 };
@@ -44,6 +44,6 @@ fn display(value: &impl ToString) -> Result<String, BoxDynError> {
 
 text_columns!(display, str::parse::<Self>; Address, Hours, Person, Preview, Zone);
 text_columns!(serde_json::to_string, serde_json::from_str::<Self>;
-    Action, Entry, Fold, MessageBody, Prefix, Receipts, Schedule, Work);
+    Action, Entry, Fold, Mentions, MessageBody, Prefix, Receipts, Schedule, Work);
 text_columns!(display, str::parse::<Self>;
     Access, DeliveryState, FinalState, GrantKind, JobState, ListingKind, RecheckClass, RunState);

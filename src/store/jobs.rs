@@ -64,7 +64,7 @@ macro_rules! jobs {
     ($rest:literal) => {
         concat!(
             "SELECT id, chat_id, to_chat_id, person, name, action, schedule, zone, until_at, state,
-               next_at, resume_at, snoozed_until, acknowledged_at, failures FROM jobs ",
+               next_at, resume_at, snoozed_until, acknowledged_at, failures, mentions FROM jobs ",
             $rest
         )
     };
@@ -89,6 +89,7 @@ fn job_in(row: AnyRow) -> Result<Job> {
         to: chat,
         person: row.try_get("person").unwrap_or(Person::System),
         name: row.try_get("name").unwrap_or_default(),
+        mentions: <_>::default(),
         action: Action::Unreadable(why),
         schedule: Schedule::Once(0),
         zone: Zone::UTC,
@@ -201,8 +202,8 @@ impl Tx {
     pub async fn insert_job(&mut self, job: Job<()>) -> Result<Job> {
         let insert = "INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule, zone,
             until_at, state, next_at, failures, standing, resume_at, snoozed_until, acknowledged_at,
-            created_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+            mentions, created_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
             RETURNING id";
         let row =
             self.with_columns_of(&job, insert).bind(time::now()).fetch_one(self.sql()).await?;
@@ -214,12 +215,12 @@ impl Tx {
         let update = "UPDATE jobs SET chat_id = $1, to_chat_id = $2, person = $3, name = $4,
             action = $5, schedule = $6, zone = $7, until_at = $8, state = $9, next_at = $10,
             failures = $11, standing = $12, resume_at = $13, snoozed_until = $14,
-            acknowledged_at = $15 WHERE id = $16";
+            acknowledged_at = $15, mentions = $16 WHERE id = $17";
         self.with_columns_of(job, update).bind(job.id).execute(self.sql()).await?;
         Ok(())
     }
 
-    /// Binds `$1` to `$15`, and has the commit wake the scheduler.
+    /// Binds `$1` to `$16`, and has the commit wake the scheduler.
     fn with_columns_of<Id>(
         &mut self,
         job: &Job<Id>,
@@ -242,6 +243,7 @@ impl Tx {
             .bind(job.resume_at)
             .bind(job.snoozed_until)
             .bind(job.acknowledged_at)
+            .bind(&job.mentions)
     }
 
     /// Sets the secret by which a push watch is found.

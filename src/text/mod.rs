@@ -19,7 +19,7 @@ pub use render::Dialect;
 pub use split::{Format, Piece, pieces, pieces_with};
 pub use terms::{index_terms, query_terms};
 pub use thoughts::without_thoughts;
-pub use trim::{RECEIPT_MARK, Trim, without_receipts};
+pub use trim::{Ping, RECEIPT_MARK, Trim, without_receipts};
 
 /// At most `limit` characters, ending in an ellipsis if any were dropped.
 pub fn clip(text: &str, limit: usize) -> String {

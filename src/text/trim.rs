@@ -1,6 +1,6 @@
 //! What Lapwing adds to a message on its way out, and what it keeps the message from doing.
 
-use std::sync::LazyLock;
+use std::{rc::Rc, sync::LazyLock};
 
 use regex::Regex;
 
@@ -16,9 +16,16 @@ static WEB_ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid regex")
 });
 
+/// A mention as its platform writes it.
+pub struct Ping {
+    pub text: String,
+    pub link: Option<String>,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Trim<'a> {
     pub receipts: &'a [String],
+    pub pings: &'a [Ping],
     /// For a group on Telegram, which makes a ping of any `@name`.
     pub hushes_names: bool,
 }
@@ -31,6 +38,12 @@ impl Trim<'_> {
         }
         if self.hushes_names {
             *text = hushed(text);
+        }
+        // They come last, so that a reminder still starts with its own words.
+        for (at, Ping { text: name, link }) in self.pings.iter().enumerate() {
+            text.push((if at == 0 { '\n' } else { ' ' }, Rc::default()));
+            let marks: Rc<[Mark]> = link.iter().cloned().map(Mark::Link).collect();
+            text.extend(name.chars().map(|c| (c, marks.clone())));
         }
     }
 

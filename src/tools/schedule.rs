@@ -31,6 +31,10 @@ impl BuiltInTool for ScheduleTool {
             .to_owned()
     }
 
+    fn further_arguments() -> Option<(&'static str, Vec<&'static str>)> {
+        Some(("monitoring", vec!["mention"]))
+    }
+
     fn unused(action: &str, key: &str) -> bool {
         job_action::unused(action, key)
     }

@@ -4,7 +4,13 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Watch, fit, options::GivenOptions, reading, sources::Source, watch::VERSION};
+use super::{
+    Watch, fit,
+    options::{GivenOptions, Written},
+    reading,
+    sources::Source,
+    watch::VERSION,
+};
 use crate::errors::ensure;
 
 // The model reads the comments on these fields. In an update, what is left out stays as it was.
@@ -14,6 +20,8 @@ pub struct WatchSpec {
     pub name: Option<String>,
     /// Only to notify another chat
     pub to: Option<String>,
+    /// Role or person to ping in a group
+    pub mention: Option<Written<String>>,
     /// When to stop watching, or when a pause ends
     pub until: Option<String>,
     /// Any site, page, feed or JSON API; tcp://host:port; ping://host; dns:name?type=MX; disk:/ (% used); or "push" for a webhook or heartbeat

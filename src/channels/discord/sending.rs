@@ -1,5 +1,7 @@
 //! Posting one part of a message.
 
+use std::num::NonZeroU64;
+
 use reqwest::{Method, multipart};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,7 +11,10 @@ use serenity::all::{
 };
 
 use super::{Discord, FILE_DEADLINE, rest::is_refused_with};
-use crate::channels::{Envelope, Part, SendError};
+use crate::{
+    channels::{Envelope, Part, SendError},
+    domain::Mention,
+};
 
 /// A reply needs the permission to read the channel's history.
 const CANNOT_REPLY: u32 = 160_002;
@@ -82,6 +87,15 @@ fn payload(part: Part<'_>, how: Envelope<'_>) -> Value {
 }
 
 fn allowed_mentions(how: Envelope<'_>) -> CreateAllowedMentions {
-    let allowed = CreateAllowedMentions::new();
+    let mut users = Vec::new();
+    let mut roles = Vec::new();
+    for mention in how.mentions {
+        match mention {
+            Mention::Person { id, .. } => users.extend(NonZeroU64::new(id.unsigned_abs())),
+            Mention::Role { id, .. } => roles.extend(NonZeroU64::new(id.unsigned_abs())),
+            Mention::Username(_) => {}
+        }
+    }
+    let allowed = CreateAllowedMentions::new().users(users).roles(roles);
     if how.reply_to.is_some() { allowed.replied_user(true) } else { allowed }
 }

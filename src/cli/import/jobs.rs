@@ -75,6 +75,7 @@ impl Imported {
             to: chat,
             person,
             name: name.to_owned(),
+            mentions: <_>::default(),
             action,
             schedule,
             zone,

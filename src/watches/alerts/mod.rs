@@ -21,7 +21,7 @@ use crate::{
     app::App,
     browser,
     config::Config,
-    domain::{ChatId, FileId, Job, JobVerb, MessageBody, RunId, Work},
+    domain::{ChatId, FileId, Job, JobVerb, Mention, Mentions, MessageBody, RunId, Work},
     store::{Db, HeldAlert, NewWork, Outgoing, Priority, RunState, Tx},
     text, time,
 };
@@ -131,12 +131,15 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
     // Read again under the lock, or an alert that was committed meanwhile would miss its summary.
     let (due, release) = releasable(app, &mut tx, chat).await?;
     let mut summed = Vec::new();
+    let mut pinged = Vec::new();
     for alert in &due {
         match &alert.notice {
             Some(notice) if notice.can_be_summed() && release == Release::AsSummary => {
                 let detail = format!("in a summary: {}", notice.news.headline);
                 tx.finish_run(alert.run, RunState::Notified, &detail).await?;
                 summed.push(notice);
+                let job = tx.job_of_run(alert.run).await?;
+                pinged.extend(job.iter().flat_map(|job| pings(job, chat, notice.news.kind)));
             }
             Some(notice) => announce(&mut tx, alert.run, chat, notice).await?,
             None => announce_damaged(&mut tx, alert.run, chat).await?,
@@ -144,7 +147,8 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
         tx.drop_alert(alert.id).await?;
     }
     if !summed.is_empty() {
-        let body = MessageBody::plain(notice::summary(&summed));
+        let mentions = Mentions::from_iter(pinged);
+        let body = MessageBody { mentions, ..MessageBody::plain(notice::summary(&summed)) };
         let screenshots = summed.iter().filter_map(|notice| notice.news.screenshot);
         send(&mut tx, Outgoing::notice(chat, body, Priority::Alert), screenshots.collect()).await?;
     }
@@ -181,7 +185,8 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     }
     let detail = format!("{headline}\n{}", text::clip(detail, 1500));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
-    let mut body = MessageBody::plain(plain);
+    let mut body =
+        MessageBody { mentions: pings(&job, chat, *kind).collect(), ..MessageBody::plain(plain) };
     if notice.news.offer.is_some() {
         body.text += &format!("\nIf that is right, press Use or write /jobs use {}", job.id);
         body = body.with_job_button("Use", JobVerb::Use, job.id);
@@ -189,6 +194,11 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     let body = with_buttons(body, job.id, &watch, *kind);
     let priority = if notice.is_trouble { Priority::Alert } else { priority(&watch) };
     send(tx, Outgoing::notice(chat, body, priority), Vec::from_iter(*screenshot)).await
+}
+
+/// News of a watch's own health is for its maker, and pings no one.
+fn pings(job: &Job, chat: ChatId, kind: NewsKind) -> impl Iterator<Item = Mention> {
+    job.mentions.all().iter().filter(move |_| chat == job.to && !policy::is_upkeep(kind)).cloned()
 }
 
 async fn send(tx: &mut Tx, mut message: Outgoing, screenshots: Vec<FileId>) -> Result<()> {
@@ -218,6 +228,7 @@ pub async fn pass_on(
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = Watch::of(&job)? else { return Ok(()) };
     tx.finish_run(run, RunState::Notified, &text::clip(news, 1500)).await?;
+    let body = MessageBody { mentions: job.mentions.clone(), ..body };
     let body = with_buttons(body, job.id, &watch, NewsKind::Changed);
     send(tx, Outgoing::notice(job.to, body, priority(&watch)), Vec::from_iter(screenshot)).await
 }
