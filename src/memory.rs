@@ -137,7 +137,7 @@ pub async fn recall(app: &App, origin: &Origin, query: &str) -> Result<String> {
         };
         let id = chat.id;
         let person = origin.person;
-        let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member) };
+        let theirs = Origin { chat, person, role: role.unwrap_or(Role::Member), own_zone: None };
         sources.extend(
             (Workspace::name_for(&config, &theirs) == workspace.name()).then(|| chat_source(id)),
         );

@@ -13,3 +13,4 @@ CREATE TABLE directory (
 );
 
 ALTER TABLE jobs ADD COLUMN mentions TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE people ADD COLUMN zone TEXT;

@@ -20,3 +20,5 @@ CREATE TABLE directory (
 
 -- Whom a job's messages ping, as JSON.
 ALTER TABLE jobs ADD COLUMN mentions TEXT NOT NULL DEFAULT '[]';
+-- A person's own time zone, for their reminders in shared chats.
+ALTER TABLE people ADD COLUMN zone TEXT;

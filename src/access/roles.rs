@@ -54,7 +54,8 @@ pub async fn origin(
 ) -> Result<Option<Origin>> {
     let chat = db.chat(chat).await?;
     let role = role(config, db, person, &chat.place, Some(&chat)).await?;
-    Ok(role.map(|role| Origin { chat, person, role }))
+    let own_zone = if chat.place.is_shared() { db.own_zone(person).await? } else { None };
+    Ok(role.map(|role| Origin { chat, person, role, own_zone }))
 }
 
 /// `None` if the job's maker no longer has the role that it needs.

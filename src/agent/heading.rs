@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub fn heading(cx: &Context, row: &Queued) -> String {
-    let zone = cx.app.config().zone_of(&cx.origin.chat);
+    let zone = cx.app.config().zone_for(&cx.origin);
     let time = when(row, zone);
     let role = if cx.origin.is_owner() { "an owner" } else { "a member" };
     match &row.work {

@@ -19,7 +19,7 @@ pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { app, origin, rest, .. } = call;
     ensure!(!rest.is_empty(), "say when and what. {REMIND}");
     let config = app.config();
-    match time::parse_reminder(rest, time::now(), config.zone_of(&origin.chat)) {
+    match time::parse_reminder(rest, time::now(), config.zone_for(origin)) {
         Ok((when, text)) => {
             apply(call, jobs::prepare_reminder(app, call.requester(), when, &text).await?).await
         }

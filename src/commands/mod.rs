@@ -5,6 +5,7 @@ mod history;
 mod jobs;
 mod model;
 mod owners;
+mod settings;
 mod status;
 mod stop;
 mod watch;
@@ -24,7 +25,7 @@ use crate::{
     jobs::JobError,
     store,
     store::{Claim, FinalState, Outgoing, Queued, Topic, Tx},
-    text, time,
+    text,
 };
 
 pub struct Command {
@@ -68,7 +69,7 @@ pub const COMMANDS: &[Command] = &[
     anyones("model", "Show or switch this chat's model", Some("a name or number")),
     anyones("usage", "Show tokens and money spent", None),
     anyones("quiet", "Hold watch notices at night", Some("23:00-07:00, or off")),
-    anyones("timezone", "Show or set this chat's time zone", Some("Europe/Berlin")),
+    anyones("timezone", "Show or set the time zone", Some("Europe/Berlin")),
     anyones("status", "Show the model, channels and queues", None),
     anyones("help", "Show the commands", None),
     anyones("start", "Say what I can do", None),
@@ -199,14 +200,14 @@ async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
     match name {
         "start" => start(call).await,
         "help" => call.says(help(call)).await,
-        "listen" => listen(call).await,
+        "listen" => settings::listen(call).await,
         "tasks" => stop::tasks(call).await,
         "remind" => jobs::remind(call).await,
         "watch" => watch::watch(call).await,
         "quiet" => watch::quiet(call).await,
         "jobs" => jobs::manage(call).await,
         "uptime" => history::uptime(call).await,
-        "timezone" => timezone(call).await,
+        "timezone" => settings::timezone(call).await,
         "pair" => owners::pair(call).await,
         "ban" => owners::ban(call).await,
         "allow" => owners::allow(call).await,
@@ -254,42 +255,4 @@ fn help(call: &Invocation<'_>) -> String {
     let listed = listed.filter(|it| call.origin.is_owner() || !it.is_owners);
     let lines = listed.map(|command| format!("\n/{} – {}", command.name, command.about));
     format!("{}\n{}", introduction(call.app), lines.collect::<String>())
-}
-
-async fn listen(call: &Invocation<'_>) -> Result<Answer> {
-    let chat = &call.origin.chat;
-    ensure!(chat.place.is_shared(), "in a direct chat I always answer; use this in a group");
-    let to_all = match call.rest.to_lowercase().as_str() {
-        "" => chat.listens,
-        "all" | "on" => true,
-        "mention" | "mentions" | "off" => false,
-        _ => bail!("write /listen all or /listen mentions"),
-    };
-    let mut tx = call.app.store.write().await?;
-    tx.set_listening(chat.id, to_all).await?;
-    let text = if to_all {
-        "I answer every message here from people who are let in. /listen mentions undoes that."
-    } else {
-        "I answer here when mentioned, replied to or commanded. /listen all makes it everything."
-    };
-    Ok(Answer::new(tx, text))
-}
-
-async fn timezone(call: &Invocation<'_>) -> Result<Answer> {
-    let chat = &call.origin.chat;
-    let clock = |zone| time::local(time::now(), zone).format("%H:%M").to_string();
-    if call.rest.is_empty() {
-        let zone = call.app.config().zone_of(chat);
-        let hint = "Change it with, say, /timezone Europe/Berlin";
-        return call
-            .says(format!("This chat uses {zone}, where it is {}. {hint}", clock(zone)))
-            .await;
-    }
-    call.may_change_settings()?;
-    let zone = call.rest.parse()?;
-    let has_no_jobs = call.app.store.read().await?.jobs(Some(chat.id)).await?.is_empty();
-    let mut tx = call.app.store.write().await?;
-    tx.set_zone(chat.id, zone).await?;
-    let kept = if has_no_jobs { "" } else { " Existing jobs keep their own." };
-    Ok(Answer::new(tx, format!("This chat now uses {zone}, where it is {}.{kept}", clock(zone))))
 }

@@ -27,7 +27,7 @@ pub use variables::Variables;
 pub use web::{USER_AGENT, Web};
 
 use crate::{
-    domain::{Chat, Platform},
+    domain::{Chat, Origin, Platform},
     time::{SECOND, Zone},
 };
 
@@ -174,6 +174,11 @@ impl Config {
     /// The chat's own time zone, or else the configured one.
     pub fn zone_of(&self, chat: &Chat) -> Zone {
         chat.zone.unwrap_or(self.zone())
+    }
+
+    /// The zone in which a person's times are meant.
+    pub fn zone_for(&self, origin: &Origin) -> Zone {
+        origin.own_zone.unwrap_or(self.zone_of(&origin.chat))
     }
 
     pub fn channel(&self, platform: Platform) -> Option<&Channel> {

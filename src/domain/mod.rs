@@ -94,6 +94,8 @@ pub struct Origin {
     pub chat: Chat,
     pub person: Person,
     pub role: Role,
+    /// The person's own time zone, where the chat is shared and they have one.
+    pub own_zone: Option<Zone>,
 }
 
 impl Origin {

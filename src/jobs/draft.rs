@@ -98,7 +98,7 @@ pub async fn draft(
     let now = time::now();
     let zone = match common.timezone {
         Some(name) => name.parse()?,
-        None => old.map_or(app.config().zone_of(&origin.chat), |old| old.zone),
+        None => old.map_or(app.config().zone_for(origin), |old| old.zone),
     };
     let When { mut schedule, until: named_end } = match (common.timing, old) {
         (Some(timing), _) => timing.read(now, zone)?,

@@ -6,7 +6,7 @@ use sqlx::FromRow;
 use super::{Db, Tx, without_nul};
 use crate::{
     domain::{ChatId, GrantId, Person},
-    time::{self, Millis},
+    time::{self, Millis, Zone},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
@@ -55,6 +55,15 @@ impl Db {
         Ok(query.bind(person).fetch_optional(self.sql()).await?)
     }
 
+    /// The zone that a person has set for themselves, or else for their direct chat.
+    pub async fn own_zone(&mut self, person: Person) -> Result<Option<Zone>> {
+        let query = sqlx::query_scalar(
+            "SELECT COALESCE((SELECT zone FROM people WHERE person = $1),
+               (SELECT zone FROM chats WHERE person = $1 AND zone IS NOT NULL ORDER BY id LIMIT 1))",
+        );
+        Ok(query.bind(person).fetch_one(self.sql()).await?)
+    }
+
     pub async fn people(&mut self) -> Result<Vec<(Person, String, Option<Access>)>> {
         let query = sqlx::query_as("SELECT person, name, access FROM people ORDER BY name");
         Ok(query.fetch_all(self.sql()).await?)
@@ -98,6 +107,12 @@ impl Tx {
              ON CONFLICT (person) DO UPDATE SET name = $2 WHERE people.name != $2",
         );
         query.bind(person).bind(without_nul(name)).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    pub async fn set_own_zone(&mut self, person: Person, zone: Zone) -> Result<()> {
+        let query = sqlx::query("UPDATE people SET zone = $2 WHERE person = $1");
+        query.bind(person).bind(zone).execute(self.sql()).await?;
         Ok(())
     }
 

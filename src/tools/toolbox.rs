@@ -174,7 +174,7 @@ impl Toolbox {
 
     pub async fn run(&self, call: &Call, cx: &Context) -> ToolResult {
         let name = &call.name;
-        let Origin { chat, person, role } = &cx.origin;
+        let Origin { chat, person, role, .. } = &cx.origin;
         let now = access::role(
             &cx.app.config(),
             &mut cx.app.store.read().await?,
