@@ -69,7 +69,7 @@ pub enum JobVerb {
     Resume,
     Run,
     Snooze,
-    #[strum(to_string = "ack", serialize = "acknowledge")]
+    #[strum(to_string = "ack", serialize = "acknowledge", serialize = "done")]
     Acknowledge,
     /// Takes the selector that a broken watch has offered.
     Use,
@@ -136,6 +136,10 @@ impl<Id> Job<Id> {
 
     pub fn is_watch(&self) -> bool {
         matches!(self.action, Action::Watch(_))
+    }
+
+    pub fn is_reminder(&self) -> bool {
+        matches!(self.action, Action::Say(_))
     }
 
     /// When its snooze ends, if it is in one.

@@ -238,7 +238,7 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     Ok(Outcome::Added { view: JobView::of(tx, job).await?, report, twin })
 }
 
-/// Watches are twins if they look for the same thing, and other jobs if they also run together.
+/// Watches are twins if they look for the same thing, and other jobs if one person has them run together.
 async fn twin_of(db: &mut Db, job: &Job) -> Result<Option<JobId>> {
     let watch = Watch::of(job)?;
     let part = match &watch {
@@ -251,7 +251,9 @@ async fn twin_of(db: &mut Db, job: &Job) -> Result<Option<JobId>> {
         (Some(watch), Action::Watch(json)) => {
             Watch::from_json(json).is_ok_and(|it| it.reads_like(watch) && it.judges_like(watch))
         }
-        _ => other.action == job.action && timing(other) == timing(job),
+        _ => {
+            other.person == job.person && other.action == job.action && timing(other) == timing(job)
+        }
     };
     Ok(db.jobs_like(job, &part).await?.into_iter().find(is_twin).map(|other| other.id))
 }

@@ -30,11 +30,13 @@ impl Actor<'_> {
         }
     }
 
+    /// A member sees every watch of the chat, but only their own reminders and tasks.
     fn sees(self, job: &Job) -> bool {
         match self {
             // Its maker can also press a job's buttons in the chat that it delivers to.
             Self::InChat(Origin { chat, person, .. }) => {
-                job.chat == chat.id || (job.to == chat.id && job.person == *person)
+                (job.chat == chat.id && (job.is_watch() || self.may_change(job)))
+                    || (job.to == chat.id && job.person == *person)
             }
             Self::Operator => true,
         }
@@ -48,12 +50,19 @@ impl Actor<'_> {
     }
 }
 
+/// The active and paused jobs that `actor` sees.
+pub async fn all(db: &mut Db, actor: Actor<'_>) -> Result<Vec<Job>> {
+    let mut jobs = db.jobs(actor.chat()).await?;
+    jobs.retain(|job| actor.sees(job));
+    Ok(jobs)
+}
+
 /// `which` is a job's id or its name.
 pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> {
     let found = match which.trim().trim_start_matches('#').parse() {
         Ok(id) => db.job(id).await?,
         Err(_) => {
-            let mut named = db.jobs(actor.chat()).await?;
+            let mut named = all(db, actor).await?;
             let bare = |name: &str| name.trim_matches([' ', '"', '“', '”']).to_lowercase();
             named.retain(|job| bare(&job.name) == bare(which));
             ensure!(

@@ -78,6 +78,10 @@ fn done(verb: JobVerb, view: &JobView) -> String {
                 snooze_end(&view.job)
             ),
         },
+        JobVerb::Acknowledge if view.job.is_reminder() => {
+            let next = next_at.map(|at| format!(" It next comes at {}.", time::show(at, zone)));
+            format!("Marked job {id} as done.{}", next.unwrap_or_default())
+        }
         JobVerb::Acknowledge => {
             format!("Acknowledged job {id} ({}). I will write again when it ends.", view.job.name)
         }

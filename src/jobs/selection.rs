@@ -36,7 +36,7 @@ pub async fn select(db: &mut Db, actor: Actor<'_>, what: &str) -> JobResult<Sele
         (_, Err(JobError::NotFound(_))) => None,
         (_, found) => Some(found?),
     };
-    let mut group = db.jobs(actor.chat()).await?;
+    let mut group = lookup::all(db, actor).await?;
     if !what.eq_ignore_ascii_case("all") || named.is_some() {
         group.retain(|job| has_tag(job, what));
     }

@@ -110,6 +110,12 @@ pub async fn act(tx: &mut Tx, Deed { verb, end }: Deed, job: &mut Job) -> Result
                 job.state = JobState::Active;
             }
         }
+        JobVerb::Acknowledge if job.is_reminder() => {
+            if job.snooze_after(now).is_some_and(|at| job.next_at == Some(at)) {
+                job.advance(now);
+            }
+            job.snoozed_until = None;
+        }
         JobVerb::Acknowledge => {
             let standing = JobView::of(tx, job.clone()).await?.latest.standing;
             let is_holding = matches!(standing, Standing::Holding { .. });

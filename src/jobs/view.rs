@@ -84,7 +84,7 @@ pub async fn list(db: &mut Db, actor: Actor<'_>) -> JobResult<Vec<JobView>> {
     let mut chats = HashMap::new();
     let mut views = Vec::new();
     let checkpoints: HashMap<_, _> = db.checkpoints(actor.chat()).await?.into_iter().collect();
-    for job in db.jobs(actor.chat()).await? {
+    for job in lookup::all(db, actor).await? {
         for id in [job.chat, job.to] {
             if let hash_map::Entry::Vacant(unknown) = chats.entry(id) {
                 unknown.insert(db.chat(id).await?);

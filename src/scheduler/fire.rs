@@ -51,11 +51,9 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
             tx.finish_run(run, RunState::Notified, late.as_deref().unwrap_or("on time")).await?;
             let text = late.map_or(text.clone(), |late| format!("{text}\n{late}"));
             let mentions = jobs::mentions_of_reminder(tx, &job).await?;
-            let body = MessageBody { mentions, ..MessageBody::plain(text) }.with_job_button(
-                "Snooze",
-                JobVerb::Snooze,
-                id,
-            );
+            let body = MessageBody { mentions, ..MessageBody::plain(text) }
+                .with_job_button("Done", JobVerb::Acknowledge, id)
+                .with_job_button("Snooze", JobVerb::Snooze, id);
             let reminder = Outgoing::notice(job.to, body, Priority::Reminder);
             tx.enqueue_message(Outgoing { job: Some(id), ..reminder }).await
         }
