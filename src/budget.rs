@@ -57,7 +57,7 @@ pub async fn spend(app: &App, tx: &mut Tx, by: &Account, usage: &Usage) -> Resul
 pub async fn take_a_search(app: &App, origin: &Origin) -> Result<Option<String>> {
     let config = app.config();
     // The search itself then says how to set it up.
-    if config.search.api_key.is_none() {
+    if !config.search.is_set_up() {
         return Ok(None);
     }
     let limit = config.search.daily_searches;

@@ -52,9 +52,12 @@ pub struct Args {
     /// An IANA name; default the machine's
     #[arg(long)]
     timezone: Option<String>,
-    /// Default: BRAVE_API_KEY
+    /// A Brave Search key, which needs a card; default BRAVE_API_KEY
     #[arg(long)]
     search_key: Option<String>,
+    /// Search with this SearXNG instance, which needs no key, in place of Brave
+    #[arg(long, conflicts_with = "search_key")]
+    searxng_url: Option<String>,
     /// The model that transcribes voice notes, such as gpt-transcribe
     #[arg(long)]
     voice_model: Option<String>,
@@ -266,15 +269,7 @@ impl Setup<'_> {
                     "DISCORD_BOT_TOKEN",
                 )
             }
-            Step::Search => {
-                let flag = self.args.search_key.take();
-                self.secret(
-                    flag,
-                    "Brave Search key, from brave.com/search/api",
-                    &["search", "api_key"],
-                    "BRAVE_API_KEY",
-                )
-            }
+            Step::Search => self.ask_for_search(),
             Step::Voice => {
                 let flag = self.args.voice_model.take();
                 let Some(name) = self.answer(
@@ -293,6 +288,27 @@ impl Setup<'_> {
                 Ok(true)
             }
         }
+    }
+
+    fn ask_for_search(&mut self) -> Result<bool> {
+        const PROVIDERS: [&str; 2] = [
+            "Brave: needs a card, and bills about $5 for 1,000 searches beyond a monthly credit",
+            "SearXNG: free, on an instance of your own",
+        ];
+        let key = self.args.search_key.take();
+        let url = self.args.searxng_url.take();
+        let choose =
+            || Select::new().with_prompt("Web search").items(PROVIDERS).default(0).interact();
+        let is_searxng = url.is_some() || (key.is_none() && self.asks && choose()? == 1);
+        if !is_searxng {
+            let prompt = "Brave Search key, from brave.com/search/api";
+            return self.secret(key, prompt, &["search", "api_key"], "BRAVE_API_KEY");
+        }
+        let prompt = "Its address, such as http://localhost:8888 (Enter for none)";
+        let Some(url) = self.answer(url, prompt, None)? else { return Ok(false) };
+        self.draft.set(&["search", "provider"], "searxng");
+        self.draft.set(&["search", "api_url"], url);
+        Ok(true)
     }
 
     async fn ask_for_model(&mut self) -> Result<bool> {
@@ -425,6 +441,10 @@ impl Setup<'_> {
         draft.explain(
             "discord",
             "`lapwing pair` lets people in, or list their ids here as owners and members.",
+        );
+        draft.explain(
+            "search",
+            "Brave bills for searches, and SearXNG does not. daily_searches, by default 200, caps both.",
         );
         draft.explain(
             "http",

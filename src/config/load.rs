@@ -34,6 +34,7 @@ impl Config {
                 anyhow!("line {line}: {}: {why}", error.path())
             })?;
         config.discord.refuse_telegrams_keys()?;
+        config.search.fit_to_provider()?;
         for (name, server) in &config.mcp {
             ensure!(
                 server.command.is_some() != server.url.is_some(),

@@ -19,7 +19,7 @@ pub use draft::Draft;
 pub use environment::{Environment, read_text};
 pub use home::{Home, LockMode};
 pub use model::{Api, Endpoint, Provider, Purpose, Service};
-pub use search::Search;
+pub use search::{Search, SearchProvider};
 pub use secret::{Secret, redact};
 use serde::Deserialize;
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};

@@ -10,7 +10,7 @@ use crate::{
     errors::{bail, ensure},
     text, time,
     time::{DAY, Zone},
-    web::Query,
+    web::{Query, Results},
 };
 
 pub struct WebSearch;
@@ -67,7 +67,7 @@ impl Args {
         parts.concat().join(" ").trim().to_owned()
     }
 
-    fn freshness(&self) -> Result<Option<String>> {
+    fn to_query(&self) -> Result<Query> {
         let date = |text: &Option<String>| {
             let read = |text: &String| {
                 NaiveDate::parse_and_remainder(text.trim(), "%Y-%m-%d").map(|(date, _)| date)
@@ -83,7 +83,9 @@ impl Args {
         let from = after.unwrap_or_default();
         let to = before.unwrap_or(time::local(time::now() + DAY, Zone::UTC).date_naive());
         ensure!(from <= to, "after must be earlier than before, and not in the future");
-        Ok(after.or(before).map(|_| format!("{from}to{to}")))
+        let count =
+            self.count.unwrap_or(5).clamp(1, 20).try_into().context("count is too large")?;
+        Ok(Query { text: self.with_operators(), count, after, before })
     }
 }
 
@@ -98,28 +100,26 @@ impl BuiltInTool for WebSearch {
     }
 
     fn is_set_up(config: &Config) -> bool {
-        config.search.api_key.is_some()
+        config.search.is_set_up()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {
         ensure!(!args.query.trim().is_empty(), "query is empty");
-        let count =
-            args.count.unwrap_or(5).clamp(1, 20).try_into().context("count is too large")?;
-        let query = Query { text: args.with_operators(), count, freshness: args.freshness()? };
+        let query = args.to_query()?;
         if let Some(why) = budget::take_a_search(&cx.app, &cx.origin).await? {
             bail!("{why}");
         }
-        let hits = cx.app.search.find(&cx.app.config(), &query).await?;
-        if hits.is_empty() {
-            return Ok("No results. Try other or fewer words.".to_owned().into());
-        }
-        let entries = hits.iter().zip(1..=count).map(|(hit, number)| {
-            let day = hit.page_age.as_deref().and_then(|at| at.split('T').next());
-            let date =
-                day.or(hit.age.as_deref()).map(|date| format!(" ({date})")).unwrap_or_default();
-            let about = hit.description.as_deref().unwrap_or_default();
-            format!("{number}. {}{date}\n{}\n{about}", hit.title, hit.url)
+        let Results { hits, notes } = cx.app.search.find(&cx.app.config(), &query).await?;
+        let entries = hits.iter().zip(1..=query.count).map(|(hit, number)| {
+            let date = hit.date.as_ref().map(|date| format!(" ({date})")).unwrap_or_default();
+            format!("{number}. {}{date}\n{}\n{}", hit.title, hit.url, hit.description)
         });
-        Ok(text::as_data(&entries.collect::<Vec<_>>().join("\n\n")).into())
+        let mut result = if hits.is_empty() {
+            "No results. Try other or fewer words.".to_owned()
+        } else {
+            text::as_data(&entries.collect::<Vec<_>>().join("\n\n"))
+        };
+        result.extend(notes.iter().map(|note| format!("\n[{note}]")));
+        Ok(result.into())
     }
 }

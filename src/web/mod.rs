@@ -27,7 +27,7 @@ pub use probes::{connect, ping, records};
 pub use relay::{sendable_tokens, tunnel};
 use reqwest::{ClientBuilder, NoProxy, Proxy, Response, redirect};
 pub use scripts::{HIDDEN, MOUNTS, PLACEHOLDER, Scripting, has_scripts, is_placeholder};
-pub use search::{Hit, Query, Search};
+pub use search::{Hit, Query, Results, Search};
 pub use target::Target;
 pub use tls::Trust;
 use url::Url;

@@ -33,6 +33,7 @@ mod process;
 mod providers;
 mod sandbox;
 mod schedules;
+mod searxng;
 mod setup;
 mod skills;
 mod small_models;

@@ -58,14 +58,21 @@ impl fmt::Display for Finding {
 }
 
 pub async fn search(config: &Config) -> Finding {
-    if config.search.api_key.is_none() {
-        return Finding::new(Grade::Off, "search", "no BRAVE_API_KEY");
+    if !config.search.is_set_up() {
+        return Finding::new(
+            Grade::Off,
+            "search",
+            "no BRAVE_API_KEY, and no SearXNG under [search]",
+        );
     }
-    let query = Query { text: "lapwing".to_owned(), count: 1, freshness: None };
-    Finding::of(
-        "search",
-        Search::default().find(config, &query).await.map(|_| "answers".to_owned()),
-    )
+    let provider = config.search.provider;
+    match Search::default().find(config, &Query::of_any_date("lapwing", 1)).await {
+        Ok(results) if results.notes.is_empty() => {
+            Finding::new(Grade::Fine, "search", format!("{provider} answers"))
+        }
+        Ok(results) => Finding::new(Grade::Warning, "search", results.notes.join(". ")),
+        Err(error) => Finding::of("search", Err(error)),
+    }
 }
 
 pub async fn voice(config: &Config) -> Finding {

@@ -72,7 +72,15 @@ pub fn bring(source: &Value, draft: &mut Draft, report: &mut Report) {
     }
     let search = at(source, "tools.web.search");
     match words(&search["provider"]).filter(|provider| provider != "brave") {
-        Some(other) => left.push(format!("search through {other}: Lapwing needs a Brave key")),
+        Some(name) if name == "searxng" && words(at(search, "baseUrl")).is_some() => {
+            part(&["search"], &mut |draft| {
+                draft.set(&["search", "provider"], "searxng");
+                plain(draft, &["search", "api_url"], at(search, "baseUrl"))
+            })
+        }
+        Some(other) => left.push(format!(
+            "search through {other}: Lapwing needs a Brave key or the address of a SearXNG"
+        )),
         None => part(&["search", "api_key"], &mut |draft| {
             secret(draft, &["search", "api_key"], "BRAVE_API_KEY", at(search, "apiKey"))
         }),

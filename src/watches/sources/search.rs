@@ -54,13 +54,13 @@ impl Kind for Search {
             return Err(NoAnswer::Fault(anyhow!(why)));
         }
         let began = Instant::now();
-        let query = Query { text: self.0.clone(), count: RESULTS, freshness: None };
-        let hits = app.search.find(&app.config(), &query).await.map_err(NoAnswer::Unreachable)?;
+        let query = Query::of_any_date(&self.0, RESULTS);
+        let results =
+            app.search.find(&app.config(), &query).await.map_err(NoAnswer::Unreachable)?;
         let item = |hit: &Hit| {
-            let about = hit.description.as_deref().unwrap_or_default();
-            Item::listed(&hit.title, about, hit.url.parse().ok(), Some(hit.url.clone()))
+            Item::listed(&hit.title, &hit.description, hit.url.parse().ok(), Some(hit.url.clone()))
         };
-        let found = Some(Found::Items(hits.iter().map(item).collect()));
+        let found = Some(Found::Items(results.hits.iter().map(item).collect()));
         let content = Content { found, validators: CacheValidators::default() };
         Ok(Answer::new(began.elapsed(), Ok(content)))
     }

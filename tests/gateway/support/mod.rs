@@ -72,7 +72,7 @@ impl<S> Clone for Server<S> {
 }
 
 impl<S: Default + Send + 'static> Server<S> {
-    async fn serve(routes: axum::Router<Self>) -> Self {
+    pub async fn serve(routes: axum::Router<Self>) -> Self {
         use axum::serve::ListenerExt;
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server = Self { address: listener.local_addr().unwrap(), state: Arc::default() };

@@ -5,31 +5,27 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Client, StatusCode, header::HeaderMap};
 use serde::Deserialize;
-use tokio::{sync::OnceCell, time::Instant};
+use tokio::time::Instant;
 
+use super::{Hit, Query};
 use crate::{
-    config::{Config, WebUrl},
+    config::{self, WebUrl},
     text,
+    time::{self, DAY, Zone},
+    web,
 };
 
 const TRIES: usize = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-pub struct Query {
-    pub text: String,
-    pub count: u32,
-    /// Brave's `freshness` value.
-    pub freshness: Option<String>,
-}
-
 #[derive(Deserialize)]
-pub struct Hit {
+struct Entry {
     #[serde(default)]
-    pub title: String,
-    pub url: String,
-    pub description: Option<String>,
-    pub page_age: Option<String>,
-    pub age: Option<String>,
+    title: String,
+    url: String,
+    description: Option<String>,
+    page_age: Option<String>,
+    age: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,7 +37,7 @@ struct Answer {
 
 #[derive(Deserialize)]
 struct Results {
-    results: Vec<Hit>,
+    results: Vec<Entry>,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,25 +48,27 @@ struct Refusal {
 }
 
 #[derive(Default)]
-pub struct Search {
-    client: OnceCell<Client>,
+pub struct Brave {
     /// When the next request may go. Holding the lock is what lines up all chats' searches.
     next: tokio::sync::Mutex<Option<Instant>>,
 }
 
-impl Search {
-    pub async fn find(&self, config: &Config, query: &Query) -> Result<Vec<Hit>> {
-        let key = config.search.api_key.as_ref().context(
-            "search is not set up; the owner can set BRAVE_API_KEY (from brave.com/search/api)",
+impl Brave {
+    pub async fn find(
+        &self,
+        client: &Client,
+        base: &WebUrl,
+        settings: &config::Search,
+        query: &Query,
+    ) -> Result<Vec<Hit>> {
+        let key = settings.api_key.as_ref().context(
+            "search is not set up; the owner can set BRAVE_API_KEY (from brave.com/search/api), \
+             or name a SearXNG instance under [search]",
         )?;
         ensure!(
             query.text.chars().count() <= 400 && query.text.split_whitespace().count() <= 50,
             "the query and its filters are over 400 characters or 50 words; shorten them"
         );
-        let base = config.search.api_url.clone();
-        let base = base.unwrap_or_else(|| WebUrl::builtin("https://api.search.brave.com"));
-        let build = || async { anyhow::Ok(super::service_client(config, &base.0)?.build()?) };
-        let client = self.client.get_or_try_init(build).await?;
         let queued = tokio::time::timeout(Duration::from_secs(60), self.next.lock()).await;
         let mut next = queued.context("too many searches are waiting; try again shortly")?;
         for _ in 0..TRIES {
@@ -81,17 +79,17 @@ impl Search {
                 .header("Accept", "application/json")
                 .query(&[("q", &query.text), ("count", &query.count.to_string())])
                 .query(&[("text_decorations", "false"), ("result_filter", "web")])
-                .query(&[("freshness", &query.freshness)])
-                .query(&[("country", &config.search.country)])
-                .query(&[("search_lang", &config.search.language)])
+                .query(&[("freshness", freshness(query))])
+                .query(&[("country", &settings.country)])
+                .query(&[("search_lang", &settings.language)])
                 .timeout(Duration::from_secs(20))
                 .send()
                 .await
-                .map_err(|error| anyhow!("cannot reach Brave: {}", super::cause(&error)))?;
+                .map_err(|error| anyhow!("cannot reach Brave: {}", web::cause(&error)))?;
             let status = response.status();
             *next = wait(status, response.headers()).map(|wait| Instant::now() + wait);
             let answer =
-                serde_json::from_slice::<Answer>(&super::read_body(response, 4 << 20).await?);
+                serde_json::from_slice::<Answer>(&web::read_body(response, 4 << 20).await?);
             if status.is_success() {
                 let hits = answer.context("Brave's answer was not understood")?.web;
                 return Ok(hits.into_iter().flat_map(|web| web.results).map(cleaned).collect());
@@ -112,6 +110,13 @@ impl Search {
     }
 }
 
+/// Brave takes only a range with both of its ends.
+fn freshness(query: &Query) -> Option<String> {
+    query.after.or(query.before)?;
+    let tomorrow = time::local(time::now() + DAY, Zone::UTC).date_naive();
+    Some(format!("{}to{}", query.after.unwrap_or_default(), query.before.unwrap_or(tomorrow)))
+}
+
 /// The headers hold one value for each window, and the first is the one for this second.
 fn wait(status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
     let first = |name| headers.get(name)?.to_str().ok()?.split(',').next()?.trim().parse().ok();
@@ -121,11 +126,17 @@ fn wait(status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
     spent.then(|| Duration::from_secs(seconds.max(1)).min(LONGEST_WAIT))
 }
 
-fn cleaned(hit: Hit) -> Hit {
+fn cleaned(entry: Entry) -> Hit {
     let plain = |html: &str| {
         let markers = ["<strong>", "</strong>", "<b>", "</b>", "<em>", "</em>"];
         let bare = markers.iter().fold(html.to_owned(), |text, marker| text.replace(marker, ""));
         text::one_line(&html_escape::decode_html_entities(&bare), 600)
     };
-    Hit { title: plain(&hit.title), description: hit.description.as_deref().map(plain), ..hit }
+    let day = entry.page_age.as_deref().and_then(|at| at.split('T').next());
+    Hit {
+        title: plain(&entry.title),
+        description: entry.description.as_deref().map(plain).unwrap_or_default(),
+        date: day.map(str::to_owned).or(entry.age),
+        url: entry.url,
+    }
 }
