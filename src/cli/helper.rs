@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 
 use crate::{
-    documents::Convert,
+    documents::{Convert, EventsOf},
     sandbox::{self, Isolated, Picture},
-    watches::{Chart, Extract},
+    watches::{Chart, Extract, ItemsOf},
     web::ArticleOf,
 };
 
@@ -29,6 +29,8 @@ impl Helper {
                 Picture::NAME => sandbox::serve::<Picture>(),
                 Chart::NAME => sandbox::serve::<Chart>(),
                 Convert::NAME => sandbox::serve::<Convert>(),
+                ItemsOf::NAME => sandbox::serve::<ItemsOf>(),
+                EventsOf::NAME => sandbox::serve::<EventsOf>(),
                 _ => bail!("there is no parser for {kind}"),
             },
             Self::Supervise { confinement, command } => {

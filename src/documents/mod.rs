@@ -1,9 +1,11 @@
-//! Reading PDF, Word, Excel, CSV, HTML and text, and cutting the result into passages.
+//! Reading PDF, Word, Excel, CSV, HTML, text and calendars, and cutting the result into passages.
 
+mod calendar;
 mod convert;
 mod tables;
 mod word;
 
+pub use calendar::{EventsOf, is_calendar};
 pub use convert::Convert;
 use serde::{Deserialize, Serialize};
 

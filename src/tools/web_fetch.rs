@@ -7,12 +7,13 @@ use url::Url;
 
 use super::{BuiltInTool, Context, Effect, Output, Scope, ToolError, ToolResult};
 use crate::{
-    documents::{self, Convert},
+    documents::{self, Convert, EventsOf},
     domain::Image,
     errors::ensure,
     sandbox::{self, Picture},
     sync::lock,
-    text,
+    text, time,
+    watches::ItemsOf,
     web::{self, Article, ArticleOf, Page, Scripting},
 };
 
@@ -156,6 +157,14 @@ async fn read(asked_for: &Url, page: &Page, cx: &Context) -> ToolResult<Read> {
             documents::whole(&sandbox::isolated(&job, &page.body, cx.workload()).await?),
             Scripting::None,
         )
+    } else if documents::is_calendar(&page.body) {
+        let content_type = page.content_type().to_owned();
+        let job = EventsOf {
+            now: time::now(),
+            zone: cx.app.config().zone_of(&cx.origin.chat),
+            content_type,
+        };
+        (sandbox::isolated(&job, &page.body, cx.workload()).await?, Scripting::None)
     } else {
         text_of(page, cx).await?
     };
@@ -177,12 +186,19 @@ async fn text_of(page: &Page, cx: &Context) -> ToolResult<(String, Scripting)> {
         page.body.len(),
         page.content_type()
     );
+    let text = page.text();
+    if ItemsOf::may_read(&text, page.content_type()) {
+        let job = ItemsOf { url: page.url.clone(), zone: cx.app.config().zone_of(&cx.origin.chat) };
+        if let Some(items) = sandbox::isolated(&job, text.as_bytes(), cx.workload()).await? {
+            return Ok((items, Scripting::None));
+        }
+    }
     if !page.is_html() || page.is_json() {
-        return Ok((page.text(), Scripting::None));
+        return Ok((text, Scripting::None));
     }
     let job = ArticleOf { url: page.url.to_string() };
     let Article { title, markdown, scripting } =
-        sandbox::isolated(&job, page.text().as_bytes(), cx.workload()).await?;
+        sandbox::isolated(&job, text.as_bytes(), cx.workload()).await?;
     ensure!(!markdown.is_empty() || scripting != Scripting::None, "it shows no text");
     let is_titled = !title.is_empty() && !markdown.is_empty();
     Ok((if is_titled { format!("# {title}\n\n{markdown}") } else { markdown }, scripting))

@@ -47,7 +47,7 @@ pub use first::{FirstCheck, FirstReport, Pictured, Reporting, first_check};
 pub use history::Chart;
 pub use options::{Options, Written};
 pub use queue::late_checks;
-pub use reading::Extract;
+pub use reading::{Extract, ItemsOf};
 pub use rule::{Input, Rule, RuleName, Tone};
 pub use sources::Cost;
 pub use spec::WatchSpec;

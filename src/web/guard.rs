@@ -137,10 +137,17 @@ pub struct Web {
     kept: KeptSites,
 }
 
-/// Reads an address as people give it, with or without `https://`.
+/// Reads an address as people give it, with or without `https://`. A calendar's `webcal://` means
+/// that too.
 pub fn parse_url(text: &str) -> Result<Url> {
     let text = text.trim().trim_start_matches('<').trim_end_matches('>');
-    let url = if text.contains("://") { text.parse() } else { format!("https://{text}").parse() };
+    let url = match text.split_once("://") {
+        Some((scheme, rest)) if matches!(&*scheme.to_lowercase(), "webcal" | "webcals") => {
+            format!("https://{rest}").parse()
+        }
+        Some(_) => text.parse(),
+        None => format!("https://{text}").parse(),
+    };
     url.ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https")).with_context(|| {
         format!("`{text}` is not a web address; write one like https://example.org")
     })

@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod browser;
+mod calendars;
 mod chat;
 mod clock;
 mod cluster;
@@ -17,6 +18,7 @@ mod delivery;
 mod discord;
 mod documents;
 mod extension;
+mod fetched_feeds;
 mod formats;
 mod groups;
 mod http;

@@ -1,10 +1,13 @@
 //! RSS, Atom and JSON Feed of every version, as lists of items.
 
+mod listing;
+
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use dom_query::{Document, NodeRef};
-use regex::Regex;
+pub use listing::ItemsOf;
+use regex::{Match, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -38,6 +41,12 @@ pub struct Item {
     /// As the feed wrote it.
     pub date: String,
     pub text: String,
+}
+
+struct Feed {
+    title: String,
+    items: Vec<Item>,
+    is_complete: bool,
 }
 
 /// An item's fields, as the feed has them.
@@ -74,9 +83,18 @@ pub fn in_json(json: &Value) -> Option<Vec<Item>> {
 
 /// `None` if the text is not a feed. An error if it is one that cannot be read.
 pub fn in_xml(document: &str, url: Option<&Url>) -> Result<Option<Vec<Item>>> {
+    Ok(feed_in_xml(document, url)?.map(|feed| feed.items))
+}
+
+/// The name of the element with which a feed starts, if one comes before any page does.
+fn root(document: &str) -> Option<Match<'_>> {
     let start = document.get(..document.floor_char_boundary(MOST_JUNK)).unwrap_or_default();
     let first = ROOT.captures_iter(start).find(|found| !found[0].starts_with("<!--"));
-    let Some(name) = first.and_then(|found| found.get(2).or(found.get(3))) else { return Ok(None) };
+    first.and_then(|found| found.get(2).or(found.get(3)))
+}
+
+fn feed_in_xml(document: &str, url: Option<&Url>) -> Result<Option<Feed>> {
+    let Some(name) = root(document) else { return Ok(None) };
     let (junk, feed) = document.split_at_checked(name.start() - 1).context("it is not text")?;
     let tree = xml::parse(feed);
     let is_item = |node: &NodeRef| matches!(&*local_name(node), "item" | "entry");
@@ -100,7 +118,20 @@ pub fn in_xml(document: &str, url: Option<&Url>) -> Result<Option<Vec<Item>>> {
         ensure!(!items.is_empty(), "the feed breaks off before its first item ends");
     }
     let item = |node: &NodeRef| entry(node).into_item(base(node, url).as_ref());
-    Ok(Some(items.iter().map(item).collect()))
+    let is_own_title = |node: &NodeRef| {
+        local_name(node) == "title"
+            && node.parent().is_some_and(|it| matches!(&*local_name(&it), "channel" | "feed"))
+    };
+    Ok(Some(Feed {
+        title: tree
+            .root()
+            .descendants_it()
+            .find(is_own_title)
+            .map(|it| title(&it))
+            .unwrap_or_default(),
+        items: items.iter().map(item).collect(),
+        is_complete,
+    }))
 }
 
 fn local_name(node: &NodeRef) -> String {

@@ -25,7 +25,7 @@ mod xml;
 mod xpath;
 
 use anyhow::{Context, Result, anyhow};
-pub use feed::Item;
+pub use feed::{Item, ItemsOf};
 pub use mend::{Likeness, Offer};
 pub use page::NEEDS_JAVASCRIPT;
 use regex::{Regex, RegexBuilder};
