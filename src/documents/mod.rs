@@ -2,11 +2,13 @@
 
 mod calendar;
 mod convert;
+mod rows;
 mod tables;
 mod word;
 
 pub use calendar::{EventsOf, is_calendar};
 pub use convert::Convert;
+pub use rows::{is_table, page_of_rows};
 use serde::{Deserialize, Serialize};
 
 use crate::text;

@@ -36,6 +36,10 @@ pub struct Args {
     path: String,
     /// What to look for, if it is large or a folder
     question: Option<String>,
+    /// A sheet's number or name
+    sheet: Option<String>,
+    /// A table's row to start at
+    offset: Option<usize>,
 }
 
 impl BuiltInTool for ReadDocument {
@@ -54,6 +58,12 @@ impl BuiltInTool for ReadDocument {
         let question = args.question.filter(|text| !text.trim().is_empty());
         let (files, is_folder) = cx.with_files(move |files| list(files, &path)).await?;
         ensure!(!files.is_empty(), "{} holds no files", args.path);
+        let first_row = args.offset.unwrap_or(1);
+        let wants_rows = args.sheet.is_some() || first_row > 1;
+        ensure!(
+            !wants_rows || (question.is_none() && !is_folder),
+            "sheet and offset page through one file, while a question searches all of it; give a file with either"
+        );
         let mut read = None;
         if let ([file], false) = (&files[..], is_folder)
             && (question.is_none() || !file.is_indexed(cx).await?.1)
@@ -61,6 +71,16 @@ impl BuiltInTool for ReadDocument {
             let sections = convert(cx, &file.path).await?;
             let whole = documents::whole(&sections);
             let length = whole.chars().count();
+            let is_table = documents::is_table(&sections);
+            ensure!(
+                is_table || !wants_rows,
+                "sheet and offset are for tables, and {} is none; leave them out, or give a question",
+                file.path
+            );
+            if wants_rows || (is_table && length > WHOLE_CHARS && question.is_none()) {
+                let page = documents::page_of_rows(&sections, args.sheet.as_deref(), first_row);
+                return Ok(page.with_context(|| format!("cannot read {}", file.path))?.into());
+            }
             if length <= WHOLE_CHARS {
                 return Ok(text::as_data(&whole).into());
             }

@@ -37,6 +37,7 @@ mod sandbox;
 mod schedules;
 mod searxng;
 mod setup;
+mod sheets;
 mod skills;
 mod small_models;
 mod soak;
