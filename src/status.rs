@@ -11,6 +11,7 @@ use crate::{
     budget,
     config::{LockMode, redact},
     domain::{ChannelStatus, Platform, Usage},
+    mcp,
     store::{Counts, Node},
     time,
     time::MINUTE,
@@ -27,6 +28,8 @@ pub struct Overview {
     pub usage_today: Usage,
     pub budget_used: i64,
     pub budget: i64,
+    /// One line for each MCP server that waits for an owner to sign in.
+    pub logins_needed: Vec<String>,
 }
 
 pub async fn overview(app: &App) -> Result<Overview> {
@@ -34,6 +37,7 @@ pub async fn overview(app: &App) -> Result<Overview> {
     // process.
     let running = app.store.is_shared() || app.home.lock(LockMode::Exclusive)?.is_none();
     let config = app.config();
+    let logins_needed = mcp::logins_needed(&config, &app.store).await?;
     let mut db = app.store.read().await?;
     let mut usage_today = Usage::default();
     db.usage_since(budget::today(&app.config()))
@@ -50,6 +54,7 @@ pub async fn overview(app: &App) -> Result<Overview> {
         budget_used: usage_today.weight(),
         usage_today,
         budget: config.budget.daily_tokens,
+        logins_needed,
     })
 }
 

@@ -8,8 +8,8 @@ use crate::{
     access,
     app::App,
     domain::{
-        Address, Attachment, Chat, MessageBody, Part, Person, Place, Preview, PreviewMessage, Role,
-        Work,
+        Address, Attachment, Callback, Chat, MessageBody, Part, Person, Place, Preview,
+        PreviewMessage, Role, Work,
     },
     store::{NewWork, Outgoing, Overheard, Store, Tx, Unaddressed},
     text,
@@ -103,7 +103,8 @@ impl Incoming {
             Work::Message { context, files, part, .. } => {
                 if let Some(Quote { name, text, person }) = &self.quote {
                     let text = if person.is_none() { &text::without_receipts(text) } else { text };
-                    let quoted = text::as_data(&text::head_and_tail(text, QUOTED_CHARS));
+                    let quoted =
+                        text::as_data(&text::head_and_tail(&Callback::mask(text), QUOTED_CHARS));
                     *context = format!("In reply to {:?}:\n{quoted}\n", text::one_line(name, 60));
                 }
                 files.clone_from(&self.files);

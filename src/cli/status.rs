@@ -30,5 +30,6 @@ pub async fn run(app: &App, as_json: bool) -> Result<String> {
         ),
         budget::report(&app.config(), &mut app.store.read().await?, None).await?,
     ]);
+    lines.extend(now.logins_needed);
     Ok(lines.join("\n"))
 }

@@ -3,6 +3,7 @@
 mod clauses;
 mod history;
 mod jobs;
+mod login;
 mod model;
 mod owners;
 mod settings;
@@ -75,6 +76,8 @@ pub const COMMANDS: &[Command] = &[
     anyones("start", "Say what I can do", None),
     owners("listen", "In a group, answer all or only mentions", Some("all, or mentions")),
     owners("reload", "Read the config, skills and MCP servers again", None),
+    owners("login", "Sign in to an MCP server", Some("a server, or the address after signing in")),
+    owners("logout", "Sign out of an MCP server", Some("a server")),
     owners("pair", "Let a person or a group in", Some("CODE, CODE owner, here, or revoke ID")),
     owners("ban", "Shut a person out", Some("ID or name")),
     owners("allow", "Open a private address to owners", Some("nas.lan")),
@@ -218,6 +221,8 @@ async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
         "compact" => model::compact(call).await,
         "memory" => model::memory(call).await,
         "reload" => call.says(call.app.reload().await?).await,
+        "login" => login::login(call).await,
+        "logout" => login::logout(call).await,
         "stop" => stop::stop(call).await,
         "new" => stop::reset_conversation(call).await,
         "status" => status::status(call).await,

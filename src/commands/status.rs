@@ -7,6 +7,7 @@ use crate::{
     domain::Work,
     jobs,
     jobs::{Actor, prose},
+    mcp,
     store::Counts,
     time,
 };
@@ -55,5 +56,8 @@ pub async fn status(call: &Invocation<'_>) -> Result<Answer> {
         }
     }
     drop(db);
+    if origin.is_owner() {
+        lines.extend(mcp::logins_needed(&config, &app.store).await?);
+    }
     call.says(lines.join("\n")).await
 }

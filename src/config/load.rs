@@ -40,6 +40,16 @@ impl Config {
                 server.command.is_some() != server.url.is_some(),
                 "[mcp.{name}] needs one of `command` and `url`"
             );
+            ensure!(
+                server.oauth == <_>::default()
+                    || (server.url.is_some() && !server.headers.0.contains_key("authorization")),
+                "[mcp.{name}.oauth] has no effect beside `command` or an Authorization header; \
+                 remove one of them"
+            );
+            ensure!(
+                server.oauth.client_secret.is_none() || server.oauth.client_id.is_some(),
+                "[mcp.{name}.oauth] has a `client_secret`, so it needs its `client_id`"
+            );
             let is_secret = |name: &str| {
                 ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|it| name.to_uppercase().contains(it))
             };

@@ -20,7 +20,7 @@ pub use environment::{Environment, read_text};
 pub use home::{Home, LockMode};
 pub use model::{Api, Endpoint, Provider, Purpose, Service};
 pub use search::{Search, SearchProvider};
-pub use secret::{Secret, redact};
+pub use secret::{Secret, conceal, redact};
 use serde::Deserialize;
 pub use values::{Database, Folder, Headers, HostRule, Ids, Length, Proxy, WebUrl};
 pub use variables::Variables;
@@ -142,6 +142,17 @@ pub struct McpServer {
     pub headers: Headers,
     /// For one call.
     pub timeout: Option<Length>,
+    pub oauth: OAuth,
+}
+
+/// For a server whose sign-in cannot be left to discovery and dynamic registration.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OAuth {
+    pub client_id: Option<String>,
+    pub client_secret: Option<Secret>,
+    pub scopes: Option<Vec<String>>,
+    pub redirect_url: Option<url::Url>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

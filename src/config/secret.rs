@@ -1,6 +1,7 @@
 //! Tokens and keys, and keeping them out of everything that is shown.
 
 use std::{
+    collections::VecDeque,
     fmt,
     sync::{PoisonError, RwLock},
 };
@@ -9,6 +10,11 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 /// Every secret that this process has read.
 static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// The codes and tokens of sign-ins, with the one last used at the back. Refreshing keeps making
+/// new ones, so the oldest are forgotten.
+static SHORT_LIVED: RwLock<VecDeque<String>> = RwLock::new(VecDeque::new());
+const MOST_SHORT_LIVED: usize = 128;
 
 /// Shorter values, such as the `ollama` given to servers that want no key, are ordinary words.
 const SHORTEST: usize = 12;
@@ -54,10 +60,24 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
+/// Has [`redact`] blank out a secret that will be replaced. Call it again at each use.
+pub fn conceal(secret: &str) {
+    if secret.len() < SHORTEST {
+        return;
+    }
+    let mut recent = SHORT_LIVED.write().unwrap_or_else(PoisonError::into_inner);
+    recent.retain(|known| known != secret);
+    recent.push_back(secret.to_owned());
+    if recent.len() > MOST_SHORT_LIVED {
+        recent.pop_front();
+    }
+}
+
 /// `text` with every known secret blanked out.
 pub fn redact(text: &str) -> String {
     let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
-    known.iter().fold(text.to_owned(), |text, secret| {
+    let recent = SHORT_LIVED.read().unwrap_or_else(PoisonError::into_inner);
+    known.iter().chain(recent.iter()).fold(text.to_owned(), |text, secret| {
         if text.contains(secret) { text.replace(secret, "[secret]") } else { text }
     })
 }

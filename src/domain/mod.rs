@@ -1,6 +1,7 @@
 //! The vocabulary of chats: where, who, and what was said.
 
 mod address;
+mod callback;
 mod channel_status;
 mod history;
 mod ids;
@@ -12,6 +13,7 @@ mod receipts;
 mod work;
 
 pub use address::{Address, Person, Platform};
+pub use callback::Callback;
 pub use channel_status::ChannelStatus;
 pub use history::{
     Call, Cut, Entry, Fold, Image, NOTICE_MARK, Prefix, Reply, Schema, StoredEntry, ToolSpec,

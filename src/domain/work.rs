@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileId, RunId, TurnId};
+use super::{Callback, FileId, RunId, TurnId};
 use crate::time::{Millis, SECOND};
 
 /// A client sends the parts of one question at once, but Telegram dates them in whole seconds.
@@ -97,10 +97,14 @@ pub enum CommandLane {
 
 impl Work {
     /// A command if `text` looks like one, which a path such as `/etc/hosts` does not.
+    /// Whatever holds a sign-in's callback address is `/login`, so that no model reads it.
     pub fn from_text(from: &str, text: &str) -> Self {
         let text = text.trim();
         let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         match word.strip_prefix('/') {
+            name if name != Some("login") && Callback::find(text).is_some() => {
+                Self::Command { name: "login".to_owned(), rest: text.to_owned() }
+            }
             Some(name) if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic()) => {
                 Self::Command { name: name.to_lowercase(), rest: rest.trim().to_owned() }
             }
@@ -135,7 +139,7 @@ impl Work {
         let Self::Command { name, rest } = self else { return CommandLane::Ordinary };
         match name.as_str() {
             "stop" | "approve" | "deny" | "always" => CommandLane::Urgent,
-            "watch" | "allow" | "reload" => CommandLane::Slow,
+            "watch" | "allow" | "reload" | "login" | "logout" => CommandLane::Slow,
             "jobs" if rest.to_lowercase().starts_with("set") => CommandLane::Slow,
             "memory" if rest.to_lowercase().starts_with("search") => CommandLane::Slow,
             _ => CommandLane::Ordinary,

@@ -20,10 +20,8 @@ use tokio::{
 };
 
 use super::{
-    START_DEADLINE, Server, errors,
-    errors::or_empty,
-    http::{self, ProxySettings},
-    schema,
+    START_DEADLINE, Server, errors, errors::or_empty, http, login::LoginError,
+    network::ProxySettings, schema,
 };
 use crate::{config::redact, text, time};
 
@@ -63,13 +61,15 @@ pub async fn supervise(server: Arc<Server>, proxy: ProxySettings) {
         let Err(error) = ended else { continue };
         let problem = redact(&text::one_line(&format!("{error:#} {}", *last_words.borrow()), 500));
         tracing::warn!("MCP server {}: {problem}", server.name);
+        let needs_login = matches!(error.downcast_ref(), Some(LoginError::Needed { .. }));
         server.state.send_modify(|state| {
             // A session that was up has been counted already.
             state.attempts += u64::from(state.session.take().is_none());
             state.problem = Some(problem);
+            state.needs_login = needs_login;
         });
         tokio::select! {
-            () = sleep(time::backoff(failures)), if failures < TRIES => {}
+            () = sleep(time::backoff(failures)), if failures < TRIES && !needs_login => {}
             () = server.nudge.notified() => {}
             () = server.stop.cancelled() => {}
         }
@@ -102,6 +102,9 @@ async fn serve(
         return Ok(());
     };
     let session = Arc::new(opened.context("it did not start within a minute")??);
+    if let Some(login) = &server.login {
+        login.clear_need().await?;
+    }
     let ended = server.stop.run_until_cancelled(keep_listed(server, &session, &handler)).await;
     // A call that still holds the session fails now, and the session closes without being awaited.
     session.cancellation_token().cancel();
@@ -115,7 +118,10 @@ async fn keep_listed(server: &Server, session: &Arc<Session>, handler: &Handler)
     loop {
         let listed = timeout(START_DEADLINE, session.list_all_tools()).await;
         let listed = or_empty(listed.context("it does not list its tools")?).map_err(|error| {
-            anyhow!("it does not list its tools: {}", errors::of_request(&error))
+            match errors::login_in_request(&error) {
+                Some(error) => anyhow!(error.clone()),
+                None => anyhow!("it does not list its tools: {}", errors::of_request(&error)),
+            }
         })?;
         let mut tools = Vec::new();
         let mut set_aside = Vec::new();
@@ -137,6 +143,7 @@ async fn keep_listed(server: &Server, session: &Arc<Session>, handler: &Handler)
             state.instructions = info.as_ref().and_then(|info| info.instructions.clone());
             state.has_resources = info.is_some_and(|info| info.capabilities.resources.is_some());
             state.problem = None;
+            state.needs_login = false;
             state.session = Some(Arc::downgrade(session));
             state.attempts += 1;
         });
@@ -165,9 +172,12 @@ async fn open(
     last_words: &watch::Sender<String>,
 ) -> Result<Session> {
     let settings = &server.settings;
-    let explain = |error| anyhow!(errors::of_start(&error));
+    let explain = |error| match errors::login_in_start(&error) {
+        Some(error) => anyhow!(error.clone()),
+        None => anyhow!(errors::of_start(&error)),
+    };
     if let Some(url) = &settings.url {
-        let transport = http::transport(&url.0, &settings.headers, proxy)?;
+        let transport = http::transport(&url.0, &settings.headers, proxy, server.login.clone())?;
         return handler.serve_with_lifecycle(transport, lifecycle).await.map_err(explain);
     }
     let program = settings.command.as_deref().unwrap_or_default();

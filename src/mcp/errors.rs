@@ -5,10 +5,10 @@ use rmcp::{
     transport::DynamicTransportError,
 };
 
-use super::http::HttpError;
+use super::{http::HttpError, login::LoginError, network};
 use crate::{text, web};
 
-const NEEDS_TOKEN: &str = "check the token in its `headers`; logging in by OAuth is not supported";
+const NEEDS_TOKEN: &str = "check the token in its `headers`, or that the account may use it";
 const NEEDS_ENDPOINT: &str = "check that its url is the streamable HTTP one, which often ends in \
     /mcp; the older SSE transport is not supported";
 
@@ -61,12 +61,31 @@ fn of_transport(error: &DynamicTransportError) -> String {
     }
 }
 
+pub fn login_in_start(error: &ClientInitializeError) -> Option<&LoginError> {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => login_in_start(fallback),
+        ClientInitializeError::TransportError { error, .. } => login_in_transport(error),
+        _ => None,
+    }
+}
+
+pub fn login_in_request(error: &ServiceError) -> Option<&LoginError> {
+    match error {
+        ServiceError::TransportSend(error) => login_in_transport(error),
+        _ => None,
+    }
+}
+
+fn login_in_transport(error: &DynamicTransportError) -> Option<&LoginError> {
+    match error.error.downcast_ref()? {
+        HttpError::Io(error) => error.get_ref()?.downcast_ref(),
+        _ => None,
+    }
+}
+
 fn of_http(error: &HttpError) -> String {
     match error {
-        HttpError::Client(error) if error.is_timeout() => "no answer in time".to_owned(),
-        // The error itself would show the address, which may hold a token.
-        HttpError::Client(error) => std::error::Error::source(error)
-            .map_or_else(|| "the request failed".to_owned(), web::root_cause),
+        HttpError::Client(error) => network::explain(error),
         HttpError::AuthRequired(_) => format!("HTTP 401 Unauthorized; {NEEDS_TOKEN}"),
         HttpError::InsufficientScope(_) => format!("HTTP 403 Forbidden; {NEEDS_TOKEN}"),
         HttpError::UnexpectedContentType(kind) => {

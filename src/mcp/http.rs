@@ -1,13 +1,13 @@
-//! The streamable HTTP transport, on the newer reqwest that rmcp is built on.
+//! The streamable HTTP transport.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use anyhow::Result;
 use futures_util::stream::BoxStream;
 use reqwest_for_mcp::{
-    Client, NoProxy,
+    Client,
     header::{HeaderName, HeaderValue},
-    redirect::{Action, Attempt, Policy},
+    redirect::Policy,
 };
 use rmcp::{
     model::{ClientJsonRpcMessage, JsonRpcMessage},
@@ -22,70 +22,96 @@ use rmcp::{
 use sse_stream::Sse;
 use url::Url;
 
-use crate::{
-    config::{Config, Headers, Proxy},
-    web::{self, Trust},
+use super::{
+    login::{Login, LoginError, Reason, Tokens},
+    network::{self, ProxySettings},
 };
-
-const MOST_REDIRECTS: usize = 5;
+use crate::config::Headers;
 
 pub type HttpError = StreamableHttpError<reqwest_for_mcp::Error>;
 type HeaderTable = HashMap<HeaderName, HeaderValue>;
-
-/// The config's proxy, and the hosts that bypass it.
-pub struct ProxySettings {
-    proxy: Option<Proxy>,
-    no_proxy: String,
-}
-
-impl From<&Config> for ProxySettings {
-    fn from(config: &Config) -> Self {
-        Self { proxy: config.proxy.clone(), no_proxy: config.no_proxy.clone() }
-    }
-}
 
 pub fn transport(
     url: &Url,
     headers: &Headers,
     settings: &ProxySettings,
+    login: Option<Arc<Login>>,
 ) -> Result<StreamableHttpClientTransport<SessionClient>> {
-    let mut builder = Client::builder()
-        .tls_backend_preconfigured(Trust::Authorities.client_config()?)
-        .user_agent(concat!("Lapwing/", env!("CARGO_PKG_VERSION")))
-        .no_proxy()
-        .redirect(Policy::custom(follow_within_origin))
-        .pool_max_idle_per_host(0)
-        .connect_timeout(Duration::from_secs(10));
-    if let Some(proxy) = settings.proxy.as_ref().filter(|_| !web::is_local(url)) {
-        let proxy = reqwest_for_mcp::Proxy::all(proxy.0.as_str())?;
-        builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&settings.no_proxy)));
-    }
+    let client = network::client(url, settings, Policy::custom(network::follow_within_origin))?;
     let headers = headers.0.iter().map(|(name, value)| (name.clone(), value.clone()));
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers.collect())
         .reinit_on_expired_session(true);
-    Ok(StreamableHttpClientTransport::with_client(SessionClient(builder.build()?), config))
+    Ok(StreamableHttpClientTransport::with_client(SessionClient { client, login }, config))
 }
 
-/// Another origin must not get the server's token, and other statuses would turn a POST into a GET.
-fn follow_within_origin(attempt: Attempt<'_>) -> Action {
-    let status = attempt.status();
-    let target = attempt.url().origin();
-    let is_same_origin = attempt.previous().iter().all(|url| url.origin() == target);
-    if attempt.previous().len() > MOST_REDIRECTS {
-        attempt.error(format!("it redirects more than {MOST_REDIRECTS} times"))
-    } else if is_same_origin && matches!(status.as_u16(), 307 | 308) {
-        attempt.follow()
-    } else {
-        let target = target.ascii_serialization();
-        attempt
-            .error(format!("it redirects ({status}) to {target}; set its url to the new address"))
+/// rmcp's client, which also sends a sign-in's token, and recognises a lost session on servers that
+/// do not answer it with 404.
+#[derive(Clone)]
+pub struct SessionClient {
+    client: Client,
+    login: Option<Arc<Login>>,
+}
+
+impl SessionClient {
+    async fn token(&self) -> Result<Option<String>, HttpError> {
+        let Some(login) = &self.login else { return Ok(None) };
+        Ok(bearer(login.tokens().await.map_err(carrying)?.as_ref()))
+    }
+
+    /// A request that got a 401 has reached no tool, so it is sent once more after a refresh.
+    async fn signed_in<T, Answer>(
+        &self,
+        send: impl Fn(Option<String>) -> Answer,
+    ) -> Result<T, HttpError>
+    where
+        Answer: Future<Output = Result<T, HttpError>>,
+    {
+        let Some(login) = &self.login else { return send(None).await };
+        let mut tokens = login.tokens().await.map_err(carrying)?;
+        let mut answer = send(bearer(tokens.as_ref())).await;
+        if answer.as_ref().is_err_and(is_unauthorized) {
+            let newer = match tokens {
+                Some(stale) => login.refresh(stale).await,
+                // An owner may have signed in meanwhile.
+                None => login.tokens().await,
+            };
+            tokens = newer.map_err(carrying)?;
+            if tokens.is_some() {
+                answer = send(bearer(tokens.as_ref())).await;
+            }
+        }
+        let error = match answer {
+            Err(error) => error,
+            answer => return answer,
+        };
+        let reason = match &error {
+            HttpError::InsufficientScope(it) if it.required_scope.is_some() => Reason::Scope,
+            other if !is_unauthorized(other) => return Err(error),
+            _ if tokens.is_some() => Reason::Refused,
+            _ => Reason::SignedOut,
+        };
+        Err(carrying(login.require(reason, tokens.as_ref(), error.auth_challenge()).await))
     }
 }
 
-/// rmcp's client, which also recognises a lost session on servers that do not answer it with 404.
-#[derive(Clone)]
-pub struct SessionClient(Client);
+/// rmcp's transport has no other place for an error of ours.
+fn carrying(error: impl Into<LoginError>) -> HttpError {
+    HttpError::Io(std::io::Error::other(error.into()))
+}
+
+fn bearer(tokens: Option<&Tokens>) -> Option<String> {
+    tokens?.access().map(str::to_owned)
+}
+
+fn is_unauthorized(error: &HttpError) -> bool {
+    match error {
+        HttpError::AuthRequired(_) => true,
+        // Without a `WWW-Authenticate` header, rmcp gives the status only as text.
+        HttpError::UnexpectedServerResponse(answer) => answer.starts_with("HTTP 401"),
+        _ => false,
+    }
+}
 
 impl StreamableHttpClient for SessionClient {
     type Error = reqwest_for_mcp::Error;
@@ -95,12 +121,21 @@ impl StreamableHttpClient for SessionClient {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        token: Option<String>,
+        _: Option<String>,
         headers: HeaderTable,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
         let has_session = session.is_some();
         let is_request = matches!(message, JsonRpcMessage::Request(_));
-        let response = self.0.post_message(uri, message, session, token, headers).await;
+        let post = |token| {
+            self.client.post_message(
+                uri.clone(),
+                message.clone(),
+                session.clone(),
+                token,
+                headers.clone(),
+            )
+        };
+        let response = self.signed_in(post).await;
         match &response {
             Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), _)) => {
                 let reason = &refusal.error.message;
@@ -127,10 +162,10 @@ impl StreamableHttpClient for SessionClient {
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        token: Option<String>,
+        _: Option<String>,
         headers: HeaderTable,
     ) -> Result<(), HttpError> {
-        self.0.delete_session(uri, session, token, headers).await
+        self.client.delete_session(uri, session, self.token().await?, headers).await
     }
 
     async fn get_stream(
@@ -138,10 +173,10 @@ impl StreamableHttpClient for SessionClient {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _: Option<String>,
         headers: HeaderTable,
     ) -> Result<BoxStream<'static, Result<Sse, SseError>>, HttpError> {
-        self.0.get_stream(uri, session, last_event, token, headers).await
+        self.client.get_stream(uri, session, last_event, self.token().await?, headers).await
     }
 }
 

@@ -3,6 +3,8 @@
 mod connection;
 mod errors;
 mod http;
+mod login;
+mod network;
 mod requests;
 mod schema;
 
@@ -15,6 +17,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use connection::Session;
 use futures_util::future::join_all;
+pub use login::{Login, Revocation, logins_needed};
 use tokio::{
     sync::{Notify, watch},
     time::timeout,
@@ -24,22 +27,24 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     config::{Config, McpServer},
     domain::ToolSpec,
+    store::Store,
     sync::lock,
 };
 
 const START_DEADLINE: Duration = Duration::from_secs(60);
 const NEEDS_TASKS: &str = "it runs only as an MCP task, and those are not supported";
 
-#[derive(Default)]
 pub struct Servers {
     all: Mutex<BTreeMap<String, Arc<Server>>>,
     tasks: TaskTracker,
+    store: Store,
 }
 
 #[derive(Default)]
 pub struct Server {
     pub name: String,
     settings: McpServer,
+    login: Option<Arc<Login>>,
     state: watch::Sender<State>,
     /// Asks for a new connection now.
     nudge: Notify,
@@ -60,6 +65,8 @@ struct State {
     instructions: Option<String>,
     has_resources: bool,
     problem: Option<String>,
+    /// The problem is one that only an owner's sign-in can mend.
+    needs_login: bool,
     attempts: u64,
 }
 
@@ -71,13 +78,19 @@ pub struct Remote {
 }
 
 impl Servers {
+    pub fn new(store: Store) -> Self {
+        Self { all: Mutex::default(), tasks: TaskTracker::new(), store }
+    }
+
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Server>>> {
         lock(&self.all)
     }
 
     fn launch(&self, config: &Config, name: &str) -> Option<Arc<Server>> {
         let settings = config.mcp.get(name).filter(|_| !config.disables(name))?.clone();
-        let server = Arc::new(Server { name: name.to_owned(), settings, ..Server::default() });
+        let login = Login::of(config, name, &self.store).map(Arc::new);
+        let server =
+            Arc::new(Server { name: name.to_owned(), settings, login, ..Server::default() });
         self.tasks.spawn(connection::supervise(server.clone(), config.into()));
         Some(server)
     }
@@ -90,8 +103,8 @@ impl Servers {
             .collect();
     }
 
-    /// Follows a new config. A changed server replaces a working one only if it starts. Returns
-    /// what went wrong.
+    /// Follows a new config. A changed server replaces a working one only if it starts, or asks
+    /// for a sign-in. Returns what went wrong.
     pub async fn update(&self, config: &Config) -> Vec<String> {
         self.lock().retain(|name, server| {
             let is_wanted = config.mcp.contains_key(name) && !config.disables(name);
@@ -102,12 +115,17 @@ impl Servers {
         });
         let renew = async |name: &String| {
             let old = self.get(name).filter(|old| old.state.borrow().session.is_some());
-            if old.as_ref().is_some_and(|old| Some(&old.settings) == config.mcp.get(name)) {
-                return None;
+            if let Some(old) =
+                old.as_ref().filter(|old| Some(&old.settings) == config.mcp.get(name))
+            {
+                let needed = old.login.as_ref()?.needed().await;
+                return needed
+                    .unwrap_or_else(|error| Some(format!("MCP server {name}: {error:#}")));
             }
             let new = self.launch(config, name)?;
             let problem = new.connected().await.err().map(|error| format!("{error:#}"));
-            if problem.is_some() && old.is_some() {
+            // Only the server that is in place can be signed in to.
+            if problem.is_some() && old.is_some() && !new.state.borrow().needs_login {
                 new.stop.cancel();
                 return problem.map(|problem| format!("{problem}. The old one goes on."));
             }
@@ -166,6 +184,12 @@ impl Server {
             name.push('_');
         }
         state.has_resources.then_some(name)
+    }
+
+    /// Opens a new session, since one belongs to whoever was signed in when it began.
+    pub async fn reconnect(&self) -> Result<()> {
+        self.state.send_modify(|state| state.session = None);
+        self.connected().await.map(drop)
     }
 
     /// If it is down, waits for one more try.

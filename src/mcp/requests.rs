@@ -71,6 +71,9 @@ impl Server {
                 deadline.as_secs()
             );
         };
+        if let Some(why) = answer.as_ref().err().and_then(errors::login_in_request) {
+            bail!("the MCP server {name} did not take the call: {why}");
+        }
         match answer {
             Ok(answer) => Ok(answer),
             // rmcp also reports an answer that broke off as an internal error.

@@ -35,6 +35,7 @@ const SQLITE: Migrations = &[
     ("pressure", include_str!("../../migrations/sqlite/0009_pressure.sql")),
     ("alerts", include_str!("../../migrations/sqlite/0010_alerts.sql")),
     ("history", include_str!("../../migrations/sqlite/0011_history.sql")),
+    ("logins", include_str!("../../migrations/sqlite/0012_logins.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
@@ -42,6 +43,7 @@ const POSTGRES: Migrations = &[
     ("pressure", include_str!("../../migrations/postgres/0003_pressure.sql")),
     ("alerts", include_str!("../../migrations/postgres/0004_alerts.sql")),
     ("history", include_str!("../../migrations/postgres/0005_history.sql")),
+    ("logins", include_str!("../../migrations/postgres/0006_logins.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

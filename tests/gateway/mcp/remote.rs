@@ -99,7 +99,7 @@ async fn a_server_that_cannot_be_used_is_explained_in_plain_words() {
     let mcp = Mcp::start().await;
     let moved = w.site.put("/mcp", Page::status(307).header("location", &mcp.url("/mcp")));
     let cases = [
-        ("oauth", mcp.url("/oauth"), "OAuth is not supported"),
+        ("oauth", mcp.url("/oauth"), "/login oauth"),
         ("sse", mcp.url("/sse"), "SSE transport is not supported"),
         ("down", format!("http://{}/secret-path", free_address()), "Connection refused"),
         ("moved", moved, "set its url to the new address"),
@@ -117,7 +117,7 @@ async fn a_server_that_cannot_be_used_is_explained_in_plain_words() {
 }
 
 /// A SOCKS 5 proxy that notes each name it is asked for, and connects all of them to `target`.
-async fn socks_proxy(target: SocketAddr, names: Arc<Mutex<Vec<String>>>) -> SocketAddr {
+pub async fn socks_proxy(target: SocketAddr, names: Arc<Mutex<Vec<String>>>) -> SocketAddr {
     async fn counted(client: &mut TcpStream) -> std::io::Result<Vec<u8>> {
         let mut bytes = vec![0; client.read_u8().await?.into()];
         client.read_exact(&mut bytes).await.map(|_| bytes)

@@ -68,7 +68,7 @@ impl Mcp {
     }
 }
 
-async fn answer(
+pub async fn answer(
     State(mcp): State<Mcp>,
     headers: HeaderMap,
     Json(request): Json<Value>,
