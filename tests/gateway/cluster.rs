@@ -15,6 +15,7 @@ use tokio::process::Child;
 
 use crate::{
     http::{TOKEN, answer, client},
+    mcp::{authority::Authority, login::sign_in},
     support::{discord::dm, *},
 };
 
@@ -278,8 +279,11 @@ async fn previews_approvals_and_stop_reach_turns_on_other_nodes() {
 #[tokio::test]
 async fn an_installation_moves_from_sqlite_whole() {
     let Some(server) = Postgres::start() else { return };
-    let mut w = World::started_on_sqlite().await;
+    let mut w = World::on_sqlite().await;
+    w.set(&format!("mcp.notes.url = '{}'", Authority::start().await.url()));
+    w.start().await;
     let url = server.database().await;
+    sign_in(&w).await;
     w.ask(OWNER, "my cat is Marmalade \0").await;
     w.ask(OWNER, &format!("/watch {} every 200ms", w.site.html("/p", "old"))).await;
     has(&w.cli(&["migrate", "--to", &url]).await.1, &["stop it first"]);
@@ -301,6 +305,7 @@ async fn an_installation_moves_from_sqlite_whole() {
     assert!(w.telegram.sent(OWNER).iter().any(|sent| sent.file.is_some()));
     has(&w.turn(OWNER, []).await.text(), &["Marmalade"]);
     has(&w.ask(OWNER, "/memory search cats").await, &["Marmalade"]);
+    has(&w.tool("notes__count", json!({})).await, &["call 1"]);
     has(&w.cli(&["backup", "copy"]).await.1, &["pg_dump"]);
 }
 

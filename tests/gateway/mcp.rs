@@ -1,5 +1,7 @@
 //! MCP servers: an older one on stdio, and both eras on HTTP.
 
+pub mod authority;
+pub mod login;
 mod remote;
 pub mod server;
 

@@ -17,7 +17,11 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
-    mcp::server::Mcp,
+    mcp::{
+        authority::Authority,
+        login::{agree, link},
+        server::Mcp,
+    },
     support::{discord::dm, site::Page, *},
 };
 
@@ -126,6 +130,21 @@ async fn the_systems_authority_is_trusted_by_every_service() {
     w.model.on("hello", [says("over TLS")]);
     w.discord.say(OWNER, "hello");
     w.discord.shows(dm(OWNER), "over TLS").await;
+}
+
+#[tokio::test]
+async fn the_systems_authority_is_trusted_for_a_sign_in() {
+    let mut w = World::new().await;
+    let home = authority(CertificateParams::default());
+    install(&mut w, home.der());
+    let server = Authority::start().await;
+    let tls = signed_by(&home, params("127.0.0.1"));
+    let origin = format!("https://{}", secured(&tls, server.address).await);
+    server.state().origin.clone_from(&origin);
+    w.set(&format!("mcp.notes.url = '{}'", server.url()));
+    w.start().await;
+    let link = link(&w).await.replacen(&origin, &format!("http://{}", server.address), 1);
+    has(&w.ask(OWNER, &agree(&link).await).await, &["Signed in to notes. Tools ready"]);
 }
 
 #[tokio::test]
