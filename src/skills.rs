@@ -38,9 +38,12 @@ pub struct Skill {
 /// `secrets` are the variables that their scripts would get.
 pub fn find(files: &Workspace, secrets: &Variables) -> Vec<Skill> {
     let own = SKILL_FOLDERS.iter().filter(|folder| files.has(folder)).map(|it| it.to_string());
+    let earlier = files.earlier().into_iter().flat_map(|earlier| {
+        SKILL_FOLDERS.map(|folder| earlier.path().join(folder).display().to_string())
+    });
     let shelves = files.shelves().iter().filter(|shelf| !shelf.ends_with("knowledge"));
     let mut found: Vec<Skill> = Vec::new();
-    for root in own.chain(shelves.map(|shelf| shelf.display().to_string())) {
+    for root in own.chain(earlier).chain(shelves.map(|shelf| shelf.display().to_string())) {
         search(files, &root, 0, &mut found);
     }
     for skill in found.iter_mut().filter(|skill| skill.problem.is_none()) {

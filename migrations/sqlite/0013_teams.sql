@@ -22,3 +22,6 @@ CREATE TABLE directory (
 ALTER TABLE jobs ADD COLUMN mentions TEXT NOT NULL DEFAULT '[]';
 -- A person's own time zone, for their reminders in shared chats.
 ALTER TABLE people ADD COLUMN zone TEXT;
+-- The Discord channel that it is a public thread of. `listens` gains the values of `Listening`, and
+-- at 0 a thread follows its channel.
+ALTER TABLE chats ADD COLUMN thread_of BIGINT;

@@ -46,7 +46,8 @@ pub async fn finish_turn(
             pass_on(&mut tx, conversation, outcome, *run, fallback, *screenshot).await?
         }
         _ => {
-            answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens)).await?
+            answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens()))
+                .await?
         }
     };
     if row.work.is_background() {

@@ -70,5 +70,8 @@ fn from_files(files: &Workspace, is_private: bool) -> String {
         let content = text::head_and_tail(content.trim(), memory::PROMPT_CHARS);
         (!content.is_empty()).then(|| format!("\n\n# {name}\n{content}"))
     };
-    names.filter_map(section).collect()
+    let earlier = files.earlier().map(|earlier| {
+        format!("\n\nThis thread's older files can be read in {}.", earlier.path().display())
+    });
+    names.filter_map(section).chain(earlier).collect()
 }

@@ -8,7 +8,7 @@ use crate::{
     access,
     app::App,
     domain::{
-        Address, Attachment, Callback, Chat, MessageBody, Part, Person, Place, Preview,
+        Address, Attachment, Callback, Chat, Listening, MessageBody, Part, Person, Place, Preview,
         PreviewMessage, Role, Work,
     },
     store::{NewWork, Outgoing, Overheard, Store, Tx, Unaddressed},
@@ -35,6 +35,8 @@ pub struct Incoming {
     pub album: Option<String>,
     /// It passes on another message, and has no words of the sender's own.
     pub is_forward: bool,
+    /// The chat that it was written in, if `place` is a thread that has been opened for it.
+    pub moved_from: Option<Chat>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,11 +72,13 @@ impl Incoming {
             files: Vec::new(),
             album: None,
             is_forward: false,
+            moved_from: None,
         }
     }
 
     fn key(&self) -> String {
-        let chat = format!("{}:{}", self.person.platform().key(), self.place.address.id());
+        let written_in = self.moved_from.as_ref().map_or(&self.place, |chat| &chat.place);
+        let chat = format!("{}:{}", self.person.platform().key(), written_in.address.id());
         match &self.via {
             Via::Message(id) => format!("{chat}:{id}"),
             Via::Gesture { id, .. } => format!("{chat}:gesture:{id}"),
@@ -84,7 +88,7 @@ impl Incoming {
     /// The message that an answer replies to. In a direct chat it is plain whom an answer is for.
     fn question(&self) -> Option<i64> {
         match self.via {
-            Via::Message(id) if self.place.is_shared() => Some(id),
+            Via::Message(id) if self.place.is_shared() && self.moved_from.is_none() => Some(id),
             _ => None,
         }
     }
@@ -161,18 +165,25 @@ async fn take(app: &App, tx: &mut Tx, message: &Incoming) -> Result<()> {
         // A button's data comes from the client, and only a command is ever put in one.
         (_, Via::Gesture { .. }) if !is_command => {}
         (Some(role), via) => {
-            let chat = match known.take() {
+            let mut chat = match known.take() {
                 Some(chat) => chat,
                 None => tx.upsert_chat(place).await?,
             };
-            if matches!(via, Via::Message(_)) && chat.place != *place {
+            // A gesture may say less of its chat than is known already.
+            let is_described = matches!(via, Via::Message(_))
+                || (place.thread_of.is_some() && chat.place.thread_of.is_none());
+            if is_described && chat.place != *place {
                 tx.describe_chat(chat.id, place).await?;
+                chat = tx.chat(chat.id).await?;
+            }
+            if message.moved_from.is_some() && chat.listening == Listening::Threads {
+                tx.set_listening(chat.id, Listening::All).await?;
             }
             tx.upsert_person(*person, &message.name).await?;
             match via {
                 Via::Message(id)
                     if !is_for_us
-                        && !chat.listens
+                        && !chat.listens()
                         && parts::previous(tx, &chat, *person, &work).await?.is_none() =>
                 {
                     tx.overhear(chat.id, *id, &overheard(message, work)).await?;
@@ -198,7 +209,9 @@ async fn take(app: &App, tx: &mut Tx, message: &Incoming) -> Result<()> {
         (None, _) => {}
     }
     if let (Some(chat), Person::Discord(_), Via::Message(id)) = (known, person, &message.via) {
-        tx.advance_cursor(chat.id, *id).await?;
+        for chat in message.moved_from.iter().chain([&chat]) {
+            tx.advance_cursor(chat.id, *id).await?;
+        }
     }
     Ok(())
 }

@@ -74,7 +74,7 @@ pub const COMMANDS: &[Command] = &[
     anyones("status", "Show the model, channels and queues", None),
     anyones("help", "Show the commands", None),
     anyones("start", "Say what I can do", None),
-    owners("listen", "In a group, answer all or only mentions", Some("all, or mentions")),
+    owners("listen", "In a group, answer all or only mentions", Some("all, mentions or threads")),
     owners("reload", "Read the config, skills and MCP servers again", None),
     owners("login", "Sign in to an MCP server", Some("a server, or the address after signing in")),
     owners("logout", "Sign out of an MCP server", Some("a server")),

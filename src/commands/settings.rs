@@ -3,23 +3,41 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{Answer, Invocation};
-use crate::time::{self, Zone};
+use crate::{
+    domain::{Listening, Platform},
+    time::{self, Zone},
+};
 
 pub async fn listen(call: &Invocation<'_>) -> Result<Answer> {
     let chat = &call.origin.chat;
     ensure!(chat.place.is_shared(), "in a direct chat I always answer; use this in a group");
-    let to_all = match call.rest.to_lowercase().as_str() {
-        "" => chat.listens,
-        "all" | "on" => true,
-        "mention" | "mentions" | "off" => false,
-        _ => bail!("write /listen all or /listen mentions"),
+    let listening = match call.rest.to_lowercase().as_str() {
+        "" => chat.listening,
+        "all" | "on" => Listening::All,
+        "mention" | "mentions" | "off" => Listening::Mentions,
+        "thread" | "threads" => {
+            let is_discord = chat.place.address.platform() == Platform::Discord;
+            ensure!(is_discord, "only Discord has threads; write /listen all or /listen mentions");
+            ensure!(chat.place.thread_of.is_none(), "this is a thread; write it in the channel");
+            Listening::Threads
+        }
+        _ => bail!("write /listen all, /listen mentions or, on Discord, /listen threads"),
     };
     let mut tx = call.app.store.write().await?;
-    tx.set_listening(chat.id, to_all).await?;
-    let text = if to_all {
-        "I answer every message here from people who are let in. /listen mentions undoes that."
-    } else {
-        "I answer here when mentioned, replied to or commanded. /listen all makes it everything."
+    if !call.rest.is_empty() {
+        tx.set_listening(chat.id, listening).await?;
+    }
+    let text = match listening {
+        Listening::All => {
+            "I answer every message here from people who are let in. /listen mentions undoes that."
+        }
+        Listening::Threads if chat.place.thread_of.is_none() => {
+            "When I am mentioned or replied to here, I open a thread and answer everything in it. \
+             /listen mentions undoes that."
+        }
+        Listening::Mentions | Listening::Threads => {
+            "I answer here when mentioned, replied to or commanded. /listen all makes it everything."
+        }
     };
     Ok(Answer::new(tx, text))
 }

@@ -51,6 +51,9 @@ pub struct Place {
     pub direct: Option<Person>,
     /// Ids of what contains the chat: a Discord server, a thread's parent channel.
     pub within: Vec<i64>,
+    /// The Discord channel that it is a public thread of. A private thread stands alone, since not
+    /// everyone in its channel may read it.
+    pub thread_of: Option<i64>,
 }
 
 impl Place {
@@ -61,7 +64,7 @@ impl Place {
             Address::Terminal => Some(Person::Terminal),
             Address::Telegram { .. } | Address::Discord { .. } => None,
         };
-        Self { address, name: address.to_string(), direct, within: Vec::new() }
+        Self { address, name: address.to_string(), direct, within: Vec::new(), thread_of: None }
     }
 
     /// The Discord server that it is in.
@@ -84,10 +87,28 @@ pub struct Chat {
     pub conversation: ConversationId,
     pub zone: Option<Zone>,
     pub quiet: Option<Hours>,
-    /// In a group, it answers everything and not only what is addressed to it.
-    pub listens: bool,
+    pub listening: Listening,
     /// The model that `/model` picked.
     pub model: Option<String>,
+}
+
+/// What the bot answers in a shared chat. A column holds 0 if no one has chosen.
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
+#[repr(i64)]
+#[sqlx(no_pg_array)]
+pub enum Listening {
+    All = 1,
+    /// What is addressed to it.
+    Mentions = 2,
+    /// The same, each question in a thread of its own.
+    Threads = 3,
+}
+
+impl Chat {
+    /// Whether the bot answers even what is not addressed to it.
+    pub fn listens(&self) -> bool {
+        self.listening == Listening::All
+    }
 }
 
 /// Who a piece of work acts for and where it came from, with their role as of now.

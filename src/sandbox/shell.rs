@@ -131,7 +131,8 @@ impl Shell {
     /// What commands may read beyond the system's programs.
     fn readable(&self) -> impl Iterator<Item = PathBuf> {
         let configured = self.config.exec.read_paths.iter().map(|path| path.0.clone());
-        self.workspace.shelves().iter().cloned().chain(configured)
+        let earlier = self.workspace.earlier().map(|it| it.path().to_owned());
+        self.workspace.shelves().iter().cloned().chain(configured).chain(earlier)
     }
 
     async fn command(&self, arguments: &[&str]) -> Result<Command> {

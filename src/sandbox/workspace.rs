@@ -34,16 +34,22 @@ pub struct Workspace {
     shelves: Vec<PathBuf>,
     /// Owners work here too, and this handle is a member's.
     is_guarded: bool,
+    /// A folder that a thread has of its own, beside its channel's. It is only ever read.
+    earlier: Option<Arc<Workspace>>,
 }
 
 impl Workspace {
-    /// The folder's name within the home: one for the owners' direct chats, one for each other.
-    /// Memory is scoped by it too.
+    /// The folder's name within the home: one for the owners' direct chats, one for each other
+    /// chat with its threads. Memory is scoped by it too.
     pub fn name_for(config: &Config, origin: &Origin) -> String {
         if config.workspace.shared || (origin.is_owner() && !origin.chat.place.is_shared()) {
             return "workspace".to_owned();
         }
-        let address: Address = origin.chat.first_address;
+        let channel = origin.chat.place.thread_of.map(|channel| Address::Discord { channel });
+        Self::name_of(channel.unwrap_or(origin.chat.first_address))
+    }
+
+    fn name_of(address: Address) -> String {
         format!("chats/{}-{}", address.platform().key(), address.id())
     }
 
@@ -63,7 +69,15 @@ impl Workspace {
     pub fn open(home: &Home, config: &Config, origin: &Origin) -> Result<Self> {
         let is_guarded =
             !origin.is_owner() && (config.workspace.shared || origin.chat.place.is_shared());
-        Ok(Self { is_guarded, ..Self::named(home, config, Self::name_for(config, origin))? })
+        let own = Self::name_of(origin.chat.first_address);
+        let has_its_own = origin.chat.place.thread_of.is_some() && home.path().join(&own).is_dir();
+        let earlier =
+            has_its_own.then(|| Self::named(home, config, own)).transpose()?.map(Arc::new);
+        Ok(Self {
+            is_guarded,
+            earlier,
+            ..Self::named(home, config, Self::name_for(config, origin))?
+        })
     }
 
     pub fn named(home: &Home, config: &Config, name: String) -> Result<Self> {
@@ -74,7 +88,7 @@ impl Workspace {
         let own = ["skills", "knowledge"].map(|shelf| home.path().join(shelf));
         let shelves =
             own.into_iter().chain(config.skills.paths.iter().map(|it| it.0.clone())).collect();
-        Ok(Self { dir: Arc::new(dir), path, name, shelves, is_guarded: false })
+        Ok(Self { dir: Arc::new(dir), path, name, shelves, is_guarded: false, earlier: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -89,10 +103,18 @@ impl Workspace {
         &self.shelves
     }
 
+    pub fn earlier(&self) -> Option<&Workspace> {
+        self.earlier.as_deref()
+    }
+
     /// The handle that `path` is read through, and its path from there. `knowledge/` and
-    /// `skills/` mean the home's, unless the workspace has that very path.
+    /// `skills/` mean the home's, unless the workspace has that very path. What it lacks is looked
+    /// for in a thread's earlier folder.
     fn locate<'a>(&self, path: &'a str) -> io::Result<(Arc<Dir>, &'a Path)> {
         let inside = self.relative(path);
+        if let Some(earlier) = self.earlier().filter(|it| !self.has(path) && it.has(path)) {
+            return earlier.locate(path);
+        }
         let on_shelf = self.shelves.iter().zip(0..).find_map(|(shelf, rank)| {
             let by_name = || inside.strip_prefix(shelf.file_name()?).ok().filter(|_| rank < 2);
             Some((shelf, inside.strip_prefix(shelf).ok().or_else(by_name)?))
@@ -162,6 +184,8 @@ impl Workspace {
     pub fn whole_path(&self, path: &str) -> PathBuf {
         if self.has(path) {
             self.path.join(self.relative(path)).components().collect()
+        } else if let Some(earlier) = self.earlier() {
+            earlier.whole_path(path)
         } else {
             Path::new(path).components().collect()
         }

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, Tx, flag::Flag, journal::ConversationKind, json, readable, to_json, without_nul};
+use super::{Db, Tx, journal::ConversationKind, json, readable, to_json, without_nul};
 use crate::{
-    domain::{Address, Chat, ChatId, Place, Work},
+    domain::{Address, Chat, ChatId, Listening, Place, Work},
     time::{self, Millis, Zone},
 };
 
@@ -49,7 +49,10 @@ impl Overheard {
 macro_rules! chats {
     ($rest:literal) => {
         concat!(
-            "SELECT chats.*, v.id AS conversation FROM chats
+            "SELECT chats.*, v.id AS conversation,
+               COALESCE(NULLIF(listens, 0), (SELECT NULLIF(channel.listens, 0) FROM chats channel
+                 WHERE channel.first_address = 'discord:' || chats.thread_of)) AS listening
+             FROM chats
              JOIN conversations v ON v.chat_id = chats.id AND v.main = 1 ",
             $rest
         )
@@ -65,12 +68,13 @@ impl FromRow<'_, AnyRow> for Chat {
                 name: row.try_get("name")?,
                 direct: row.try_get("person")?,
                 within: json(row, "within_ids")?,
+                thread_of: row.try_get("thread_of")?,
             },
             first_address: row.try_get("first_address")?,
             conversation: row.try_get("conversation")?,
             zone: row.try_get("zone")?,
             model: row.try_get("model")?,
-            listens: row.try_get::<Flag, _>("listens")?.into(),
+            listening: row.try_get::<Option<_>, _>("listening")?.unwrap_or(Listening::Mentions),
             quiet: row.try_get("quiet")?,
         })
     }
@@ -101,42 +105,41 @@ impl Db {
 }
 
 impl Tx {
-    /// The chat at `place`, which is added if it is new.
+    /// The chat at `place`, which is added if it is new. A new thread starts with its channel's zone
+    /// and model.
     pub async fn upsert_chat(&mut self, place: &Place) -> Result<Chat> {
         if let Some(chat) = self.chat_at(place.address).await? {
             return Ok(chat);
         }
         let id = sqlx::query_scalar(
-            "INSERT INTO chats (first_address, address, name, person, within_ids, created_at)
-             VALUES ($1, $1, $2, $3, $4, $5) RETURNING id",
+            "INSERT INTO chats (first_address, address, name, person, within_ids, created_at,
+               thread_of, zone, model)
+             VALUES ($1, $1, $2, $3, $4, $5, $6, (SELECT zone FROM chats WHERE first_address = $7),
+               (SELECT model FROM chats WHERE first_address = $7))
+             RETURNING id",
         )
         .bind(place.address)
         .bind(without_nul(&place.name))
         .bind(place.direct)
         .bind(to_json(&place.within)?)
         .bind(time::now())
+        .bind(place.thread_of)
+        .bind(place.thread_of.map(|channel| Address::Discord { channel }))
         .fetch_one(self.sql())
         .await?;
-        let conversation = self.add_conversation(id, ConversationKind::Main).await?;
-        Ok(Chat {
-            id,
-            place: place.clone(),
-            first_address: place.address,
-            conversation,
-            zone: None,
-            quiet: None,
-            listens: false,
-            model: None,
-        })
+        self.add_conversation(id, ConversationKind::Main).await?;
+        self.chat(id).await
     }
 
     /// Keeps what the platform now says about a chat, except for its address.
     pub async fn describe_chat(&mut self, id: ChatId, place: &Place) -> Result<()> {
-        sqlx::query("UPDATE chats SET name = $2, person = $3, within_ids = $4 WHERE id = $1")
+        let describe = "UPDATE chats SET name = $2, person = $3, within_ids = $4, thread_of = $5 WHERE id = $1";
+        sqlx::query(describe)
             .bind(id)
             .bind(without_nul(&place.name))
             .bind(place.direct)
             .bind(to_json(&place.within)?)
+            .bind(place.thread_of)
             .execute(self.sql())
             .await?;
         Ok(())
@@ -167,9 +170,9 @@ impl Tx {
         Ok(())
     }
 
-    pub async fn set_listening(&mut self, id: ChatId, to_all: bool) -> Result<()> {
+    pub async fn set_listening(&mut self, id: ChatId, listening: Listening) -> Result<()> {
         let query = sqlx::query("UPDATE chats SET listens = $2 WHERE id = $1");
-        query.bind(id).bind(i64::from(to_all)).execute(self.sql()).await?;
+        query.bind(id).bind(listening as i64).execute(self.sql()).await?;
         Ok(())
     }
 

@@ -17,6 +17,7 @@ use tokio::{sync::mpsc::UnboundedReceiver, time::Instant};
 use super::{
     directory::{self, Directory},
     rest::Rest,
+    threads,
     wire::{Channel, Message},
     words,
 };
@@ -153,7 +154,7 @@ impl<'a> Intake<'a> {
         messages.sort_by_key(|message| message.id);
         let mut incoming = Vec::new();
         for message in &messages {
-            incoming.push(self.read(message).await?);
+            incoming.push(threads::moved(self.app, self.rest, self.read(message).await?).await?);
         }
         intake::accept(self.app, &incoming).await?;
         backlog.missed_after = more_after;
@@ -165,7 +166,8 @@ impl<'a> Intake<'a> {
         let mut incoming = Vec::new();
         let read_all = async {
             for message in &*live {
-                incoming.push(self.read_live(message).await?);
+                let message = self.read_live(message).await?;
+                incoming.push(threads::moved(self.app, self.rest, message).await?);
             }
             Ok(())
         };

@@ -159,5 +159,6 @@ pub fn place(channel: &Channel, category: Option<ChannelId>, writer: &User) -> P
         name: channel.name.as_ref().map_or_else(|| writer.name(), |name| format!("#{name}")),
         direct: channel.is_direct().then_some(Person::Discord(writer.id.into())),
         within: within.into_iter().flatten().collect(),
+        thread_of: channel.parent_id.filter(|_| channel.is_public_thread()).map(i64::from),
     }
 }

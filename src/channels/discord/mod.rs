@@ -9,6 +9,7 @@ mod relay;
 mod rest;
 mod sending;
 mod session;
+mod threads;
 mod wire;
 mod words;
 
@@ -175,8 +176,9 @@ pub async fn identify(config: &Config, token: &Secret) -> Result<Identity, Chann
         interactions_endpoint_url: Option<String>,
     }
     const MESSAGE_CONTENT: u64 = 1 << 18 | 1 << 19;
-    /// To view channels, send messages, links and files there and in threads, and read history.
-    const PERMISSIONS: u64 = 274_878_024_704;
+    /// To view channels, send messages, links and files there and in threads, open threads, and read
+    /// history.
+    const PERMISSIONS: u64 = 309_237_763_072;
     let Application { id, name, flags, interactions_endpoint_url } =
         Rest::new(config, token)?.get("applications/@me").await?;
     let link = format!(

@@ -191,6 +191,10 @@ impl Channel {
         matches!(self.kind, Some(0 | 5)) || self.is_thread()
     }
 
+    pub fn is_public_thread(&self) -> bool {
+        matches!(self.kind, Some(10 | 11))
+    }
+
     pub fn is_thread(&self) -> bool {
         matches!(self.kind, Some(10..=12))
     }

@@ -55,7 +55,7 @@ pub async fn queue(
     let last = Unaddressed { key: message.key(), person: message.person.to_string(), work };
     // A redelivered message must not use up what the group has said.
     let chatter = if chat.place.is_shared() && !tx.has_seen(&last.key).await? {
-        tx.take_chatter(chat.id, id).await?
+        tx.take_chatter(message.moved_from.as_ref().unwrap_or(chat).id, id).await?
     } else {
         Vec::new()
     };

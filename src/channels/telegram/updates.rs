@@ -34,6 +34,7 @@ fn place(chat: &Chat, topic: Option<i32>, sender: &Names) -> Place {
         name: topic.map_or(name.clone(), |topic| format!("{name}/{topic}")),
         direct: chat.is_direct().then_some(Person::Telegram(chat.id)),
         within: Vec::new(),
+        thread_of: None,
     }
 }
 
