@@ -50,9 +50,10 @@ pub async fn fresh(cx: &Context, mut tools: Vec<ToolSpec>) -> Result<Prefix> {
         format!("{COMMON}\n\n{duty} {STYLE}\n\nThe user is in {kind}, at {}.", place.address);
     if cx.scope != Scope::Watch {
         let is_private = cx.speaks_at_home();
+        let is_owners = cx.origin.is_owner();
         let secrets = access::secrets(&cx.app.config(), &cx.origin);
         let read = move |files: &Workspace| {
-            Ok((from_files(files, is_private), skills::find(files, &secrets)))
+            Ok((from_files(files, is_private, is_owners), skills::find(files, &secrets)))
         };
         let (files, skills) = cx.with_files(read).await?;
         tools = cx.tools.for_skills(cx, tools, &skills);
@@ -62,9 +63,8 @@ pub async fn fresh(cx: &Context, mut tools: Vec<ToolSpec>) -> Result<Prefix> {
 }
 
 /// A file that cannot be read, such as a link out of the workspace, is left out.
-fn from_files(files: &Workspace, is_private: bool) -> String {
-    let names = PROMPT_FILES.iter().chain(&["MEMORY.md"]);
-    let names = names.filter(|name| is_private || !["USER.md", "MEMORY.md"].contains(name));
+fn from_files(files: &Workspace, is_private: bool, is_owners: bool) -> String {
+    let names = PROMPT_FILES.iter().filter(|name| is_private || **name != "USER.md");
     let section = |name: &&str| {
         let content = text::decode(&files.read(name, 1 << 20).ok()?).replace("\r\n", "\n");
         let content = text::head_and_tail(content.trim(), memory::PROMPT_CHARS);
@@ -73,5 +73,7 @@ fn from_files(files: &Workspace, is_private: bool) -> String {
     let earlier = files.earlier().map(|earlier| {
         format!("\n\nThis thread's older files can be read in {}.", earlier.path().display())
     });
-    names.filter_map(section).chain(earlier).collect()
+    let is_a_members = !is_owners && !files.is_guarded();
+    let facts = is_private.then(|| memory::Facts(files).for_prompt(is_a_members));
+    names.filter_map(section).chain(facts).chain(earlier).collect()
 }

@@ -31,7 +31,7 @@ pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
 async fn ask_the_model(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { app, origin, rest, .. } = call;
     let mut tx = app.store.write().await?;
-    let name = tx.name_of(origin.person).await?.unwrap_or_else(|| origin.person.to_string());
+    let name = tx.shown_name(origin.person).await?;
     let work = Work::from_text(
         &name,
         &format!("Set this reminder, or ask me if its time is unclear: {rest}"),

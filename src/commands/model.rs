@@ -4,8 +4,14 @@ use anyhow::{Context, Result, bail};
 
 use super::{Answer, Invocation};
 use crate::{
-    access, budget, capacity::off_thread, config::Purpose, domain::Work, memory, memory::Facts,
-    model::HOW_TO_ADD_ONE, store::NewWork,
+    access, budget,
+    capacity::off_thread,
+    config::Purpose,
+    domain::{Chat, Work},
+    memory,
+    memory::Facts,
+    model::HOW_TO_ADD_ONE,
+    store::NewWork,
 };
 
 pub async fn model(call: &Invocation<'_>) -> Result<Answer> {
@@ -78,12 +84,19 @@ pub async fn memory(call: &Invocation<'_>) -> Result<Answer> {
                 .await;
         }
         "search" => return call.says(memory::recall(call.app, &call.origin, words).await?).await,
-        "save" | "add" => off_thread(|| memory.save(words))?,
+        "save" | "add" => {
+            let name = call.app.store.read().await?.shown_name(call.origin.person).await?;
+            off_thread(|| memory.save(words, &name))?
+        }
         "forget" | "remove" => off_thread(|| memory.forget(words))?,
         _ => bail!("write {USAGE}"),
     };
     // The model did not see this happen, so it gets the new file.
     let mut tx = call.app.store.write().await?;
-    tx.set_prefix(call.origin.chat.conversation, None).await?;
+    let Chat { conversation, place, .. } = &call.origin.chat;
+    tx.set_prefix(*conversation, None).await?;
+    if place.server().is_some() {
+        tx.forget_prefixes_around(place.thread_of.unwrap_or(place.address.id())).await?;
+    }
     Ok(Answer::new(tx, done))
 }

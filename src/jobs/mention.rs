@@ -41,8 +41,7 @@ pub async fn resolve(db: &mut Db, written: &str, by: Person, to: &Place) -> Resu
 /// A person, with the name by which they last wrote.
 async fn of_person(db: &mut Db, person: Person) -> Result<Option<Mention>> {
     let Some(id) = person.id() else { return Ok(None) };
-    let name = db.name_of(person).await?.filter(|name| !name.trim().is_empty());
-    Ok(Some(Mention::Person { id, name: name.unwrap_or_else(|| person.to_string()) }))
+    Ok(Some(Mention::Person { id, name: db.shown_name(person).await? }))
 }
 
 async fn one(db: &mut Db, item: &str, by: Person, to: &Place) -> Result<Mention> {

@@ -22,7 +22,7 @@ pub use processes::memory_below;
 pub use shell::{Exit, Ran, Shell};
 pub use supervisor::supervise;
 use tokio::process::Command;
-pub use workspace::{PROMPT_FILES, SKILL_FOLDERS, Workspace};
+pub use workspace::{MEMBERS_FILE, MEMORY_FILE, PROMPT_FILES, SKILL_FOLDERS, Workspace};
 
 /// Where a program is installed, if it is.
 pub fn program(name: &str) -> Option<std::path::PathBuf> {

@@ -21,6 +21,8 @@ use crate::{
 
 /// These join the system prompt.
 pub const PROMPT_FILES: [&str; 4] = ["AGENTS.md", "SOUL.md", "USER.md", "README.md"];
+pub const MEMORY_FILE: &str = "MEMORY.md";
+pub const MEMBERS_FILE: &str = "MEMBERS.md";
 pub const SKILL_FOLDERS: [&str; 2] = ["skills", ".agents/skills"];
 const MOST_LINKS: usize = 8;
 const LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -101,6 +103,15 @@ impl Workspace {
 
     pub fn shelves(&self) -> &[PathBuf] {
         &self.shelves
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        self.is_guarded
+    }
+
+    /// For what Lapwing itself writes on a member's behalf.
+    pub fn unguarded(&self) -> Self {
+        Self { is_guarded: false, ..self.clone() }
     }
 
     pub fn earlier(&self) -> Option<&Workspace> {
@@ -293,9 +304,11 @@ impl Workspace {
         let real = resolved.unwrap_or_default();
         let first = real.iter().find(|part| *part != ".").unwrap_or_default();
         real.iter().any(|part| part == "..")
-            || PROMPT_FILES.iter().chain(&SKILL_FOLDERS).any(|name| {
-                Path::new(name).iter().next().is_some_and(|it| it.eq_ignore_ascii_case(first))
-            })
+            || PROMPT_FILES.iter().chain(&[MEMORY_FILE, MEMBERS_FILE]).chain(&SKILL_FOLDERS).any(
+                |name| {
+                    Path::new(name).iter().next().is_some_and(|it| it.eq_ignore_ascii_case(first))
+                },
+            )
     }
 
     /// Where a chain of symlinks ends, so that writing changes the file and keeps the link.

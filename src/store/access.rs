@@ -55,6 +55,12 @@ impl Db {
         Ok(query.bind(person).fetch_optional(self.sql()).await?)
     }
 
+    /// Their name, or else their id.
+    pub async fn shown_name(&mut self, person: Person) -> Result<String> {
+        let name = self.name_of(person).await?.filter(|name| !name.trim().is_empty());
+        Ok(name.unwrap_or_else(|| person.to_string()))
+    }
+
     /// The zone that a person has set for themselves, or else for their direct chat.
     pub async fn own_zone(&mut self, person: Person) -> Result<Option<Zone>> {
         let query = sqlx::query_scalar(

@@ -6,7 +6,8 @@ use sqlx::{Row, any::AnyRow};
 use super::{Db, Tx, without_nul};
 use crate::{
     domain::{
-        ChatId, ConversationId, Entry, EntryId, Fold, NOTICE_MARK, Prefix, StoredEntry, TurnId,
+        Address, ChatId, ConversationId, Entry, EntryId, Fold, NOTICE_MARK, Prefix, StoredEntry,
+        TurnId,
     },
     time,
 };
@@ -128,6 +129,16 @@ impl Tx {
     pub async fn forget_prefixes(&mut self) -> Result<()> {
         let query = sqlx::query("UPDATE conversations SET prefix = NULL WHERE prefix IS NOT NULL");
         query.execute(self.sql()).await?;
+        Ok(())
+    }
+
+    /// The same for a Discord channel and its threads.
+    pub async fn forget_prefixes_around(&mut self, channel: i64) -> Result<()> {
+        let query = sqlx::query(
+            "UPDATE conversations SET prefix = NULL WHERE main = 1 AND chat_id IN
+               (SELECT id FROM chats WHERE thread_of = $1 OR first_address = $2)",
+        );
+        query.bind(channel).bind(Address::Discord { channel }).execute(self.sql()).await?;
         Ok(())
     }
 
