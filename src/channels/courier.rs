@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use self::previews::Previews;
-use super::{Channel, ChannelError, Envelope, Part, SendError, intake};
+use super::{Channel, ChannelError, Envelope, Part, Private, SendError, intake};
 use crate::{
     access,
     app::App,
@@ -197,6 +197,16 @@ impl Courier {
                 Part::File { name, file: &file }
             }
         };
+        // The creation time keeps nonces unique even if the database is replaced and ids start
+        // again.
+        let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id.0);
+        if let Some((person, turn)) = row.body.only_for.zip(row.turn) {
+            let stored = self.app.store.read().await?.preview(turn, row.chat).await?;
+            let placeholder = stored.map(|it| it.to_string());
+            let to = Private { person, placeholder: placeholder.as_deref(), is_first: number == 0 };
+            let message_id = channel.send_privately(to, part, &nonce).await?;
+            return Ok(Sent { message_id, replaced_preview: number + 1 == parts.len() });
+        }
         if let Some(turn) = row.turn.filter(|_| number == 0)
             && let Some(preview) = self.preview_of(channel, turn, (row.chat, to)).await?
         {
@@ -220,9 +230,6 @@ impl Courier {
                 tracing::debug!("the preview of turn {turn} stays for now: {error:#}");
             }
         }
-        // The creation time keeps nonces unique even if the database is replaced and ids start
-        // again.
-        let nonce = format!("{:x}-{:x}-{number:x}", row.created_at, row.id.0);
         let reply_to = match row.turn.filter(|_| number == 0 && chat.place.is_shared()) {
             Some(turn) => self.app.store.read().await?.question_of(turn, row.chat).await?,
             None => None,

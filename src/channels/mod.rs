@@ -50,6 +50,16 @@ pub trait Channel: Send + Sync {
         how: Envelope<'_>,
     ) -> Result<String, SendError>;
 
+    /// Sends a part to one person of a shared chat.
+    async fn send_privately(
+        &self,
+        _to: Private<'_>,
+        _part: Part<'_>,
+        _nonce: &str,
+    ) -> Result<String, SendError> {
+        Err(SendError::Permanent(format!("{} has no private answers", self.platform())))
+    }
+
     /// Gives a message another text, or removes it. Doing either twice does no harm.
     async fn change(
         &self,
@@ -80,6 +90,16 @@ pub trait Channel: Send + Sync {
 pub enum Part<'a> {
     Text(&'a Piece, &'a [Button]),
     File { name: &'a str, file: &'a StoredFile },
+}
+
+/// The one person whom an answer is for.
+#[derive(Clone, Copy)]
+pub struct Private<'a> {
+    pub person: i64,
+    /// That of their slash command, by its API path.
+    pub placeholder: Option<&'a str>,
+    /// The first part takes the placeholder's place.
+    pub is_first: bool,
 }
 
 /// How a part is sent.

@@ -22,7 +22,7 @@ use crate::{
     browser, bus,
     bus::Lanes,
     crash,
-    domain::{ChatId, FileId, MessageBody, Origin, TurnId, Work},
+    domain::{ChatId, FileId, MessageBody, Origin, Person, TurnId, Work},
     jobs::JobError,
     store,
     store::{Claim, FinalState, Outgoing, Queued, Topic, Tx},
@@ -87,6 +87,9 @@ pub const COMMANDS: &[Command] = &[
 /// What the buttons under a question stand for.
 pub const ANSWERS: [&str; 3] = ["approve", "deny", "always"];
 
+/// In a Discord server, only whoever asks sees their answers.
+pub const PRIVATE: [&str; 4] = ["pair", "grants", "memory", "usage"];
+
 /// One use of a command.
 struct Invocation<'a> {
     app: &'a App,
@@ -94,6 +97,8 @@ struct Invocation<'a> {
     origin: Origin,
     /// What follows the command's name.
     rest: &'a str,
+    /// No one else will see the answer.
+    is_private: bool,
 }
 
 /// An answer, with the open transaction that holds whatever the command changed.
@@ -161,14 +166,33 @@ async fn carry_out(app: &App, id: TurnId) -> Result<()> {
             (FinalState::Failed, Answer { files, ..answer })
         }
     };
-    let Answer { mut tx, body, files } = answer;
+    let Answer { mut tx, mut body, files } = answer;
     if !tx.finish(&row, state).await? {
         return Ok(());
+    }
+    if let Some(person) = asks_privately(&row).filter(|_| !body.text.is_empty()) {
+        body.only_for = tx.chat(row.chat).await?.place.is_shared().then_some(person);
+    }
+    if body.only_for.is_some() && row.question.is_some() {
+        let text = "I have answered in a direct message. If none comes, pick the command from the \
+                    slash menu, and only you will see its answer here.";
+        tx.enqueue_message(Outgoing::reply(row.chat, id, MessageBody::plain(text))).await?;
     }
     if !body.text.is_empty() {
         tx.enqueue_message(Outgoing { files, ..Outgoing::reply(row.chat, id, body) }).await?;
     }
     tx.commit().await
+}
+
+/// The Discord id of whoever asks, if only they are to see the answer. A change that is typed for
+/// all to see is confirmed for all to see.
+fn asks_privately(row: &Queued) -> Option<i64> {
+    let (Work::Command { name, rest }, Person::Discord(id)) = (&row.work, row.person) else {
+        return None;
+    };
+    let verb = rest.split_whitespace().next().unwrap_or("list").to_lowercase();
+    let only_shows = name == "usage" || ["list", "show", "search"].contains(&&*verb);
+    (PRIVATE.contains(&&**name) && (only_shows || row.question.is_none())).then_some(id)
 }
 
 async fn answer(app: &App, row: &Queued) -> Result<Answer> {
@@ -181,7 +205,8 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
     let is_owners =
         COMMANDS.iter().any(|it| it.name == name && it.is_owners) || ANSWERS.contains(&&**name);
     ensure!(origin.is_owner() || !is_owners, "only an owner can do this");
-    let call = Invocation { app, id: row.id, origin, rest };
+    let is_private = !origin.chat.place.is_shared() || asks_privately(row).is_some();
+    let call = Invocation { app, id: row.id, origin, rest, is_private };
     let takes_nothing =
         COMMANDS.iter().any(|it| it.name == name && it.takes.is_none() && name != "start");
     if rest.is_empty() || !takes_nothing {

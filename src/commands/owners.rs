@@ -19,7 +19,7 @@ pub async fn pair(call: &Invocation<'_>) -> Result<Answer> {
     let mut tx = app.store.write().await?;
     let group = format!("{}:{}", place.address.platform().key(), place.address.id());
     let text = match call.rest.split_once(' ').map_or((call.rest, ""), |(a, b)| (a, b.trim())) {
-        ("" | "list", _) if place.is_shared() => {
+        ("" | "list", _) if !call.is_private => {
             format!("Ask me in a direct chat for the list. {USAGE}")
         }
         ("" | "list", _) => format!("{}\n\n{USAGE}", access::roster(&app.config(), &mut tx).await?),
@@ -86,7 +86,7 @@ pub async fn grants(call: &Invocation<'_>) -> Result<Answer> {
         ensure!(tx.revoke(id).await?, "there is no grant {id}; /grants lists them");
         return Ok(Answer::new(tx, format!("Revoked grant {id}.")));
     }
-    ensure!(!call.origin.chat.place.is_shared(), "ask me in a direct chat for the list");
+    ensure!(call.is_private, "ask me in a direct chat for the list");
     let mut lines = String::new();
     for (kind, verb) in [(GrantKind::Command, "run"), (GrantKind::Host, "reach")] {
         for grant in tx.grants(kind).await? {

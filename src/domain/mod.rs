@@ -144,6 +144,9 @@ pub struct MessageBody {
     pub receipts: Vec<String>,
     #[serde(default, skip_serializing_if = "Mentions::is_empty")]
     pub mentions: Mentions,
+    /// The Discord id of the one person in a shared chat who is to see it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_for: Option<i64>,
 }
 
 /// Pressing one is the same as typing its command, so a forged press gains nothing.

@@ -64,6 +64,9 @@ pub struct Queued {
     pub parent: Option<TurnId>,
     #[sqlx(rename = "team_id")]
     pub team: Option<TurnId>,
+    /// The message in a shared chat that its answer replies to.
+    #[sqlx(rename = "message_id")]
+    pub question: Option<i64>,
     pub revision: i64,
     /// Of its model calls so far. They are counted only for background work.
     pub tokens: i64,

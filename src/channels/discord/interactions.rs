@@ -28,7 +28,7 @@ use crate::{
         intake::{Incoming, Via},
         is_an_answer,
     },
-    commands::COMMANDS,
+    commands::{COMMANDS, PRIVATE},
     domain::{Person, Role},
     time,
 };
@@ -39,6 +39,9 @@ const THINKING: u8 = 5;
 const NOTHING: u8 = 6;
 const UPDATE: u8 = 7;
 const ONLY_FOR_THEM: u8 = 64;
+
+/// How the path of a slash command's first response ends.
+pub const ORIGINAL: &str = "/messages/@original";
 
 /// The context of an interaction in a direct chat with the bot.
 const BOT_DM: u32 = 1;
@@ -168,9 +171,11 @@ async fn take(
         Incoming::new(place, via, Person::Discord(user.id.into()), user.name(), command(data));
     let role = intake::role_of(app, &message).await?;
     // The placeholder has to exist before the command's answer can come to replace it.
-    if let (InteractionData::Command { .. }, Some(_)) = (data, role) {
-        let path = format!("webhooks/{application_id}/{token}/messages/@original");
-        let placeholder = respond(THINKING, json!({})).await.ok().map(|()| path);
+    if let (InteractionData::Command { name, .. }, Some(_)) = (data, role) {
+        let path = format!("webhooks/{application_id}/{token}{ORIGINAL}");
+        let is_private = message.place.is_shared() && PRIVATE.contains(&&**name);
+        let data = if is_private { json!({ "flags": ONLY_FOR_THEM }) } else { json!({}) };
+        let placeholder = respond(THINKING, data).await.ok().map(|()| path);
         message.via = Via::Gesture { id: id.to_string(), placeholder };
         return app.until_stored(|| intake::accept(app, std::slice::from_ref(&message))).await;
     }

@@ -25,7 +25,7 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use self::{directory::Directory, limits::Route, rest::Rest};
 use super::{
-    Channel, ChannelError, Envelope, Identity, Part, SendError,
+    Channel, ChannelError, Envelope, Identity, Part, Private, SendError,
     pace::{Limit, Pacer},
 };
 use crate::{
@@ -113,6 +113,15 @@ impl Channel for Discord {
         how: Envelope<'_>,
     ) -> Result<String, SendError> {
         self.post(to.id(), part, how).await
+    }
+
+    async fn send_privately(
+        &self,
+        to: Private<'_>,
+        part: Part<'_>,
+        nonce: &str,
+    ) -> Result<String, SendError> {
+        self.post_privately(to, part, Envelope::new(nonce)).await
     }
 
     async fn change(

@@ -6,13 +6,15 @@ use reqwest::{Method, multipart};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use serenity::all::{
-    ButtonStyle, CreateActionRow, CreateAllowedMentions, CreateButton, CreateMessage, MessageFlags,
-    Nonce,
+    ButtonStyle, ChannelId, CreateActionRow, CreateAllowedMentions, CreateButton, CreateMessage,
+    MessageFlags, Nonce,
 };
 
-use super::{Discord, FILE_DEADLINE, rest::is_refused_with};
+use super::{
+    Discord, FILE_DEADLINE, interactions::ORIGINAL, rest::is_refused_with, wire::Identified,
+};
 use crate::{
-    channels::{Envelope, Part, SendError},
+    channels::{Envelope, Part, Private, SendError},
     domain::Mention,
 };
 
@@ -32,21 +34,54 @@ impl Discord {
         how: Envelope<'_>,
     ) -> Result<String, SendError> {
         let path = format!("channels/{channel}/messages");
-        match self.post_at(&path, payload(part, how), part).await {
+        match self.post_at(Method::POST, &path, payload(part, how), part).await {
             Err(error) if is_refused_with(&error, CANNOT_REPLY) => {
-                self.post_at(&path, payload(part, Envelope { reply_to: None, ..how }), part).await
+                self.post_at(
+                    Method::POST,
+                    &path,
+                    payload(part, Envelope { reply_to: None, ..how }),
+                    part,
+                )
+                .await
             }
             posted => posted,
         }
     }
 
+    /// Under their slash command while its token lasts, and otherwise as a direct message.
+    pub(super) async fn post_privately(
+        &self,
+        to: Private<'_>,
+        part: Part<'_>,
+        how: Envelope<'_>,
+    ) -> Result<String, SendError> {
+        if let Some(placeholder) = to.placeholder {
+            let mut payload = payload(part, how);
+            let (method, path) = if to.is_first {
+                (Method::PATCH, placeholder)
+            } else {
+                payload["flags"] = json!(MessageFlags::EPHEMERAL | MessageFlags::SUPPRESS_EMBEDS);
+                (Method::POST, placeholder.trim_end_matches(ORIGINAL))
+            };
+            match self.post_at(method, path, payload, part).await {
+                Err(SendError::BadToken(_) | SendError::Permanent(_)) => {}
+                posted => return posted,
+            }
+        }
+        let request = self.rest.request(Method::POST, "users/@me/channels");
+        let request = request.json(&json!({ "recipient_id": to.person.to_string() }));
+        let direct: Identified<ChannelId> = self.rest.call(request).await?;
+        self.post(direct.id.into(), part, how).await
+    }
+
     async fn post_at(
         &self,
+        method: Method,
         path: &str,
         payload: Value,
         part: Part<'_>,
     ) -> Result<String, SendError> {
-        let request = self.rest.request(Method::POST, path);
+        let request = self.rest.request(method, path);
         let request = match part {
             Part::Text(..) => request.json(&payload),
             Part::File { name, file } => {
