@@ -12,6 +12,8 @@ use crate::{
     time::PhraseError,
 };
 
+pub const VERBS: [&str; 8] =
+    ["explain", "chart", "set", "pause", "resume", "snooze", "run", "remove"];
 const REMIND: &str = "Write, for example:\n/remind in 20m take the bread out\n\
     /remind tomorrow 9am call the bank\n/remind every weekday 9:00 stand-up";
 
@@ -105,9 +107,7 @@ pub async fn manage(call: &Invocation<'_>) -> Result<Answer> {
         }
         Some(which) => match jobs::explain(&mut db, actor, which).await {
             Err(JobError::NotFound(_)) => {
-                let verbs =
-                    ["explain", "chart", "set", "pause", "resume", "snooze", "run", "remove"];
-                if let Some(verb) = text::nearest(word, verbs)
+                if let Some(verb) = text::nearest(word, VERBS)
                     .filter(|it| which == call.rest && !rest.is_empty() && *it != word)
                 {
                     bail!("I did not understand `{word}`; did you mean /jobs {verb} {rest}?");

@@ -1,6 +1,7 @@
 //! Slash commands. They need no model and wait for no turn.
 
 mod clauses;
+pub mod complete;
 mod history;
 mod jobs;
 mod login;
@@ -34,7 +35,7 @@ pub struct Command {
     pub about: &'static str,
     /// What may follow it.
     pub takes: Option<&'static str>,
-    is_owners: bool,
+    pub is_owners: bool,
 }
 
 const fn anyones(name: &'static str, about: &'static str, takes: Option<&'static str>) -> Command {

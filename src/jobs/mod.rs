@@ -21,7 +21,7 @@ mod watch;
 pub use change::{Change, Outcome, prepare_timed, prepare_verb};
 pub use error::JobError;
 pub use history::{History, chart_of, draw, histories, watches};
-pub use lookup::{Actor, find};
+pub use lookup::{Actor, all, find};
 pub use mention::of_reminder as mentions_of_reminder;
 pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use serenity::all::{
     ApplicationId, CommandOptionType, CreateCommand, CreateCommandOption, InstallationContext,
-    InteractionContext,
+    InteractionContext, Permissions,
 };
 use tokio::{sync::mpsc::UnboundedReceiver, time::timeout};
 
@@ -22,14 +22,15 @@ use super::{
     wire::{Channel, Interaction, InteractionData},
 };
 use crate::{
+    access,
     app::App,
     channels::{
         SendError, intake,
         intake::{Incoming, Via},
         is_an_answer,
     },
-    commands::{COMMANDS, PRIVATE},
-    domain::{Person, Role},
+    commands::{COMMANDS, PRIVATE, complete, complete::COMPLETED},
+    domain::{Person, Role, Work},
     time,
 };
 
@@ -38,6 +39,7 @@ const MESSAGE: u8 = 4;
 const THINKING: u8 = 5;
 const NOTHING: u8 = 6;
 const UPDATE: u8 = 7;
+const CHOICES: u8 = 8;
 const ONLY_FOR_THEM: u8 = 64;
 
 /// How the path of a slash command's first response ends.
@@ -83,14 +85,21 @@ pub async fn serve(
 /// Tries until Discord accepts the commands or refuses them outright.
 async fn register(rest: &Rest, application: ApplicationId) -> Result<(), SendError> {
     let commands = COMMANDS.iter().map(|command| {
-        let words = command
-            .takes
-            .map(|hint| CreateCommandOption::new(CommandOptionType::String, "text", hint));
-        CreateCommand::new(command.name)
+        let words = command.takes.map(|hint| {
+            CreateCommandOption::new(CommandOptionType::String, "text", hint)
+                .set_autocomplete(COMPLETED.contains(&command.name))
+        });
+        let described = CreateCommand::new(command.name)
             .description(command.about)
             .set_options(words.into_iter().collect())
             .integration_types(vec![InstallationContext::Guild])
-            .contexts(vec![InteractionContext::Guild, InteractionContext::BotDm])
+            .contexts(vec![InteractionContext::Guild, InteractionContext::BotDm]);
+        // Discord knows nothing of our roles, and those who manage a server are the nearest thing.
+        if command.is_owners {
+            described.default_member_permissions(Permissions::MANAGE_GUILD)
+        } else {
+            described
+        }
     });
     let commands: Vec<_> = commands.collect();
     let mut failures = 0;
@@ -143,6 +152,20 @@ fn command(data: &InteractionData) -> String {
     }
 }
 
+async fn choices(app: &App, typed: &Incoming) -> Result<Vec<Value>> {
+    let Work::Command { name, rest } = Work::from_text("", &typed.text) else {
+        return Ok(Vec::new());
+    };
+    let mut db = app.store.read().await?;
+    let origin = match db.chat_at(typed.place.address).await? {
+        Some(chat) => access::origin(&app.config(), &mut db, chat.id, typed.person).await?,
+        None => None,
+    };
+    drop(db);
+    let choices = complete::choices(app, origin.as_ref(), &name, &rest).await?;
+    Ok(choices.into_iter().map(|it| json!({ "name": it.label, "value": it.value })).collect())
+}
+
 async fn take(
     app: &App,
     rest: &Rest,
@@ -170,6 +193,10 @@ async fn take(
     let mut message =
         Incoming::new(place, via, Person::Discord(user.id.into()), user.name(), command(data));
     let role = intake::role_of(app, &message).await?;
+    if interaction.kind == Some(Interaction::TYPING) {
+        let choices = if role.is_some() { choices(app, &message).await? } else { Vec::new() };
+        return respond(CHOICES, json!({ "choices": choices })).await;
+    }
     // The placeholder has to exist before the command's answer can come to replace it.
     if let (InteractionData::Command { name, .. }, Some(_)) = (data, role) {
         let path = format!("webhooks/{application_id}/{token}{ORIGINAL}");

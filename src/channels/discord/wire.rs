@@ -93,7 +93,14 @@ impl Event {
             #[serde(alias = "role_id")]
             id: ChannelId,
         }
-        let Dispatch { t: kind, d: data } = serde_json::from_value(serde_json::to_value(event)?)?;
+        let Dispatch { t: kind, d: mut data } =
+            serde_json::from_value(serde_json::to_value(event)?)?;
+        // serenity writes these as it does a finished command.
+        if let serenity::all::Event::InteractionCreate(made) = event
+            && made.interaction.as_autocomplete().is_some()
+        {
+            data["type"] = Interaction::TYPING.into();
+        }
         let event = match kind.as_str() {
             "READY" => Ready::deserialize(data).map(Self::Ready),
             "RESUMED" => Ok(Self::Resumed),
@@ -407,6 +414,8 @@ pub struct Interaction {
     pub id: InteractionId,
     pub application_id: ApplicationId,
     pub token: String,
+    #[serde(rename = "type")]
+    pub kind: Option<u8>,
     pub data: InteractionData,
     pub channel_id: ChannelId,
     pub guild_id: Option<GuildId>,
@@ -417,6 +426,11 @@ pub struct Interaction {
     pub context: Option<u32>,
     /// By the kind of installation: `0` for a server's, and `1` for a person's own.
     pub authorizing_integration_owners: Option<HashMap<String, IgnoredAny>>,
+}
+
+impl Interaction {
+    /// The kind that asks for choices while a command is still being typed.
+    pub const TYPING: u8 = 4;
 }
 
 #[derive(Deserialize)]

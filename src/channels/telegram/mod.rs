@@ -5,6 +5,7 @@ mod drafts;
 mod errors;
 mod lenient;
 mod media;
+mod menus;
 mod names;
 mod poll;
 mod reading;
@@ -167,7 +168,7 @@ impl Channel for Telegram {
         let both = async {
             tokio::join!(
                 poll::poll(&self.app, &self.token, &self.bot),
-                poll::offer_commands(&self.bot)
+                menus::keep_filled(&self.app, &self.bot)
             )
         };
         self.app.shutdown.run_until_cancelled(both).await;

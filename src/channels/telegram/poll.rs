@@ -8,7 +8,7 @@ use serde_json::Value;
 use teloxide::{
     Bot, RequestError,
     requests::{JsonRequest, Payload, Requester},
-    types::{BotCommand, CallbackQueryId, ChatId, Me, MessageId},
+    types::{CallbackQueryId, ChatId, Me, MessageId},
 };
 use tokio::time::Instant;
 
@@ -16,7 +16,6 @@ use super::{errors, updates, wire};
 use crate::{
     app::App,
     channels::{ChannelError, SendError, intake, intake::Incoming, is_an_answer},
-    commands::COMMANDS,
     config::Secret,
     domain::{ChannelStatus, Platform, Role},
     status, time,
@@ -36,17 +35,6 @@ struct GetUpdates {
 impl Payload for GetUpdates {
     type Output = Vec<wire::Update>;
     const NAME: &str = "GetUpdates";
-}
-
-/// Fills the menu. Commands work without it, so a failure only means another try.
-pub async fn offer_commands(bot: &Bot) {
-    let menu = || COMMANDS.iter().map(|command| BotCommand::new(command.name, command.about));
-    for _ in 0..10 {
-        if bot.set_my_commands(menu()).await.is_ok() {
-            return;
-        }
-        tokio::time::sleep(Duration::from_secs(60)).await;
-    }
 }
 
 /// `sender` makes the calls that are not polls.
