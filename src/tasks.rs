@@ -108,8 +108,7 @@ async fn activity(db: &mut Db, row: &Queued) -> Result<String> {
         }
     }
     let is_asking = lines.last().is_some_and(|line| matches!(line.entry, Entry::Asked { .. }));
-    let summary =
-        |call: &Call| Call { arguments: redact(&call.arguments), ..call.clone() }.summary();
+    let summary = |call: &Call| call.summary(redact);
     Ok(match (open.first(), last_done) {
         (Some(call), _) if is_asking => format!("waiting for an owner to allow {}", summary(call)),
         (Some(call), _) => format!("running {}", summary(call)),

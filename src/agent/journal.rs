@@ -69,7 +69,7 @@ impl<'a> Journal<'a> {
         let own = if row.started { db.entries_of_turn(row.id).await? } else { Vec::new() };
         drop(db);
         let set_aside: Vec<_> =
-            lines.iter().filter(|it| it.entry == Entry::SetAside).map(|it| it.turn).collect();
+            lines.iter().filter(|it| it.entry.hides_its_turn()).map(|it| it.turn).collect();
         lines.retain(|line| !set_aside.contains(&line.turn));
         let tools = cx.tools.offered(cx, stored.as_ref().map_or(&[], |it| &it.tools), &lines);
         let (is_new, prefix) = match (stored, tools) {

@@ -28,8 +28,10 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Result<Opening> {
     let told = |text: &str| {
         Ok(Opening { entry: Some(Entry::user(format!("{heading}\n{text}"))), problems: Vec::new() })
     };
-    let (text, context, files) = match &row.work {
-        Work::Message { text, context, files, .. } => (text, context, files),
+    let (text, context, files, mut images) = match &row.work {
+        Work::Message { text, context, files, images, .. } => {
+            (text, context, files, images.clone())
+        }
         Work::Wakeup { text, .. } => {
             let running = reports::still_running(&mut cx.app.store.read().await?, row.chat).await?;
             return told(&format!("{text}{running}"));
@@ -41,7 +43,6 @@ pub async fn prepare(cx: &Context, row: &Queued) -> Result<Opening> {
         _ => return Ok(Opening { entry: None, problems: Vec::new() }),
     };
     let mut words = text.clone();
-    let mut images = Vec::new();
     let mut problems = Vec::new();
     let mut is_readable = !text.is_empty() || files.is_empty();
     for (file, number) in files.iter().zip(1..) {

@@ -10,6 +10,7 @@ mod owners;
 mod settings;
 mod status;
 mod stop;
+mod undo;
 mod watch;
 
 use std::sync::Arc;
@@ -61,6 +62,8 @@ pub const COMMANDS: &[Command] = &[
     anyones("uptime", "Show uptime and incidents", Some("an id or a tag, and 30d")),
     anyones("tasks", "List or cancel background work", Some("cancel ID")),
     anyones("stop", "Stop what I am doing here", None),
+    anyones("retry", "Answer the last message again", None),
+    anyones("undo", "Set the last exchange aside", None),
     anyones("new", "Start a fresh conversation", None),
     anyones("compact", "Summarise the conversation so far", None),
     anyones(
@@ -250,6 +253,8 @@ async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
         "login" => login::login(call).await,
         "logout" => login::logout(call).await,
         "stop" => stop::stop(call).await,
+        "retry" => undo::retry(call).await,
+        "undo" => undo::undo(call).await,
         "new" => stop::reset_conversation(call).await,
         "status" => status::status(call).await,
         // In a group it is probably meant for another bot.

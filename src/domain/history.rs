@@ -38,11 +38,18 @@ pub enum Entry {
     },
     /// This turn crashed the process, so its entries are left out of every later request.
     SetAside,
+    /// `/undo` or `/retry` has done the same to this turn.
+    Undone,
 }
 
 impl Entry {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    /// Whether it takes its turn out of the model's view.
+    pub fn hides_its_turn(&self) -> bool {
+        matches!(self, Self::SetAside | Self::Undone)
     }
 
     /// Whether it only records that a notice was sent.
@@ -103,14 +110,15 @@ pub struct Call {
 }
 
 impl Call {
-    /// The tool and what it was used on, in one short line.
-    pub fn summary(&self) -> String {
+    /// The tool and what it was used on, in one short line. `blank` takes out secrets before the
+    /// line is cut, which could leave half of one.
+    pub fn summary(&self, blank: fn(&str) -> String) -> String {
         const SUBJECTS: [&str; 9] =
             ["command", "url", "query", "path", "pattern", "label", "task", "content", "text"];
         // Arguments that cannot be read name no subject.
         let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
         let subject = SUBJECTS.iter().find_map(|key| arguments[key].as_str());
-        text::one_line(&format!("{} {}", self.name, subject.unwrap_or_default()), 80)
+        text::one_line(&format!("{} {}", self.name, blank(subject.unwrap_or_default())), 80)
     }
 }
 

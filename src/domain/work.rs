@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Callback, FileId, RunId, TurnId};
+use super::{Callback, FileId, Image, RunId, TurnId};
 use crate::time::{Millis, SECOND};
 
 /// A client sends the parts of one question at once, but Telegram dates them in whole seconds.
@@ -21,6 +21,9 @@ pub enum Work {
         context: String,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         files: Vec<Attachment>,
+        /// Those of an earlier try, whose files have been taken in already.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
         #[serde(flatten)]
         part: Part,
     },
@@ -113,6 +116,7 @@ impl Work {
                 text: text.to_owned(),
                 context: String::new(),
                 files: Vec::new(),
+                images: Vec::new(),
                 part: Part::default(),
             },
         }

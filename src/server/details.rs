@@ -140,6 +140,7 @@ fn entry(entry: &Entry) -> Markup {
         Entry::Asked { approval, .. } => {
             html! { p.dim { "An owner was asked (question " (approval) ")." } }
         }
+        Entry::Undone => html! { p { "This turn was set aside by /undo or /retry." } },
         Entry::SetAside => html! { p.bad { "This turn crashed the gateway and was set aside." } },
         Entry::Started { .. } => html! {},
     }

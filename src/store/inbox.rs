@@ -106,6 +106,28 @@ pub struct Head {
     pub created_at: Millis,
 }
 
+/// A person's message, answered or not.
+#[derive(FromRow)]
+pub struct Asked {
+    pub id: TurnId,
+    pub person: Person,
+    #[sqlx(rename = "body")]
+    pub work: Work,
+    #[sqlx(rename = "message_id")]
+    pub question: Option<i64>,
+    pub final_state: Option<FinalState>,
+}
+
+macro_rules! asked {
+    ($condition:literal) => {
+        concat!(
+            "SELECT *, CASE WHEN finished_at IS NOT NULL THEN state END AS final_state
+             FROM inbox WHERE kind = 'message' AND ",
+            $condition
+        )
+    };
+}
+
 macro_rules! unfinished {
     ($condition:literal) => {
         concat!(
@@ -180,6 +202,12 @@ impl Db {
         let query =
             sqlx::query_scalar("SELECT message_id FROM inbox WHERE id = $1 AND chat_id = $2");
         Ok(query.bind(turn).bind(chat).fetch_optional(self.sql()).await?.flatten())
+    }
+
+    /// A chat's messages before `end`, newest first. The inbox keeps those of a week.
+    pub async fn asked_before(&mut self, chat: ChatId, end: TurnId) -> Result<Vec<Asked>> {
+        let query = sqlx::query(asked!("chat_id = $1 AND id < $2 ORDER BY id DESC LIMIT 100"));
+        Ok(readable(&query.bind(chat).bind(end).fetch_all(self.sql()).await?))
     }
 
     pub async fn has_seen(&mut self, key: &str) -> Result<bool> {

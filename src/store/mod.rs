@@ -47,7 +47,7 @@ pub use cluster::{Claim, Signal};
 pub use directory::{Listing, ListingKind};
 pub use files::StoredFile;
 pub use history::{Incident, Sample, Totals};
-pub use inbox::{FinalState, Head, NewWork, Queued};
+pub use inbox::{Asked, FinalState, Head, NewWork, Queued};
 pub use jobs::{CheckResult, RecheckClass, Run, RunState};
 pub use logins::{LoginKey, LoginRow};
 pub use outbox::{Attempt, Delivery, DeliveryState, Outgoing, PiecePosition, Priority};

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod change;
+mod deeds;
 mod diagnose;
 mod edit_file;
 mod error;
@@ -35,6 +36,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 pub use arguments::typed;
 pub use change::StoreChange;
+pub use deeds::deeds;
 pub use error::{ToolError, ToolResult};
 pub use registered::Registered;
 use schemars::JsonSchema;

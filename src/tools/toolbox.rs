@@ -193,8 +193,8 @@ impl Toolbox {
         );
         let arguments = tool.arguments(call)?;
         let note = tool.idle_arguments(&arguments)?.unwrap_or_default();
-        let as_read = Call { arguments: redact(&arguments.to_string()), ..call.clone() };
-        cx.shared.progress.working_on(as_read.summary());
+        let as_read = Call { arguments: arguments.to_string(), ..call.clone() };
+        cx.shared.progress.working_on(as_read.summary(redact));
         let run = async {
             failpoints::crash_if_named(&call.arguments);
             (tool.run)(arguments, cx).await

@@ -71,7 +71,7 @@ fn items(entry: &Entry, attempt: Attempt<'_>) -> Vec<Value> {
             "call_id": wire_id(call),
             "output": content(text, images),
         })],
-        Entry::Started { .. } | Entry::Asked { .. } | Entry::SetAside => Vec::new(),
+        Entry::Started { .. } | Entry::Asked { .. } | Entry::SetAside | Entry::Undone => Vec::new(),
     }
 }
 
