@@ -1,5 +1,6 @@
 //! The one way in for a platform's messages: admit, then store.
 
+mod edits;
 mod parts;
 
 use anyhow::{Context, Result};
@@ -35,6 +36,8 @@ pub struct Incoming {
     pub album: Option<String>,
     /// It passes on another message, and has no words of the sender's own.
     pub is_forward: bool,
+    /// These are new words for a message that was sent before.
+    pub is_edit: bool,
     /// The chat that it was written in, if `place` is a thread that has been opened for it.
     pub moved_from: Option<Chat>,
 }
@@ -72,6 +75,7 @@ impl Incoming {
             files: Vec::new(),
             album: None,
             is_forward: false,
+            is_edit: false,
             moved_from: None,
         }
     }
@@ -159,6 +163,9 @@ async fn take(app: &App, tx: &mut Tx, message: &Incoming) -> Result<()> {
     let Incoming { place, person, .. } = message;
     let mut known = tx.chat_at(place.address).await?;
     let work = message.work();
+    if message.is_edit && !edits::is_a_new_question(tx, message, &work).await? {
+        return edits::apply(tx, message, work).await;
+    }
     let is_command = matches!(work, Work::Command { .. });
     let is_for_us = message.addressed || is_command || !place.is_shared();
     match (access::role(&app.config(), tx, *person, place, known.as_ref()).await?, &message.via) {

@@ -110,6 +110,8 @@ pub struct Head {
 #[derive(FromRow)]
 pub struct Asked {
     pub id: TurnId,
+    #[sqlx(rename = "chat_id")]
+    pub chat: ChatId,
     pub person: Person,
     #[sqlx(rename = "body")]
     pub work: Work,
@@ -208,6 +210,11 @@ impl Db {
     pub async fn asked_before(&mut self, chat: ChatId, end: TurnId) -> Result<Vec<Asked>> {
         let query = sqlx::query(asked!("chat_id = $1 AND id < $2 ORDER BY id DESC LIMIT 100"));
         Ok(readable(&query.bind(chat).bind(end).fetch_all(self.sql()).await?))
+    }
+
+    pub async fn asked_with_key(&mut self, key: &str) -> Result<Option<Asked>> {
+        let query = sqlx::query(asked!("key = $1"));
+        Ok(readable(&query.bind(key).fetch_all(self.sql()).await?).pop())
     }
 
     pub async fn has_seen(&mut self, key: &str) -> Result<bool> {

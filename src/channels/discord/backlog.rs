@@ -204,7 +204,10 @@ impl<'a> Intake<'a> {
         }
         let page = self.history(message.channel_id.into(), i64::from(message.id) - 1, 1).await?;
         Ok(match page.into_iter().filter_map(parse).find(|whole| whole.id == message.id) {
-            Some(whole) => words::incoming(&whole, incoming.place, self.directory),
+            Some(whole) => Incoming {
+                is_edit: message.is_edit,
+                ..words::incoming(&whole, incoming.place, self.directory)
+            },
             None => incoming,
         })
     }

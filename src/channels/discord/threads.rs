@@ -32,7 +32,7 @@ pub async fn moved(app: &App, rest: &Rest, message: Incoming) -> Result<Incoming
     let Some(chat) = chat.filter(|chat| chat.listening == Listening::Threads) else {
         return Ok(message);
     };
-    if intake::role_of(app, &message).await?.is_none() {
+    if message.is_edit || intake::role_of(app, &message).await?.is_none() {
         return Ok(message);
     }
     let channel = chat.place.address.id();

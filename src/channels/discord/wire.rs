@@ -105,6 +105,13 @@ impl Event {
             "READY" => Ready::deserialize(data).map(Self::Ready),
             "RESUMED" => Ok(Self::Resumed),
             "MESSAGE_CREATE" => Box::deserialize(data).map(Self::Message),
+            // A link's preview and a pin come as updates too.
+            "MESSAGE_UPDATE"
+                if data["edited_timestamp"].is_string() && data["author"].is_object() =>
+            {
+                let edit = |message| Box::new(Message { is_edit: true, ..message });
+                Message::deserialize(data).map(edit).map(Self::Message)
+            }
             "INTERACTION_CREATE" => Box::deserialize(data).map(Self::Interaction),
             "GUILD_CREATE" => Server::deserialize(data).map(Self::Server),
             "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" => OfRole::deserialize(data)
@@ -247,6 +254,8 @@ pub struct Message {
     pub referenced_message: Lenient<Message>,
     #[serde(flatten)]
     pub body: Body,
+    #[serde(skip)]
+    pub is_edit: bool,
 }
 
 impl Message {

@@ -45,6 +45,7 @@ pub fn incoming(message: &Message, place: Place, directory: &Directory) -> Incom
         quote: reader.quote(),
         files,
         is_forward,
+        is_edit: message.is_edit,
         ..Incoming::new(place, Via::Message(message.id.into()), person, message.author.name(), text)
     }
 }

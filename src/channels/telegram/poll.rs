@@ -96,7 +96,8 @@ async fn take_batch(
     offset: &mut i32,
     hold: u32,
 ) -> Result<Vec<Pressed>, ChannelError> {
-    let allowed_updates = &["message", "callback_query", "stopped_message_generation"];
+    let allowed_updates =
+        &["message", "edited_message", "callback_query", "stopped_message_generation"];
     let request = GetUpdates { offset: *offset, timeout: hold, allowed_updates };
     let batch = match JsonRequest::new(bot.clone(), request).await {
         Err(RequestError::Api(refusal)) if refusal.to_string().contains("webhook is active") => {
@@ -118,6 +119,10 @@ async fn take_batch(
                 intake::follow_chat(&app.store, from, to).await?;
             }
             incoming.extend(updates::incoming(&message, me));
+        }
+        if let Some(message) = parse(id, update.edited_message) {
+            incoming
+                .extend(updates::incoming(&message, me).map(|it| Incoming { is_edit: true, ..it }));
         }
         if let Some(query) = parse(id, update.callback_query) {
             let press = updates::press(&query);

@@ -17,6 +17,7 @@ use crate::domain::TurnId;
 pub struct Update {
     pub update_id: i32,
     pub message: Option<Value>,
+    pub edited_message: Option<Value>,
     pub callback_query: Option<Value>,
     pub stopped_message_generation: Option<Value>,
 }
