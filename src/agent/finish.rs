@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::{
     journal::commit_with_usage,
     outcome::{TurnOutcome, words},
+    pictures::Illustrated,
     reports,
 };
 use crate::{
@@ -25,6 +26,7 @@ pub async fn finish_turn(
     row: &Queued,
     conversation: ConversationId,
     outcome: &TurnOutcome,
+    answer: Illustrated,
 ) -> Result<()> {
     let mut tx = app.store.write().await?;
     // Read again, for the receipts that the turn has left.
@@ -40,14 +42,20 @@ pub async fn finish_turn(
             reports::of_subagent(&mut tx, row, outcome, label, *announce).await?
         }
         Work::Task { run, late, .. } => {
-            finish_task(&mut tx, row, outcome, *run, late.as_deref()).await?
+            finish_task(&mut tx, row, outcome, answer, *run, late.as_deref()).await?
         }
         Work::Then { run, fallback, screenshot, .. } => {
             pass_on(&mut tx, conversation, outcome, *run, fallback, *screenshot).await?
         }
         _ => {
-            answer_chat(&mut tx, row, outcome, cx.is_some_and(|cx| cx.origin.chat.listens()))
-                .await?
+            answer_chat(
+                &mut tx,
+                row,
+                outcome,
+                answer,
+                cx.is_some_and(|cx| cx.origin.chat.listens()),
+            )
+            .await?
         }
     };
     if row.work.is_background() {
@@ -80,6 +88,7 @@ async fn answer_chat(
     tx: &mut Tx,
     row: &Queued,
     outcome: &TurnOutcome,
+    answer: Illustrated,
     overhears: bool,
 ) -> Result<FinalState> {
     let said = already_said(tx, row, row.chat).await?;
@@ -101,7 +110,7 @@ async fn answer_chat(
         (TurnOutcome::Answered(reply), _) => {
             let adds_nothing =
                 said.contains(&reply.text) || (text::is_silence(&reply.text) && !said.is_empty());
-            (FinalState::Done, (!adds_nothing).then(|| MessageBody::markdown(words(reply))))
+            (FinalState::Done, (!adds_nothing).then_some(answer.body))
         }
         (TurnOutcome::Empty(_), Some(fallback)) => {
             (FinalState::Done, Some(MessageBody::markdown(fallback)))
@@ -118,8 +127,9 @@ async fn answer_chat(
     };
     let receipts = row.receipts.lines();
     if body.is_some() || !receipts.is_empty() {
+        let files = if body.is_some() { answer.files } else { Vec::new() };
         let body = MessageBody { receipts, ..body.unwrap_or_default() };
-        tx.enqueue_message(Outgoing::reply(row.chat, row.id, body)).await?;
+        tx.enqueue_message(Outgoing { files, ..Outgoing::reply(row.chat, row.id, body) }).await?;
     }
     Ok(state)
 }
@@ -128,6 +138,7 @@ async fn finish_task(
     tx: &mut Tx,
     row: &Queued,
     outcome: &TurnOutcome,
+    answer: Illustrated,
     run: RunId,
     late: Option<&str>,
 ) -> Result<FinalState> {
@@ -136,8 +147,9 @@ async fn finish_task(
     let is_news = |reply: &Reply| !text::is_silence(&reply.text) && !said.contains(&reply.text);
     let (state, result) = match outcome {
         TurnOutcome::Answered(reply) if is_news(reply) => {
-            let text = late.map_or(words(reply), |late| format!("{}\n\n{late}", words(reply)));
-            (FinalState::Done, TaskResult::Report(MessageBody::markdown(text)))
+            let Illustrated { mut body, files } = answer;
+            body.text.extend(late.map(|late| format!("\n\n{late}")));
+            (FinalState::Done, TaskResult::Report(body, files))
         }
         TurnOutcome::Answered(_) | TurnOutcome::Empty(_) if !said.is_empty() => {
             (FinalState::Done, TaskResult::Reported(said.pop().unwrap_or_default()))

@@ -7,6 +7,7 @@ mod heading;
 mod journal;
 mod opening;
 mod outcome;
+mod pictures;
 mod process;
 mod prompt;
 mod reports;
@@ -139,9 +140,17 @@ impl Agent {
                 TurnOutcome::Failed(format!("I could not finish this: {error:#}."))
             }
         };
+        let answer = self.app.until_stored(|| pictures::illustrate(cx.as_ref(), &outcome)).await?;
         self.app
             .until_stored(|| {
-                finish::finish_turn(&self.app, cx.as_ref(), &row, conversation, &outcome)
+                finish::finish_turn(
+                    &self.app,
+                    cx.as_ref(),
+                    &row,
+                    conversation,
+                    &outcome,
+                    answer.clone(),
+                )
             })
             .await?;
         self.charge(cx.as_ref()).await

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::{
-    domain::{JobId, JobState, MessageBody, RunId, Work},
+    domain::{FileId, JobId, JobState, MessageBody, RunId, Work},
     store::{Outgoing, Priority, RunState, Tx},
     text, watches,
 };
@@ -12,7 +12,8 @@ const FAILURES_TO_PAUSE: i64 = 5;
 const NOTE_CHARS: usize = 600;
 
 pub enum TaskResult {
-    Report(MessageBody),
+    /// With one file for each that it names.
+    Report(MessageBody, Vec<FileId>),
     /// The model sent its report itself, with the `message` tool.
     Reported(String),
     Quiet,
@@ -24,7 +25,7 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
     let Some(mut job) = tx.job_of_run(run).await? else { return Ok(()) };
     job.failures = if matches!(end, TaskResult::Failed(_)) { job.failures + 1 } else { 0 };
     match &end {
-        TaskResult::Report(MessageBody { text, .. }) | TaskResult::Reported(text) => {
+        TaskResult::Report(MessageBody { text, .. }, _) | TaskResult::Reported(text) => {
             tx.set_job_memory(job.id, Some(&text::clip(text, NOTE_CHARS))).await?;
             tx.finish_run(run, RunState::Notified, &text::one_line(text, 100)).await?;
         }
@@ -35,8 +36,10 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
     }
     let id = job.id;
     let name = job.name.clone();
+    let mut files = Vec::new();
     let notice = match end {
-        TaskResult::Report(body) => {
+        TaskResult::Report(body, own) => {
+            files = own;
             Some((job.to, MessageBody { mentions: job.mentions.clone(), ..body }))
         }
         TaskResult::Failed(why) if job.failures == 1 => {
@@ -56,7 +59,8 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
         _ => None,
     };
     if let Some((chat, body)) = notice {
-        tx.enqueue_message(Outgoing::notice(chat, body, Priority::Notice)).await?;
+        tx.enqueue_message(Outgoing { files, ..Outgoing::notice(chat, body, Priority::Notice) })
+            .await?;
     }
     tx.update_job(&job).await
 }

@@ -4,6 +4,7 @@ mod decode;
 mod heading;
 mod markdown;
 pub mod number;
+mod pictures;
 mod random;
 mod render;
 mod split;
@@ -14,6 +15,7 @@ mod trim;
 pub use decode::{decode, decode_page, detect, line_end};
 pub use heading::{may_become_heading, without_heading};
 
+pub use pictures::embedded_pictures;
 pub use random::random_code;
 pub use render::Dialect;
 pub use split::{Format, Piece, pieces, pieces_with};

@@ -1,9 +1,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::fs::File;
 
 use super::{BuiltInTool, Context, Effect, Output, Scope, StoreChange, ToolResult};
-use crate::{access, domain::MessageBody, errors::ensure, sandbox::Workspace};
+use crate::{access, domain::MessageBody, errors::ensure};
 
 const MOST_FILES: usize = 10;
 
@@ -55,20 +54,11 @@ impl BuiltInTool for Message {
         }
         let names =
             paths.iter().map(|path| path.rsplit('/').next().unwrap_or(path).to_owned()).collect();
-        let most = to.address.platform().largest_file();
-        let open = move |files: &Workspace| paths.iter().map(|it| open(files, it, most)).collect();
-        let opened: Vec<File> = cx.with_files(open).await?;
         let mut files = Vec::new();
-        for file in opened {
-            files.push(cx.app.store.add_file(file, most).await?);
+        for path in &paths {
+            files.push(cx.store_file(path, to.address.platform()).await?);
         }
         let body = MessageBody { files: names, ..MessageBody::markdown(args.content) };
         Ok(Output::Change(StoreChange::Send { to, body, files }))
     }
-}
-
-fn open(files: &Workspace, path: &str, most: u64) -> anyhow::Result<File> {
-    let file = files.open_file(path)?;
-    ensure!(file.metadata()?.len() <= most, "{path} is larger than {} MB", most >> 20);
-    Ok(File::from_std(file.into_std()))
 }

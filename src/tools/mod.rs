@@ -33,7 +33,7 @@ mod write_file;
 
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub use arguments::typed;
 pub use change::StoreChange;
 pub use deeds::deeds;
@@ -51,7 +51,7 @@ use crate::{
     capacity::{Class, Workload},
     config::Config,
     crash,
-    domain::{ConversationId, Image, JobId, Origin, Place, TurnId, Usage},
+    domain::{ConversationId, FileId, Image, JobId, Origin, Place, Platform, TurnId, Usage},
     sandbox::Workspace,
 };
 
@@ -175,6 +175,18 @@ impl Context {
     /// memory.
     pub fn speaks_at_home(&self) -> bool {
         self.audience.address == self.origin.chat.place.address
+    }
+
+    /// Copies a workspace file into the store, from where it is sent.
+    pub async fn store_file(&self, path: &str, to: Platform) -> Result<FileId> {
+        let most = to.largest_file();
+        let path = path.to_owned();
+        let open = move |files: &Workspace| {
+            let file = files.open_file(&path)?;
+            ensure!(file.metadata()?.len() <= most, "{path} is larger than {} MB", most >> 20);
+            Ok(tokio::fs::File::from_std(file.into_std()))
+        };
+        self.app.store.add_file(self.with_files(open).await?, most).await
     }
 
     /// Does file work in the workspace, off the async threads.
