@@ -25,3 +25,5 @@ ALTER TABLE people ADD COLUMN zone TEXT;
 -- The Discord channel that it is a public thread of. `listens` gains the values of `Listening`, and
 -- at 0 a thread follows its channel.
 ALTER TABLE chats ADD COLUMN thread_of BIGINT;
+-- What a task has written down for its next runs. Its `memory` holds its last reports.
+ALTER TABLE jobs ADD COLUMN notes TEXT;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::notes;
 use crate::{
     domain::{FileId, JobId, JobState, MessageBody, RunId, Work},
     store::{Outgoing, Priority, RunState, Tx},
@@ -9,7 +10,6 @@ use crate::{
 };
 
 const FAILURES_TO_PAUSE: i64 = 5;
-const NOTE_CHARS: usize = 600;
 
 pub enum TaskResult {
     /// With one file for each that it names.
@@ -26,7 +26,7 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
     job.failures = if matches!(end, TaskResult::Failed(_)) { job.failures + 1 } else { 0 };
     match &end {
         TaskResult::Report(MessageBody { text, .. }, _) | TaskResult::Reported(text) => {
-            tx.set_job_memory(job.id, Some(&text::clip(text, NOTE_CHARS))).await?;
+            notes::keep_report(tx, &job, text).await?;
             tx.finish_run(run, RunState::Notified, &text::one_line(text, 100)).await?;
         }
         TaskResult::Quiet => {

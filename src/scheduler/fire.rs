@@ -9,7 +9,7 @@ use crate::{
     domain::{Action, Job, JobId, JobVerb, MessageBody, Work},
     jobs,
     store::{NewWork, Outgoing, Priority, RunState, Tx},
-    text, time,
+    time,
     time::MINUTE,
 };
 
@@ -59,10 +59,7 @@ pub async fn fire(app: &App, tx: &mut Tx, id: JobId) -> Result<()> {
         }
         Action::Watch(_) | Action::Unreadable(_) => anyhow::bail!("it is no reminder or task"),
         Action::Task(mut text) => {
-            if let Some(note) = tx.job_memory(id).await? {
-                text +=
-                    &format!("\n\nYour last report for this task began:\n{}", text::as_data(&note));
-            }
+            text += &jobs::from_earlier_runs(tx, id).await?;
             let work = Work::Task { run, text, late };
             tx.enqueue_work(NewWork::new(&origin.chat, job.person, &work)).await.map(drop)
         }

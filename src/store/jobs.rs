@@ -174,6 +174,11 @@ impl Db {
         Ok(query.bind(id).fetch_optional(self.sql()).await?.flatten())
     }
 
+    pub async fn task_notes(&mut self, id: JobId) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT notes FROM jobs WHERE id = $1");
+        Ok(query.bind(id).fetch_optional(self.sql()).await?.flatten())
+    }
+
     /// Newest first.
     pub async fn runs(&mut self, job: JobId, limit: i64) -> Result<Vec<Run>> {
         let query =
@@ -268,6 +273,12 @@ impl Tx {
     pub async fn set_job_memory(&mut self, id: JobId, memory: Option<&str>) -> Result<()> {
         let query = sqlx::query("UPDATE jobs SET memory = $2 WHERE id = $1");
         query.bind(id).bind(memory.map(without_nul)).execute(self.sql()).await?;
+        Ok(())
+    }
+
+    pub async fn set_task_notes(&mut self, id: JobId, notes: &str) -> Result<()> {
+        let query = sqlx::query("UPDATE jobs SET notes = $2 WHERE id = $1");
+        query.bind(id).bind(without_nul(notes)).execute(self.sql()).await?;
         Ok(())
     }
 

@@ -29,6 +29,8 @@ pub enum StoreChange {
     Tell(Box<Task>, String),
     Cancel(Box<Task>),
     Job(jobs::Change),
+    /// A task's notes for its next run.
+    Notes(String),
     /// With words to add to its result.
     Noted(Box<StoreChange>, String),
 }
@@ -83,6 +85,10 @@ impl StoreChange {
                 let title = task.title();
                 ensure!(tasks::stop(tx, &task.row).await?, "{title} has just ended by itself");
                 Ok(format!("Cancelled {title}. It will not report."))
+            }
+            Self::Notes(notes) => {
+                jobs::keep_notes(tx, cx.job.context("only a task has notes")?, &notes).await?;
+                Ok("Kept for the next run.".to_owned())
             }
             Self::Noted(change, note) => Ok(Box::pin(change.apply(tx, cx)).await? + &note),
             Self::Job(change) => {

@@ -17,6 +17,7 @@ mod load_tools;
 mod mcp;
 mod memory;
 mod message;
+mod notes;
 mod read_document;
 mod read_file;
 mod read_image;

@@ -38,6 +38,7 @@ impl Toolbox {
             Registered::of(watch::WatchTool),
             Registered::of(watch::WatchReports),
             Registered::of(memory::MemoryTool),
+            Registered::of(notes::Notes),
             Registered::of(skill::Skill),
             Registered::of(load_tools::LoadTools),
             Registered::of(glob::Glob),
