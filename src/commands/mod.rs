@@ -2,6 +2,7 @@
 
 mod clauses;
 pub mod complete;
+mod help;
 mod history;
 mod jobs;
 mod login;
@@ -76,7 +77,7 @@ pub const COMMANDS: &[Command] = &[
     anyones("quiet", "Hold watch notices at night", Some("23:00-07:00, or off")),
     anyones("timezone", "Show or set the time zone", Some("Europe/Berlin")),
     anyones("status", "Show the model, channels and queues", None),
-    anyones("help", "Show the commands", None),
+    anyones("help", "Show the commands, or examples for one", Some("a topic, such as watch")),
     anyones("start", "Say what I can do", None),
     owners("listen", "In a group, answer all or only mentions", Some("all, mentions or threads")),
     owners("reload", "Read the config, skills and MCP servers again", None),
@@ -218,7 +219,7 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
     }
     let stray = text::one_line(rest, 60);
     // These change nothing that stray words could have been meant to limit, and a stop cannot wait.
-    let is_harmless = ["stop", "help", "status", "usage"].contains(&&**name);
+    let is_harmless = ["stop", "status", "usage"].contains(&&**name);
     ensure!(
         is_harmless,
         "/{name} takes nothing after it, so `{stray}` has no effect; write /{name} alone"
@@ -230,8 +231,8 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
 
 async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
     match name {
-        "start" => start(call).await,
-        "help" => call.says(help(call)).await,
+        "start" => help::start(call).await,
+        "help" => help::help(call).await,
         "listen" => settings::listen(call).await,
         "tasks" => stop::tasks(call).await,
         "remind" => jobs::remind(call).await,
@@ -264,31 +265,4 @@ async fn run(call: &Invocation<'_>, name: &str) -> Result<Answer> {
             None => bail!("there is no /{name}; /help lists the commands"),
         },
     }
-}
-
-fn introduction(app: &App) -> &'static str {
-    if app.config().models.is_empty() {
-        crate::model::HOW_TO_ADD_ONE
-    } else {
-        "I am Lapwing. Ask me anything, or have me keep watch and write when there is news."
-    }
-}
-
-async fn start(call: &Invocation<'_>) -> Result<Answer> {
-    let mut tx = call.app.store.write().await?;
-    let news = access::accept_invitation(&mut tx, &call.origin, call.rest).await?;
-    let text = format!(
-        "{}{}\n\nTry:\n/remind in 20m take the bread out\n/watch example.org when down\n\n/help \
-         lists the commands.",
-        news.map(|news| format!("{news}\n\n")).unwrap_or_default(),
-        introduction(call.app)
-    );
-    Ok(Answer::new(tx, text))
-}
-
-fn help(call: &Invocation<'_>) -> String {
-    let listed = COMMANDS.iter().filter(|it| !["start", "help"].contains(&it.name));
-    let listed = listed.filter(|it| call.origin.is_owner() || !it.is_owners);
-    let lines = listed.map(|command| format!("\n/{} – {}", command.name, command.about));
-    format!("{}\n{}", introduction(call.app), lines.collect::<String>())
 }
