@@ -1,9 +1,12 @@
 //! `SKILL.md` folders, as other agents' users have them. They are read afresh whenever a prompt is
 //! built or one is used, and always through the workspace's handles.
 
+mod manual;
+
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+pub use manual::{manual, manual_page};
 use regex::Regex;
 use serde_json::{Map, Value};
 

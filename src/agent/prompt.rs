@@ -37,7 +37,7 @@ that condition does not hold, answer exactly NO_REPLY.";
 const WATCH: &str = "A watch has news. Follow the user's instruction about it. Your final answer is \
 sent to the user; if by that instruction they would not want to hear of it, answer exactly NO_REPLY.";
 
-pub async fn fresh(cx: &Context, mut tools: Vec<ToolSpec>) -> Result<Prefix> {
+pub async fn fresh(cx: &Context, tools: Vec<ToolSpec>) -> Result<Prefix> {
     let place = &cx.audience;
     let kind = if place.is_shared() { "a group chat" } else { "a direct chat" };
     let duty = match cx.scope {
@@ -55,8 +55,11 @@ pub async fn fresh(cx: &Context, mut tools: Vec<ToolSpec>) -> Result<Prefix> {
         let read = move |files: &Workspace| {
             Ok((from_files(files, is_private, is_owners), skills::find(files, &secrets)))
         };
-        let (files, skills) = cx.with_files(read).await?;
-        tools = cx.tools.for_skills(cx, tools, &skills);
+        let (files, mut skills) = cx.with_files(read).await?;
+        let can_read_it = tools.iter().any(|tool| tool.name == "skill");
+        if can_read_it && skills.iter().all(|skill| skill.name != "lapwing") {
+            skills.push(skills::manual());
+        }
         prompt += &(files + &skills::for_prompt(&skills));
     }
     Ok(Prefix { prompt: redact(&prompt), tools, serial: fastrand::u32(1..) })

@@ -8,9 +8,7 @@ use crate::{
     config::redact,
     domain::{Call, Entry, Role, StoredEntry, ToolSpec},
     errors::{bail, ensure},
-    failpoints,
-    skills::Skill,
-    text,
+    failpoints, text,
 };
 
 const RESULT_CHARS: usize = 16_000;
@@ -76,21 +74,6 @@ impl Toolbox {
         first.map(|tool| tool.spec_with(&[]).clone()).collect()
     }
 
-    /// `tools` with `skill` among them exactly if there are any `skills`.
-    pub fn for_skills(
-        &self,
-        cx: &Context,
-        mut tools: Vec<ToolSpec>,
-        skills: &[Skill],
-    ) -> Vec<ToolSpec> {
-        tools.retain(|spec| spec.name != skill::Skill::NAME);
-        if skills.is_empty() {
-            return tools;
-        }
-        tools.push(Registered::of(skill::Skill).spec);
-        self.offered(cx, &tools, &[])
-    }
-
     /// A shared chat has one list for everyone, so that its requests keep one prefix.
     pub(super) fn available(&self, cx: &Context) -> Vec<Arc<Registered>> {
         let with_owners = mcp::is_offered(cx);
@@ -122,8 +105,6 @@ impl Toolbox {
         let config = cx.app.config();
         let offered = all.iter().filter(|tool| match &tool.group {
             Some(group) => loaded.contains(group),
-            // Skills are looked for only when a prefix is made.
-            None if tool.spec.name == skill::Skill::NAME => before.contains(&tool.spec),
             None => (tool.is_set_up)(&config),
         });
         let spec = |tool: &Arc<Registered>| {
