@@ -89,7 +89,7 @@ mod tests {
             time::parse_reminder(example, time::now(), time::Zone::UTC).expect(example);
         }
         for example in examples("/watch ") {
-            let spec: WatchSpec = clauses::spec(example).expect(example);
+            let spec: WatchSpec = clauses::new_watch(example).expect(example);
             spec.resolve(None).expect(example);
         }
     }
