@@ -31,6 +31,8 @@ pub struct Common<'a> {
 pub enum Timing<'a> {
     At(&'a str),
     Every(&'a str),
+    /// With its first run.
+    EveryFrom(&'a str, &'a str),
     /// The time between a heartbeat's calls. Here a day is 24 hours after the last call.
     Period(&'a str),
     Cron(&'a str),
@@ -48,6 +50,7 @@ impl Timing<'_> {
                 Ok(endless(Schedule::Every { length, from: now }))
             }
             Self::Every(text) | Self::Period(text) => time::parse_every(text, now, zone),
+            Self::EveryFrom(text, first) => time::parse_every_from(text, first, now, zone),
             Self::Cron(text) => Schedule::cron(text, now, zone).map(endless),
             Self::Known(when) => Ok(when),
         }

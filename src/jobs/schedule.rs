@@ -13,7 +13,7 @@ use crate::{
     access::Requester,
     app::App,
     domain::Action,
-    errors::{bail, ensure},
+    errors::bail,
     time::When,
     watches::Written,
 };
@@ -51,14 +51,14 @@ pub async fn prepare_schedule(
     spec: &ScheduleSpec,
 ) -> JobResult<Change> {
     let old = lookup::find_to_edit(&app.store, by.origin, which).await?;
-    let timings = [
-        spec.at.as_deref().map(Timing::At),
-        spec.every.as_deref().map(Timing::Every),
-        spec.cron.as_deref().map(Timing::Cron),
-    ];
-    let mut timings = timings.into_iter().flatten();
-    let timing = timings.next();
-    ensure!(timings.next().is_none(), "give only one of at, every and cron");
+    let timing = match (spec.at.as_deref(), spec.every.as_deref(), spec.cron.as_deref()) {
+        (None, None, None) => None,
+        (Some(at), None, None) => Some(Timing::At(at)),
+        (None, Some(every), None) => Some(Timing::Every(every)),
+        (Some(at), Some(every), None) => Some(Timing::EveryFrom(every, at)),
+        (None, None, Some(line)) => Some(Timing::Cron(line)),
+        (.., Some(_)) => bail!("cron says all of the timing; leave out at and every"),
+    };
     let written = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
     let action = match (written(&spec.say), written(&spec.task), &old) {
         (Some(text), None, _) => Action::Say(text),

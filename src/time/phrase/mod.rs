@@ -36,7 +36,7 @@ use self::{
     recurrence::END_OF_DAY,
     values::DayPart,
 };
-use crate::time::{Millis, Schedule, Zone};
+use crate::time::{MINUTE, Millis, Schedule, Zone, in_words};
 
 const NOT_A_TIME: &str =
     "is not a time; write `in 20m`, `18:30`, `tomorrow 9am` or `2030-01-31 09:00`";
@@ -58,6 +58,26 @@ pub fn parse_every(text: &str, now: Millis, zone: Zone) -> Result<When> {
     }
     let when = meaning(&found, now, zone, DayPart::Morning.usual());
     when.map_err(|error| explained(error, text, NOT_AN_INTERVAL))
+}
+
+/// Like [`parse_every`], with the first run at the moment `first`.
+pub fn parse_every_from(text: &str, first: &str, now: Millis, zone: Zone) -> Result<When> {
+    let start = parse_moment(first, now, zone)?;
+    let alone = parse_every(text, now, zone)?;
+    if let Schedule::Every { length, .. } = alone.schedule {
+        return Ok(When { schedule: Schedule::Every { length, from: start - length }, ..alone });
+    }
+    let joined = parse_every(&format!("{text}, starting {}", in_words(start, zone)), now, zone);
+    let to_the_minute = |moment: Millis| moment.div_euclid(MINUTE);
+    match joined {
+        Ok(when)
+            if when.schedule.next_after(now, zone).map(to_the_minute)
+                == Some(to_the_minute(start)) =>
+        {
+            Ok(when)
+        }
+        _ => bail!("`{first}` is not one of the runs of `{text}`; leave one of them out"),
+    }
 }
 
 /// Reads one moment in the future. A day alone means its morning.
