@@ -36,6 +36,7 @@ const SQLITE: Migrations = &[
     ("alerts", include_str!("../../migrations/sqlite/0010_alerts.sql")),
     ("history", include_str!("../../migrations/sqlite/0011_history.sql")),
     ("logins", include_str!("../../migrations/sqlite/0012_logins.sql")),
+    ("teams", include_str!("../../migrations/sqlite/0013_teams.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
@@ -44,6 +45,7 @@ const POSTGRES: Migrations = &[
     ("alerts", include_str!("../../migrations/postgres/0004_alerts.sql")),
     ("history", include_str!("../../migrations/postgres/0005_history.sql")),
     ("logins", include_str!("../../migrations/postgres/0006_logins.sql")),
+    ("teams", include_str!("../../migrations/postgres/0007_teams.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =
@@ -238,4 +240,17 @@ fn pool(url: &str, connections: u32, settings: &'static str) -> Result<AnyPool> 
             })
         });
     Ok(options.connect_lazy(url)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_migration_file_is_run() {
+        for (folder, listed) in [("sqlite", SQLITE), ("postgres", POSTGRES)] {
+            let folder = format!("{}/migrations/{folder}", env!("CARGO_MANIFEST_DIR"));
+            assert_eq!(std::fs::read_dir(folder).unwrap().count(), listed.len());
+        }
+    }
 }
