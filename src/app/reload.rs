@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 
 use super::{App, with_models};
 use crate::{
-    capacity::off_thread, config::Config, sandbox::Workspace, skills, store::Signal, sync::lock,
-    text,
+    capacity::off_thread, config::Config, domain::ToolSpec, sandbox::Workspace, skills,
+    store::Signal, sync::lock, text,
 };
 
 impl App {
@@ -18,7 +18,9 @@ impl App {
     fn check_tools(&self, config: &Config) -> Result<()> {
         let path = self.home.config();
         let builtin = self.tool_names.iter();
-        if let Some(taken) = builtin.clone().find(|name| config.mcp.contains_key(*name)) {
+        let mut reserved =
+            builtin.clone().filter(|name| !ToolSpec::SHARED_NAMES.contains(&name.as_str()));
+        if let Some(taken) = reserved.find(|name| config.mcp.contains_key(*name)) {
             bail!(
                 "{}: [mcp.{taken}] has the name of a tool or group; call it something else",
                 path.display()

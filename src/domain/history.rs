@@ -232,3 +232,9 @@ impl Usage {
         self.input + self.cached / 10 + self.output
     }
 }
+
+impl ToolSpec {
+    /// Built-in tools and groups whose names a config's MCP server or an added tool may have too,
+    /// since earlier releases left those names free.
+    pub const SHARED_NAMES: [&str; 3] = ["notes", "subagents", "tasks"];
+}

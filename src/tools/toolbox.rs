@@ -48,6 +48,10 @@ impl Toolbox {
             Registered::of(diagnose::DescribeTool),
             Registered::of(diagnose::Reload),
         ];
+        all.retain(|own| {
+            let name = own.spec.name.as_str();
+            !ToolSpec::SHARED_NAMES.contains(&name) || added.iter().all(|it| it.spec.name != name)
+        });
         for tool in added {
             let name = &tool.spec.name;
             let is_legal = (1..=64).contains(&name.len())
