@@ -201,7 +201,7 @@ pub fn for_prompt(all: &[Skill]) -> String {
         lines
     } else {
         format!(
-            "\n\n# Skills\nRead one with the skill tool before doing what it covers.{}",
+            "\n\n# Skills\nRead one with the skill tool when it applies.{}",
             text::clip(&lines, 24_000)
         )
     }

@@ -10,12 +10,7 @@ use super::{
     lookup,
 };
 use crate::{
-    access::Requester,
-    app::App,
-    domain::Action,
-    errors::bail,
-    time::When,
-    watches::Written,
+    access::Requester, app::App, domain::Action, errors::bail, time::When, watches::Written,
 };
 
 // The model reads the comments on these fields. In an edit, what is left out stays as it was.
@@ -27,7 +22,7 @@ pub struct ScheduleSpec {
     pub to: Option<String>,
     /// Role or person to ping in a group
     pub mention: Option<Written<String>>,
-    /// When to stop repeating, or when a pause ends
+    /// When repeating, or a pause, ends
     pub until: Option<String>,
     /// Only if it happens once: "in 45m", "18:30", "tomorrow 9am" or ISO
     pub at: Option<String>,

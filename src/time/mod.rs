@@ -18,7 +18,8 @@ pub use hours::Hours;
 pub use jumps::Jumps;
 pub use period::Period;
 pub use phrase::{
-    PhraseError, When, parse_end, parse_every, parse_every_from, parse_moment, parse_reminder, parse_when,
+    PhraseError, When, parse_end, parse_every, parse_every_from, parse_moment, parse_reminder,
+    parse_when,
 };
 pub use schedule::Schedule;
 pub use words::moment as in_words;

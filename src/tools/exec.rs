@@ -43,9 +43,9 @@ impl BuiltInTool for Exec {
 
     fn description(&self) -> String {
         format!(
-            "Run a command with {} on {}, sandboxed to the workspace, with network. Directory and \
-             exported variables persist. It gets no input; what it leaves running is killed. \
-             The sandbox's disks and processes are not the host's.",
+            "Run a command with {} on {}, sandboxed to the workspace, with network and no \
+             input. Directory and exported variables persist. Its disks and processes are not the \
+             host's.",
             Shell::program(),
             system()
         )

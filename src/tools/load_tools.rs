@@ -8,11 +8,15 @@ use crate::{domain::Call, errors::ensure, text};
 
 const INSTRUCTION_CHARS: usize = 8000;
 
+/// Every request carries this, so it names fewer keys than the group has.
+const MONITORING: &str =
+    "more job keys: headers, steps, expect, repeat, depends_on, tags, say, mention";
+
 pub struct LoadTools;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
-    /// The name of one group
+    /// Its name
     group: String,
 }
 
@@ -66,9 +70,9 @@ pub fn describe(cx: &Context, all: &[Arc<Registered>]) -> String {
     let own = ["files", "web", "monitoring", "tasks", "debug"]
         .into_iter()
         .map(|group| (group, members(all, group)));
-    let own = own
-        .filter(|(_, names)| !names.is_empty())
-        .map(|(group, names)| format!("{group} ({names})"));
+    let own = own.filter(|(_, names)| !names.is_empty()).map(|(group, names)| {
+        format!("{group} ({})", if group == "monitoring" { MONITORING } else { &names })
+    });
     let servers = cx.app.mcp.all().into_iter().filter(|_| mcp::is_offered(cx));
     let groups: Vec<String> =
         own.chain(servers.map(|server| format!("{} (MCP server)", server.name))).collect();

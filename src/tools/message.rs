@@ -13,7 +13,7 @@ pub struct Args {
     /// Markdown
     #[serde(default)]
     content: String,
-    /// A chat's name, telegram:ID or discord:ID; default this chat
+    /// A chat's name or address; default this one
     to: Option<String>,
     /// Workspace paths to attach
     files: Option<Vec<String>>,

@@ -30,7 +30,7 @@ impl BuiltInTool for ReadFile {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Read one of the user's text files, with line numbers.".to_owned()
+        "Read a text file of the user's.".to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {

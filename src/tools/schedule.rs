@@ -27,7 +27,7 @@ impl BuiltInTool for ScheduleTool {
     type Args = Args;
 
     fn description(&self) -> String {
-        r#"Set, list or remove reminders and tasks for a later time. To add one, give at (once) or every (repeating), and say or task. Example: {"action":"add","at":"in 45m","say":"Call the dentist"}"#
+        r#"Set, list or remove reminders and later tasks. To add one, give at (once) or every (repeating), and say or task. Example: {"action":"add","at":"in 45m","say":"Call the dentist"}"#
             .to_owned()
     }
 

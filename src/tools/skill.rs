@@ -8,6 +8,7 @@ pub struct Skill;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
+    /// Its name
     name: String,
 }
 
@@ -17,7 +18,7 @@ impl BuiltInTool for Skill {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Read the instructions of a skill.".to_owned()
+        "Read a skill.".to_owned()
     }
 
     async fn run(&self, args: Args, cx: &Context) -> ToolResult {

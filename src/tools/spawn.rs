@@ -10,7 +10,7 @@ pub struct Spawn;
 pub struct Args {
     /// Complete instructions; it cannot see this chat
     task: String,
-    /// false: add the result to the history without waking you
+    /// false: its result does not wake you
     announce: Option<bool>,
     /// Short name
     label: Option<String>,
@@ -23,8 +23,8 @@ impl BuiltInTool for Spawn {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Start a background subagent for one long job, with the file, exec and web tools. You are \
-         woken with its result. For anything recurring or later, use schedule instead."
+        "Start a background subagent for one long job. You are woken with its result. For anything \
+         recurring or later, use schedule."
             .to_owned()
     }
 

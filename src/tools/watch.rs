@@ -52,7 +52,7 @@ impl BuiltInTool for WatchTool {
     type Args = Args;
 
     fn description(&self) -> String {
-        r#"Keep checking a url or a command, and notify the user when something happens. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test","when":"slower","value":"3s"}"#
+        r#"Keep checking a url or a command, and tell the user of news. Adding shows what it sees; refine with update. Example: {"action":"add","url":"https://club.test","when":"slower","value":"3s"}"#
             .to_owned()
     }
 

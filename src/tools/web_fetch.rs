@@ -41,7 +41,7 @@ impl BuiltInTool for WebFetch {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Open a link and read it: a web page, PDF, JSON or plain text.".to_owned()
+        "Open a link and read its page, PDF, feed or JSON.".to_owned()
     }
 
     fn further_arguments() -> Option<(&'static str, Vec<&'static str>)> {

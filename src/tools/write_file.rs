@@ -19,7 +19,7 @@ impl BuiltInTool for WriteFile {
     type Args = Args;
 
     fn description(&self) -> String {
-        "Create or replace a file in the workspace, making its folders.".to_owned()
+        "Create or replace a workspace file.".to_owned()
     }
 
     async fn run(&self, Args { path, content }: Args, cx: &Context) -> ToolResult {

@@ -22,11 +22,11 @@ pub struct WatchSpec {
     pub to: Option<String>,
     /// Role or person to ping in a group
     pub mention: Option<Written<String>>,
-    /// When to stop watching, or when a pause ends
+    /// When it, or its pause, ends
     pub until: Option<String>,
     /// Any site, page, feed or JSON API; tcp://host:port; ping://host; dns:name?type=MX; disk:/ (% used); or "push" for a webhook or heartbeat
     pub url: Option<String>,
-    /// Shell command to watch, only if there is no url. Its disks and processes are the sandbox's, not the host's
+    /// Shell command to watch, only if there is no url. It sees the sandbox, not the host
     pub command: Option<String>,
     /// Web search to watch, in place of url
     pub search: Option<String>,
