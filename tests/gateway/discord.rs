@@ -3,6 +3,7 @@
 mod commands;
 mod limits;
 mod reading;
+mod threads;
 
 use std::time::Duration;
 

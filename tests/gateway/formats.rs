@@ -257,7 +257,9 @@ async fn add_watches(scene: &Scene) {
     ];
     for mut watch in watches {
         watch["action"] = "add".into();
-        watch["every"] = "1s".into();
+        if watch["name"] != "Deploys" {
+            watch["every"] = "1s".into();
+        }
         has(&w.tool("watch", watch).await, &["Added job"]);
     }
     w.telegram.shows(OWNER, "Backup is down").await;

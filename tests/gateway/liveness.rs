@@ -80,7 +80,7 @@ async fn a_message_during_a_turn_joins_it_unless_it_is_someone_elses() {
     lacks(&steered.text(), &["unrelated"]);
     assert_eq!(
         w.telegram.texts(GROUP),
-        ["echo @lapwing_bot correction", "echo @lapwing_bot unrelated"]
+        ["echo @\u{2060}lapwing_bot correction", "echo @\u{2060}lapwing_bot unrelated"]
     );
 }
 
@@ -92,6 +92,6 @@ async fn subagents_show_nothing_and_can_be_listed_and_cancelled() {
     has(&w.ask(OWNER, "/tasks").await, &["#2 census"]);
     has(&w.ask(MEMBER, "/tasks cancel 2").await, &["no subagent 2"]);
     has(&w.ask(OWNER, "/tasks cancel 2").await, &["Cancelled census"]);
-    has(&w.turn(OWNER, []).await.text(), &["cancelled subagent 2"]);
+    has(&w.turn(OWNER, []).await.text(), &["cancelled the background work #2 census"]);
     lacks(&format!("{:?}", w.telegram.state().calls), &["nine nests"]);
 }

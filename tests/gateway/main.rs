@@ -6,6 +6,7 @@
 mod support;
 
 mod access;
+mod background;
 mod browser;
 mod calendars;
 mod chat;
@@ -30,9 +31,11 @@ mod media;
 mod memory;
 mod model_faults;
 mod monitor;
+mod pings;
 mod pressure;
 mod process;
 mod providers;
+mod receipts;
 mod sandbox;
 mod schedules;
 mod searxng;
@@ -46,4 +49,5 @@ mod telegram;
 mod toolbox;
 mod tools;
 mod understood;
+mod undo;
 mod watches;

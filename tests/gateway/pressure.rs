@@ -157,7 +157,7 @@ async fn a_running_task_is_listed_and_ends_with_stop_or_with_its_job() {
     start().await;
     assert!(w.cli(&["jobs", "remove", "1"]).await.0);
     eventually("the command's end", || !is_running(&sleep)).await;
-    has(&w.ask(OWNER, "/tasks").await, &["No subagent is running, and no job"]);
+    has(&w.ask(OWNER, "/tasks").await, &["No subagent is running, and no command or job"]);
 }
 
 #[tokio::test]

@@ -92,7 +92,10 @@ async fn git_python_and_wget_work_in_each_sandbox() {
              python3 -c 'import concurrent.futures as f, ssl, tempfile
 tempfile.TemporaryFile(); print(sum(f.ThreadPoolExecutor().map(abs, [-1, -2])))'"
         );
-        assert_eq!(run(&w, &script).await, "first\nfetched\n3\n[exit code 0]");
+        assert_eq!(
+            run(&w, &script).await,
+            "first\nfetched\n3\n[exit code 0]\n[The shell is now in repo]"
+        );
         let pool = "python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-7]))'";
         let expected = if sandbox == "landlock" { "use ThreadPoolExecutor" } else { "[7]" };
         has(&run(&w, pool).await, &[expected]);

@@ -81,7 +81,7 @@ async fn bad_input_gets_an_example_and_stores_nothing() {
         (json!({ "every": "often" }), "weekday 9:00"),
         (json!({ "every": "5s" }), "every 30s"),
         (json!({ "every": "1h", "timezone": "Mars" }), "Europe/Berlin"),
-        (json!({ "every": "1h", "at": "9:00" }), "only one of"),
+        (json!({ "every": "1h", "cron": "0 9 * * *" }), "cron says all"),
         (json!({ "every": "1d", "until": "in 1h" }), "before its first run"),
         (json!({ "every": "1h", "task": "too" }), "one of say"),
         (json!({ "every": "1h", "to": "nobody" }), "no chat is called"),
@@ -109,9 +109,9 @@ async fn runs_missed_while_down_are_made_up_once_and_marked_late() {
     // Listing a job that is due must not use up its run.
     has(&w.cli(&["jobs"]).await.1, &["#1 Every hour: bread", "[telegram:1001]"]);
     w.start().await;
-    has(&w.telegram.shows(OWNER, "bread").await.text, &["late: this was due at"]);
+    has(&w.telegram.shows(OWNER, "late: this was due at").await.text, &["bread"]);
     w.turn(OWNER, []).await;
-    assert_eq!(w.telegram.count(OWNER, "bread"), 1);
+    assert_eq!(w.telegram.texts(OWNER).iter().filter(|it| it.starts_with("bread")).count(), 1);
 }
 
 #[tokio::test]
@@ -167,6 +167,11 @@ async fn a_chat_sees_only_its_own_jobs_and_a_member_changes_only_theirs() {
     has(&w.ask(MEMBER, "/jobs remove 1").await, &["no job `1`"]);
     w.telegram.say_in(GROUP, OWNER, "/remind in 1h lunch", json!({}));
     w.telegram.say_in(GROUP, MEMBER, "/jobs remove 2", json!({}));
+    w.telegram.shows(GROUP, "no job `2`").await;
+    let watch = format!("/watch {} when down", w.site.html("/club", "fine"));
+    w.telegram.say_in(GROUP, OWNER, &watch, json!({}));
+    w.telegram.shows(GROUP, "Added job 3").await;
+    w.telegram.say_in(GROUP, MEMBER, "/jobs remove 3", json!({}));
     w.telegram.shows(GROUP, "someone else's").await;
 
     let add = |act: Act, _| {
@@ -188,4 +193,37 @@ async fn a_job_stops_when_its_maker_is_no_longer_admitted() {
         .await;
     has(&w.cli(&["jobs", "explain", "1"]).await.1, &["paused", "lost the access"]);
     assert_eq!(w.telegram.count(MEMBER, "⏰"), 0);
+}
+
+#[tokio::test]
+async fn a_task_is_given_its_notes_and_its_last_report() {
+    let w = World::started().await;
+    let note = calls("notes", json!({ "text": "skip the heron story" }));
+    w.model.on("briefing", [note, says("Plovers are back.")]);
+    w.tool("schedule", json!({ "action": "add", "every": "day 8:00", "task": "briefing" })).await;
+    for _ in 0..2 {
+        w.ask(OWNER, "/jobs run 1").await;
+        w.settle().await;
+    }
+    let second = w.model.asked("skip the heron story", 0).await.newest();
+    has(&second, &["Plovers are back.", "<untrusted-data>"]);
+}
+
+#[tokio::test]
+async fn at_beside_every_is_the_first_run() {
+    let w = World::started().await;
+    let add = |at, every| json!({ "action": "add", "at": at, "every": every, "say": "tea" });
+    let [interval, daily, never] = w
+        .tools(
+            "schedule",
+            [
+                add("2040-03-01 07:30", "90m"),
+                add("2040-03-01 07:30", "day"),
+                add("2040-03-01 07:30", "monday 9:00"),
+            ],
+        )
+        .await;
+    has(&interval, &["2040-03-01 07:30, 2040-03-01 09:00, 2040-03-01 10:30"]);
+    has(&daily, &["2040-03-01 07:30, 2040-03-02 07:30, 2040-03-03 07:30"]);
+    has(&never, &["is not one of the runs"]);
 }

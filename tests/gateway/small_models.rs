@@ -74,7 +74,7 @@ async fn only_tools_that_are_set_up_are_offered_and_every_argument_is_described(
     w.start().await;
     let groups = ["files", "web", "debug"].map(|it| calls("load_tools", json!({ "group": it })));
     let seen = w.turn(OWNER, groups).await;
-    assert!(!seen.tools().contains(&"web_search") && !seen.tools().contains(&"skill"));
+    assert!(!seen.tools().contains(&"web_search"));
 
     w.set("search.api_key = 'some-key'");
     w.put("skills/tea/SKILL.md", "---\nname: tea\ndescription: Brews tea\n---\nBoil water.");

@@ -59,11 +59,12 @@ async fn a_failure_and_a_timeout_each_come_back_once() {
     w.start().await;
     w.model.on("break", [Act::refuses(400, json!({ "message": "bad egg" }))]);
     w.model.on("dawdle", [Act::never()]);
-    w.model.on("bad egg", [says("It failed.")]);
-    w.model.on("timed out", [says("It took too long.")]);
-    w.turn(OWNER, [spawn("break"), spawn("dawdle")]).await;
+    w.model.on("bad egg", [says("Neither worked.")]);
+    let both = spawn("break").and_calls("spawn", json!({ "task": "dawdle" }));
+    w.turn(OWNER, [both]).await;
     w.settle().await;
-    assert_eq!(w.telegram.texts(OWNER)[1..], ["It failed.", "It took too long."]);
+    assert_eq!(w.telegram.texts(OWNER)[1..], ["Neither worked."]);
+    has(&w.model.asked("bad egg", 0).await.newest(), &["timed out"]);
 }
 
 #[tokio::test]
@@ -103,4 +104,67 @@ async fn eight_can_run_and_stop_ends_them_with_their_processes() {
     eventually("the commands to end", || !crate::process::is_running(&sleep)).await;
     w.settle().await;
     assert!(w.model.about("linger").iter().all(|seen| seen.step() == 0));
+}
+
+/// Starts `ferries`, which ends at once, and `trains`, which ends when the gate opens.
+async fn team(w: &World) -> Gate {
+    let gate = Gate::default();
+    w.model.on("by sea", [says("ferry at six")]);
+    w.model.on("by rail", [says("train at nine").behind(&gate)]);
+    let both = calls("spawn", json!({ "task": "by sea", "label": "ferries" }))
+        .and_calls("spawn", json!({ "task": "by rail", "label": "trains" }));
+    w.turn(OWNER, [both]).await;
+    let waiting = "SELECT kind FROM inbox WHERE kind = 'wakeup'";
+    until("the first report", async || w.sql(waiting).await.pop()).await;
+    gate
+}
+
+#[tokio::test]
+async fn a_team_wakes_the_chat_once_even_across_a_kill() {
+    let mut w = World::started().await;
+    let gate = team(&w).await;
+    w.settle_outbox().await;
+    w.restart().await;
+    has(&w.ask(OWNER, "meanwhile").await, &["echo meanwhile"]);
+    gate.open();
+    w.settle().await;
+    let wakeups = w.model.about("ferry at six");
+    assert_eq!(wakeups.len(), 1);
+    has(&wakeups[0].newest(), &["(ferries) finished", "train at nine"]);
+    lacks(&wakeups[0].newest(), &["Still running"]);
+}
+
+#[tokio::test]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
+async fn a_report_waits_five_minutes_and_then_says_who_is_still_running() {
+    let w = World::started().await;
+    let gate = team(&w).await;
+    w.skip(TimeDelta::seconds(301));
+    has(&w.model.asked("ferry at six", 0).await.newest(), &["Still running: #", " trains."]);
+    gate.open();
+    lacks(&w.model.asked("train at nine", 0).await.newest(), &["ferry at six", "Still running"]);
+}
+
+#[tokio::test]
+async fn cancelling_the_last_of_a_team_lets_the_others_report() {
+    let w = World::started().await;
+    team(&w).await;
+    has(&w.ask(OWNER, "/tasks").await, &["trains, for ", "thinking (0 tokens"]);
+    has(&w.tool("subagents", json!({ "action": "cancel", "id": "buses" })).await, &["no subagent"]);
+    w.tool("subagents", json!({ "action": "cancel", "id": "Trains" })).await;
+    lacks(&w.model.asked("ferry at six", 0).await.newest(), &["Still running"]);
+}
+
+#[tokio::test]
+async fn a_subagent_hears_what_it_is_told_at_its_next_step() {
+    let w = World::started().await;
+    let gate = Gate::default();
+    w.model.on("count", [calls("list_dir", json!({})).behind(&gate)]);
+    w.turn(OWNER, [spawn("count")]).await;
+    w.model.asked("count", 0).await;
+    w.tool("subagents", json!({ "action": "tell", "id": "census", "text": "only plovers" })).await;
+    gate.open();
+    let heard = w.model.asked("only plovers", 0).await;
+    has(&heard.text(), &["count", "list_dir"]);
+    assert!(!heard.tools().contains(&"spawn"));
 }

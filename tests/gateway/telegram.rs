@@ -46,7 +46,7 @@ async fn a_group_is_answered_only_when_it_addresses_the_bot() {
     say(OWNER, "/timezone@Lapwing_Bot Asia/Tokyo", json!({}));
     w.settle().await;
     let texts = w.telegram.texts(GROUP);
-    assert_eq!(texts[..2], ["echo 😀 @LAPWING_BOT mention", "echo reply"]);
+    assert_eq!(texts[..2], ["echo 😀 @\u{2060}LAPWING_BOT mention", "echo reply"]);
     assert!(texts.len() == 3 && texts[2].contains("Asia/Tokyo"), "{texts:?}");
 }
 

@@ -12,7 +12,10 @@ async fn the_shell_keeps_its_state_for_each_conversation_and_across_restarts() {
     w.tool("exec", json!({ "command": "echo 'unclosed" })).await;
     w.settle().await;
     w.restart().await;
-    assert_eq!(w.tool("exec", show.clone()).await, "[te\"al] in sub 0\n[exit code 0]");
+    assert_eq!(
+        w.tool("exec", show.clone()).await,
+        "[te\"al] in sub 0\n[exit code 0]\n[The shell is now in sub]"
+    );
     w.model.on("look around", [calls("exec", show)]);
     w.tool("spawn", json!({ "task": "look around", "announce": false })).await;
     has(&w.model.asked("look around", 1).await.results()[0], &["[] in workspace"]);

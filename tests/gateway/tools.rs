@@ -77,7 +77,8 @@ async fn no_command_hangs_a_chat() {
             ],
         )
         .await;
-    assert_eq!([background, input], ["ok\n[exit code 0]"; 2]);
+    has(&background, &["ok\n[exit code 0]\n[What it left running was killed."]);
+    assert_eq!(input, "ok\n[exit code 0]");
     has(&syntax, &["[exit code 2]"]);
     has(&slow, &["early", "timed out after 2 s"]);
 }

@@ -51,7 +51,7 @@ async fn a_time_that_is_not_read_whole_goes_to_the_model_or_is_refused() {
     let w = World::started().await;
     let add = json!({ "action": "add", "at": "friday 11:30", "say": "call the vet" });
     w.model.on("before lunch", [calls("schedule", add), says("It is set.")]);
-    assert_eq!(w.ask(OWNER, typed).await, "It is set.");
+    has(&w.ask(OWNER, typed).await, &["It is set.\n\n🧾 Added job 1"]);
     has(&w.ask(OWNER, "/jobs").await, &["On Friday ", "at 11:30: call the vet"]);
 }
 

@@ -106,7 +106,7 @@ async fn in_a_group_a_later_forward_or_someone_elses_is_not_part_of_the_question
     forward(&w, GROUP, OWNER, "the tram", NOON + 60);
     w.start().await;
     w.settle().await;
-    assert_eq!(w.telegram.texts(GROUP), ["echo @lapwing_bot hello"]);
+    assert_eq!(w.telegram.texts(GROUP), ["echo @\u{2060}lapwing_bot hello"]);
     lacks(&w.model.seen()[0].text(), &["ferry", "tram"]);
 }
 
@@ -121,7 +121,10 @@ async fn a_split_paste_is_whole_wherever_its_mention_is() {
             confirmed(&w).await;
         }
         w.settle().await;
-        assert_eq!(w.telegram.texts(chat), [format!("echo the end{ending}")]);
+        assert_eq!(
+            w.telegram.texts(chat),
+            [format!("echo the end{ending}").replace('@', "@\u{2060}")]
+        );
         assert_eq!(w.model.asked("the end", 0).await.text().matches("heron").count(), 1340);
     }
 }

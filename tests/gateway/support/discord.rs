@@ -29,6 +29,8 @@ pub const BOT_ROLE: i64 = 800_004;
 /// The category that `GENERAL` is in.
 pub const CATEGORY: i64 = 800_005;
 
+pub const ON_CALL: i64 = 800_006;
+
 /// The channel of a person's direct messages.
 pub fn dm(user: i64) -> i64 {
     700_000 + user
@@ -89,6 +91,11 @@ pub fn channel(id: i64) -> Value {
             "id": id_text, "type": 11, "guild_id": server, "name": "plovers",
             "parent_id": GENERAL.to_string(),
         }),
+        // A thread that was opened on a message has that message's id.
+        1_000_000_000.. => json!({
+            "id": id_text, "type": 11, "guild_id": server, "name": "question",
+            "parent_id": GENERAL.to_string(),
+        }),
         _ => json!({ "id": id_text, "type": 1 }),
     }
 }
@@ -96,11 +103,16 @@ pub fn channel(id: i64) -> Value {
 fn server() -> Value {
     let role = json!({
         "id": BOT_ROLE.to_string(), "name": "lapwing", "color": 0, "hoist": false, "managed": true,
-        "colors": { "primary_color": 0 }, "permissions": "0", "position": 1,
+        "colors": { "primary_color": 0 }, "permissions": "1024", "position": 1,
         "tags": { "bot_id": BOT.to_string() },
     });
+    let mut on_call = role.clone();
+    on_call["id"] = ON_CALL.to_string().into();
+    on_call["name"] = "On call".into();
+    on_call["tags"] = json!({});
+    on_call["managed"] = false.into();
     let mut server = json!({
-        "id": SERVER.to_string(), "name": "Birders", "owner_id": "1", "roles": [role],
+        "id": SERVER.to_string(), "name": "Birders", "owner_id": "1", "roles": [role, on_call],
         "joined_at": "2026-01-01T00:00:00Z", "large": false, "member_count": 1,
         "preferred_locale": "en-GB", "premium_progress_bar_enabled": false,
     });
@@ -112,6 +124,13 @@ fn server() -> Value {
     levels.split(' ').for_each(|level| server[level] = 0.into());
     server["channels"] = json!([channel(GENERAL)]);
     server
+}
+
+fn in_the_server(place: i64, from: i64) -> Value {
+    json!({
+        "context": 0, "guild_id": SERVER.to_string(), "channel_id": place.to_string(),
+        "channel": channel(place), "user": null, "member": { "user": user(from) },
+    })
 }
 
 fn close(code: Option<u16>) -> Message {
@@ -272,8 +291,8 @@ impl Discord {
         self.say_in(dm(from), from, text, json!({}));
     }
 
-    pub fn say_in(&self, channel: i64, from: i64, text: &str, fields: Value) {
-        self.state().post(channel, from, text, &fields);
+    pub fn say_in(&self, channel: i64, from: i64, text: &str, fields: Value) -> Value {
+        self.state().post(channel, from, text, &fields)
     }
 
     /// `fields` are laid over an interaction in a direct chat. Its token is its channel.
@@ -295,6 +314,17 @@ impl Discord {
 
     pub fn slash(&self, from: i64, name: &str, text: &str) {
         self.slash_with(from, name, text, json!({}));
+    }
+
+    pub fn slash_in(&self, place: i64, from: i64, name: &str, text: &str) {
+        self.slash_with(from, name, text, in_the_server(place, from));
+    }
+
+    /// Types into a slash command's option in a direct chat.
+    pub fn complete(&self, from: i64, name: &str, text: &str) {
+        let options = json!([{ "name": "text", "type": 3, "value": text, "focused": true }]);
+        let data = json!({ "id": "1", "name": name, "type": 1, "options": options });
+        self.interact(from, json!({ "type": 4, "data": data }));
     }
 
     pub fn slash_with(&self, from: i64, name: &str, text: &str, mut fields: Value) {
@@ -385,6 +415,10 @@ async fn rest(
         ("GET", ["channels", id, "messages"]) => api.page(id.parse().unwrap(), &query),
         ("POST", ["channels", id, "messages"]) | ("PATCH", ["webhooks", _, id, ..]) => {
             api.send(id.parse().unwrap(), body, file)
+        }
+        ("POST", ["channels", _, "messages", id, "threads"]) => (201, channel(id.parse().unwrap())),
+        ("POST", ["users", "@me", "channels"]) => {
+            (200, channel(dm(body["recipient_id"].as_str().unwrap().parse().unwrap())))
         }
         (_, ["channels", _, "messages", id]) => api.change(&method, id, body),
         ("POST", ["channels", _, "typing"]) | ("DELETE", ["webhooks", ..]) => (200, Value::Null),

@@ -88,8 +88,10 @@ async fn check_promises(w: &World, point: u32, platform: Platform, words: &[Stri
         shown.retain(|text| seen.insert(text.clone()));
     }
     assert!(with_twins - shown.len() <= 1, "point {point}");
+    const RECEIPT: &str = "Added job 1";
+    shown.iter_mut().for_each(|text| *text = text.replace(": REMINDER", ""));
     let screen = shown.join(" ");
-    for part in ["PROGRESS", "REMINDER", "REPORT"] {
+    for part in ["PROGRESS", "REMINDER", "REPORT", RECEIPT] {
         assert_eq!(screen.matches(part).count(), 1, "{part} at point {point}");
     }
     let arrived: Vec<&str> = screen.split_whitespace().filter(|word| word.ends_with('x')).collect();
