@@ -88,7 +88,8 @@ impl StoreChange {
             }
             Self::Notes(notes) => {
                 jobs::keep_notes(tx, cx.job.context("only a task has notes")?, &notes).await?;
-                Ok("Kept for the next run.".to_owned())
+                let done = if notes.trim().is_empty() { "Cleared" } else { "Kept" };
+                Ok(format!("{done} for the next run."))
             }
             Self::Noted(change, note) => Ok(Box::pin(change.apply(tx, cx)).await? + &note),
             Self::Job(change) => {

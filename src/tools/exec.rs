@@ -76,11 +76,12 @@ impl BuiltInTool for Exec {
         let before = cx.app.store.read().await?.shell_state(cx.conversation).await?;
         let start = if is_fresh || args.restart == Some(true) { "" } else { &before };
         if is_background {
+            ensure!(!args.command.trim().is_empty(), "give the command that is to run");
             Shell::check_script(&args.command)?;
             let state = start.to_owned();
             let process =
                 Process { command: args.command, state, seconds, on_host, is_approved: is_fresh };
-            return Ok(Output::Change(StoreChange::Start(process)));
+            return Ok(Output::from(StoreChange::Start(process)));
         }
         let ran = shell.run(&args.command, start).await?;
         let after = ran.state.as_ref().map_or(start, |state| &state.script);

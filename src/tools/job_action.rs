@@ -82,6 +82,6 @@ impl JobAction {
             Some(until) => jobs::prepare_timed(&mut db, actor, verb, needed_id()?, until).await?,
             None => jobs::prepare_verb(&mut db, actor, verb, needed_id()?).await?,
         };
-        Ok(Step::Done(Output::Change(StoreChange::Job(change))))
+        Ok(Step::Done(Output::from(StoreChange::Job(change))))
     }
 }

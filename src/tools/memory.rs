@@ -35,13 +35,13 @@ impl BuiltInTool for MemoryTool {
 
     async fn run(&self, Args { action, text }: Args, cx: &Context) -> ToolResult {
         ensure!(cx.speaks_at_home(), "this task reports to another chat, so it has no memory");
+        let name = cx.app.store.read().await?.shown_name(cx.origin.person).await?;
         let done = match action {
             Action::Save => {
-                let name = cx.app.store.read().await?.shown_name(cx.origin.person).await?;
                 cx.with_files(move |files| memory::Facts(files).save(&text, &name)).await?
             }
             Action::Forget => {
-                cx.with_files(move |files| memory::Facts(files).forget(&text)).await?
+                cx.with_files(move |files| memory::Facts(files).forget(&text, &name)).await?
             }
             Action::Search => text::as_data(&memory::recall(&cx.app, &cx.origin, &text).await?),
         };

@@ -59,6 +59,6 @@ impl BuiltInTool for Message {
             files.push(cx.store_file(path, to.address.platform()).await?);
         }
         let body = MessageBody { files: names, ..MessageBody::markdown(args.content) };
-        Ok(Output::Change(StoreChange::Send { to, body, files }))
+        Ok(Output::from(StoreChange::Send { to, body, files }))
     }
 }

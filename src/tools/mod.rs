@@ -119,11 +119,17 @@ pub enum Scope {
 pub enum Output {
     Text(String),
     Pictures(String, Vec<Image>),
-    Change(StoreChange),
+    Change(Box<StoreChange>),
 }
 
 impl Scope {
     pub const ALL: &[Self] = &[Self::Chat, Self::Task, Self::Subagent, Self::Watch];
+}
+
+impl From<StoreChange> for Output {
+    fn from(change: StoreChange) -> Self {
+        Self::Change(Box::new(change))
+    }
 }
 
 impl From<String> for Output {

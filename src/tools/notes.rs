@@ -8,7 +8,6 @@ pub struct Notes;
 #[derive(Deserialize, JsonSchema)]
 pub struct Args {
     /// The whole of your notes
-    #[serde(default)]
     text: String,
 }
 
@@ -26,6 +25,6 @@ impl BuiltInTool for Notes {
     }
 
     async fn run(&self, args: Args, _: &Context) -> ToolResult {
-        Ok(Output::Change(StoreChange::Notes(args.text)))
+        Ok(Output::from(StoreChange::Notes(args.text)))
     }
 }

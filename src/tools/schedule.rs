@@ -50,6 +50,6 @@ impl BuiltInTool for ScheduleTool {
             Step::Save(id) => id,
         };
         let change = jobs::prepare_schedule(&cx.app, cx.requester(), id, &args.spec).await?;
-        Ok(Output::Change(StoreChange::Job(change)))
+        Ok(Output::from(StoreChange::Job(change)))
     }
 }

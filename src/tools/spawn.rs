@@ -32,6 +32,6 @@ impl BuiltInTool for Spawn {
         ensure!(!task.trim().is_empty(), "task is empty");
         let label = text::one_line(label.as_ref().unwrap_or(&task), 50);
         let work = Work::Subagent { task, label, announce: announce.unwrap_or(true) };
-        Ok(Output::Change(StoreChange::Spawn(work)))
+        Ok(Output::from(StoreChange::Spawn(work)))
     }
 }

@@ -61,7 +61,7 @@ impl BuiltInTool for Subagents {
         };
         let id = id.context("give its id or label; action list shows them")?;
         let task = Box::new(tasks::find(&mut db, &cx.origin, &id).await?);
-        Ok(Output::Change(match words {
+        Ok(Output::from(match words {
             Some(words) => StoreChange::Tell(task, words),
             None => StoreChange::Cancel(task),
         }))

@@ -191,7 +191,7 @@ impl Toolbox {
                 Output::Pictures(capped(redact(&text), cx).await + &note, images)
             }
             Output::Change(change) if note.is_empty() => Output::Change(change),
-            Output::Change(change) => Output::Change(StoreChange::Noted(Box::new(change), note)),
+            Output::Change(change) => Output::from(StoreChange::Noted(change, note)),
         })
     }
 }

@@ -93,7 +93,7 @@ impl BuiltInTool for WatchTool {
                 vec![picture],
             ));
         }
-        Ok(Output::Change(StoreChange::Job(change?)))
+        Ok(Output::from(StoreChange::Job(change?)))
     }
 }
 
