@@ -14,7 +14,9 @@ use crate::{
     domain::{Action, Job, JobId, JobState, JobVerb, Role},
     errors::ensure,
     store::{Db, Tx},
-    time, watches,
+    time,
+    time::Millis,
+    watches,
     watches::{FirstReport, Watch},
 };
 
@@ -205,7 +207,9 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     // A run that is due stays due, and so does a heartbeat, unless the timing itself changed.
     let is_pushed = [&watch, &earlier].into_iter().flatten().any(Watch::is_pushed);
     if !keeps_its_timing || (is_pushed && first_check.is_some()) {
+        let asked_for = old.as_ref().filter(|_| !is_pushed).and_then(run_asked_for);
         advance(&mut job, asked_at)?;
+        job.next_at = asked_for.or(job.next_at);
     } else if let (Some(watch), Some(earlier), None) = (&watch, &earlier, &first_check) {
         watches::follow_an_edit(&mut job, watch, earlier, asked_at);
     }
@@ -236,6 +240,11 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     }
     let twin = twin_of(tx, &job).await?;
     Ok(Outcome::Added { view: JobView::of(tx, job).await?, report, twin })
+}
+
+/// A run that is due, and is none of its schedule's.
+fn run_asked_for(job: &Job) -> Option<Millis> {
+    job.next_at.filter(|at| *at <= time::now() && job.runs_after(at - 1).next() != Some(*at))
 }
 
 /// Watches are twins if they look for the same thing, and other jobs if one person has them run together.
