@@ -52,24 +52,33 @@ async fn label(db: &mut Db, work: &Work) -> Result<String> {
 
 /// The task that `origin` means by a number or a label, if they may change it.
 pub async fn find(db: &mut Db, origin: &Origin, which: &str) -> Result<Task> {
-    let which = which.trim().trim_matches(['"', '“', '”']);
+    let which = &text::one_line(which.trim().trim_matches(['"', '“', '”']), 200);
     let number = which.trim_start_matches('#').parse().ok();
     let (numbered, mut named): (Vec<Task>, Vec<Task>) =
         open(db, origin.chat.id).await?.into_iter().partition(|task| Some(task.row.id) == number);
-    named.retain(|task| task.label.to_lowercase() == which.to_lowercase());
+    named.retain(|task| text::one_line(&task.label, 200).to_lowercase() == which.to_lowercase());
     ensure!(
         named.len() < 2 || !numbered.is_empty(),
         "several are called `{which}`; use a number: {}",
         named.iter().map(Task::title).collect::<Vec<_>>().join(", ")
     );
     let Some(task) = numbered.into_iter().chain(named).next() else {
-        bail!("no subagent {which} is running here, and no such command or run; /tasks lists them");
+        let numbers = which.split([' ', ',']).filter(|it| is_a_number(it));
+        ensure!(numbers.count() < 2, "`{which}` is several; give one at a time");
+        bail!(
+            "no subagent {which} is running here, and no such command or run; /tasks lists them. \
+             One that has ended reports by itself"
+        );
     };
     ensure!(
         origin.is_owner() || task.row.person == origin.person,
         "only they or an owner can change someone else's"
     );
     Ok(task)
+}
+
+pub fn is_a_number(word: &str) -> bool {
+    word.trim_start_matches('#').parse::<u64>().is_ok()
 }
 
 /// A line for each: for how long it has run, what it is doing, and what it has cost.
@@ -139,7 +148,11 @@ pub async fn tell(tx: &mut Tx, origin: &Origin, subagent: &Queued, words: &str) 
         "#{id} is no subagent, so it cannot hear"
     );
     ensure!(tx.queued(id).await?.is_some(), "subagent {id} has just ended; its report follows");
-    let note = Work::Note { text: format!("Whoever gave you this task adds: {words}") };
+    let text = format!(
+        "Whoever gave you this task adds: {words}\n\nOnly your last answer reaches them, so give \
+         your whole report in it."
+    );
+    let note = Work::Note { text };
     let new = NewWork::new(&origin.chat, origin.person, &note);
     tx.enqueue_work(NewWork { conversation: subagent.conversation, ..new }).await.map(drop)
 }

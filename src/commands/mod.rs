@@ -218,6 +218,11 @@ async fn answer(app: &App, row: &Queued) -> Result<Answer> {
         return run(&call, name).await;
     }
     let stray = text::one_line(rest, 60);
+    ensure!(
+        name != "stop" || !stray.split(' ').any(crate::tasks::is_a_number),
+        "/stop ends everything, so I stopped nothing; write /stop alone, or name one with /tasks \
+         cancel ID or /jobs pause ID"
+    );
     // These change nothing that stray words could have been meant to limit, and a stop cannot wait.
     let is_harmless = ["stop", "status", "usage"].contains(&&**name);
     ensure!(

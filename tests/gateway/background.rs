@@ -62,3 +62,13 @@ async fn a_secret_reaches_only_an_owners_direct_chat_and_is_blanked_there() {
     has(&w.model.asked("shared", 1).await.results()[0], &["<> 0"]);
     assert!(w.model.seen().iter().all(|seen| !seen.text().contains("plover-7")));
 }
+
+#[tokio::test]
+async fn a_slip_ends_nothing_and_starts_nothing() {
+    let w = World::started().await;
+    has(&start(&w, " ").await, &["give the command"]);
+    start(&w, "sleep 600").await;
+    has(&w.ask(OWNER, "/stop 3").await, &["I stopped nothing", "/tasks cancel ID"]);
+    has(&w.ask(OWNER, "/tasks cancel 3 5").await, &["one at a time"]);
+    has(&w.ask(OWNER, "/tasks cancel SLEEP  600").await, &["Cancelled sleep 600"]);
+}

@@ -165,6 +165,6 @@ async fn a_subagent_hears_what_it_is_told_at_its_next_step() {
     w.tool("subagents", json!({ "action": "tell", "id": "census", "text": "only plovers" })).await;
     gate.open();
     let heard = w.model.asked("only plovers", 0).await;
-    has(&heard.text(), &["count", "list_dir"]);
+    has(&heard.text(), &["count", "list_dir", "your whole report"]);
     assert!(!heard.tools().contains(&"spawn"));
 }
