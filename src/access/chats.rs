@@ -39,7 +39,13 @@ async fn find(app: &App, name: &str, here: Option<&Place>) -> Result<Place> {
         Some(address) => match db.chat_at(address).await? {
             Some(chat) => chat.place,
             None => {
-                channels(&directory).find(|it| it.address == address).unwrap_or(Place::at(address))
+                let listed = channels(&directory).find(|it| it.address == address);
+                ensure!(
+                    listed.is_some() || directory.is_empty() || !CHANNEL.is_match(name.trim()),
+                    "I see no channel {name}; pick it from Discord's # menu, or write {address} \
+                     for an archived thread"
+                );
+                listed.unwrap_or(Place::at(address))
             }
         },
         None => {

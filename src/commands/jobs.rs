@@ -20,6 +20,10 @@ const REMIND: &str = "Write, for example:\n/remind in 20m take the bread out\n\
 pub async fn remind(call: &Invocation<'_>) -> Result<Answer> {
     let Invocation { app, origin, rest, .. } = call;
     ensure!(!rest.is_empty(), "say when and what. {REMIND}");
+    let is_a_key = |word: &&str| word.starts_with("mention=") || word.starts_with("to=");
+    if let Some(key) = rest.split_whitespace().find(is_a_key) {
+        bail!("/remind takes no keys; add it without `{key}`, and then write /jobs set ID {key}");
+    }
     let config = app.config();
     match time::parse_reminder(rest, time::now(), config.zone_for(origin)) {
         Ok((when, text)) => {

@@ -56,8 +56,14 @@ async fn one(db: &mut Db, item: &str, by: Person, to: &Place) -> Result<Mention>
     let number = name.parse().ok().filter(|id: &i64| *id > 0);
     if let Some(id) = tagged("<@&").or(number.filter(|id| roles.iter().any(|it| it.id == *id))) {
         ensure!(platform == Platform::Discord, "{platform} has no roles; {usage}");
-        let known = roles.into_iter().find(|role| role.id == id);
-        return Ok(Mention::Role { id, name: known.map_or(id.to_string(), |role| role.name) });
+        // `@everyone` is a role with its server's id.
+        ensure!(Some(id) != to.server(), "I never ping a whole chat; {usage}");
+        let known = roles.iter().find(|role| role.id == id);
+        ensure!(known.is_some() || roles.is_empty(), "that server has no role {id}; {usage}");
+        return Ok(Mention::Role {
+            id,
+            name: known.map_or(id.to_string(), |role| role.name.clone()),
+        });
     }
     let here = if platform == Platform::Discord { Person::Discord } else { Person::Telegram };
     let person = (tagged("<@").or(tagged("<@!")).map(Person::Discord))
