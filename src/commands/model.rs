@@ -72,6 +72,7 @@ pub async fn memory(call: &Invocation<'_>) -> Result<Answer> {
     const USAGE: &str = "/memory save FACT, /memory forget WORDS or /memory search WORDS";
     let workspace = access::workspace(call.app, &call.origin)?;
     let memory = Facts(&workspace);
+    let name = call.app.store.read().await?.shown_name(call.origin.person).await?;
     let (verb, words) = call.rest.split_once(char::is_whitespace).unwrap_or((call.rest, ""));
     let done = match verb.to_lowercase().as_str() {
         "" | "list" | "show" => {
@@ -84,11 +85,8 @@ pub async fn memory(call: &Invocation<'_>) -> Result<Answer> {
                 .await;
         }
         "search" => return call.says(memory::recall(call.app, &call.origin, words).await?).await,
-        "save" | "add" => {
-            let name = call.app.store.read().await?.shown_name(call.origin.person).await?;
-            off_thread(|| memory.save(words, &name))?
-        }
-        "forget" | "remove" => off_thread(|| memory.forget(words))?,
+        "save" | "add" => off_thread(|| memory.save(words, &name))?,
+        "forget" | "remove" => off_thread(|| memory.forget(words, &name))?,
         _ => bail!("write {USAGE}"),
     };
     // The model did not see this happen, so it gets the new file.

@@ -72,6 +72,11 @@ pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> 
             named.pop()
         }
     };
+    if let Some(job) =
+        found.as_ref().filter(|job| Some(job.chat) == actor.chat() && !actor.sees(job))
+    {
+        check_may_change(actor, job)?;
+    }
     found.filter(|job| actor.sees(job)).ok_or_else(|| JobError::NotFound(which.to_owned()))
 }
 

@@ -92,7 +92,8 @@ impl Facts<'_> {
         Ok("Saved.".to_owned())
     }
 
-    pub fn forget(&self, words: &str) -> Result<String> {
+    /// `name` is that of whoever asks.
+    pub fn forget(&self, words: &str, name: &str) -> Result<String> {
         let wanted = bare(words);
         ensure!(!wanted.is_empty(), "say what to forget");
         let _alone = self.0.lock()?;
@@ -113,6 +114,11 @@ impl Facts<'_> {
                 found.join("\n")
             );
         };
+        let said_by = fact.rsplit_once(SAID_BY).map(|it| it.1.trim());
+        ensure!(
+            !self.0.is_guarded() || said_by.is_none_or(|who| who == text::one_line(name, 60)),
+            "someone else saved that; only they or an owner can have it forgotten"
+        );
         for (folder, name) in self.files() {
             let before = read(folder, name)?;
             let kept = before.split_inclusive('\n').filter(|line| bare(line) != bare(fact));

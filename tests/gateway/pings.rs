@@ -33,6 +33,8 @@ async fn a_reminder_pings_only_its_maker_and_is_read_in_their_zone() {
 
     w.discord.slash_in(GENERAL, CROWD.start, "jobs", "");
     w.discord.shows(GENERAL, "There are no jobs").await;
+    w.discord.slash_in(GENERAL, CROWD.start, "jobs", "snooze 1");
+    w.discord.shows(GENERAL, "job 1 is someone else's").await;
 }
 
 #[tokio::test]
@@ -44,6 +46,12 @@ async fn an_owners_mention_pings_a_role_in_a_channel_that_has_never_written() {
     w.discord.shows(dm(OWNER), "Added job 1").await;
     add("mention=@everyone");
     w.discord.shows(dm(OWNER), "never ping a whole chat").await;
+    add(&format!("mention=<@&{SERVER}>"));
+    add("mention=<@&999>");
+    w.discord.shows(dm(OWNER), "no role 999").await;
+    assert_eq!(w.discord.texts(dm(OWNER)).concat().matches("never ping").count(), 2);
+    w.discord.say(OWNER, "/jobs set 1 to=<#123456>");
+    w.discord.shows(dm(OWNER), "I see no channel").await;
     add("mention=\"@on call\"");
     w.discord.shows(dm(OWNER), "pinging the role On call").await;
     w.discord.say(OWNER, "/jobs run 1");
@@ -60,6 +68,8 @@ async fn a_member_cannot_mention_and_an_unknown_chat_lists_no_others_in_a_group(
     w.telegram.shows(GROUP, "Added job 1").await;
     say(MEMBER, "/jobs set 1 mention=@someone_else");
     w.telegram.shows(GROUP, "only an owner can set `mention`").await;
+    say(OWNER, "/remind in 1h standup mention=@someone_else");
+    w.telegram.shows(GROUP, "/remind takes no keys").await;
     say(OWNER, "/watch push to=nowhere");
     lacks(&w.telegram.shows(GROUP, "no chat is called").await.text, &["2002"]);
 }
@@ -91,4 +101,16 @@ async fn discord_completes_zones_and_only_the_jobs_that_one_sees() {
     has(&offered(OWNER, "timezone", "toky").await, &["Asia/Tokyo"]);
     has(&offered(OWNER, "jobs", "pause ").await, &["handover", "\"pause 1\""]);
     lacks(&offered(MEMBER, "jobs", "pause ").await, &["handover"]);
+}
+
+#[tokio::test]
+async fn a_member_forgets_only_their_own_facts() {
+    let w = World::started().await;
+    let say = |from, text| w.telegram.say_in(GROUP, from, text, json!({}));
+    say(MEMBER, "/memory save I like tea");
+    w.telegram.shows(GROUP, "Saved").await;
+    say(CROWD.start, "/memory forget tea");
+    w.telegram.shows(GROUP, "someone else saved that").await;
+    say(MEMBER, "/memory forget tea");
+    w.telegram.shows(GROUP, "Forgot: I like tea").await;
 }
