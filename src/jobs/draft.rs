@@ -78,6 +78,8 @@ pub enum Caveat {
     Orphans(Vec<JobId>),
     /// It is due more often than there are searches in a day, of which this is the number.
     TooManySearches(u32),
+    /// It repeated, and has been given a single time.
+    NoLongerRepeats,
 }
 
 /// Checks a new job, or the changes to `old`. `subject` is what an owner is told that it delivers.
@@ -154,7 +156,10 @@ pub async fn draft(
     );
     let to = audience(app, by, &job, common.to, subject).await?;
     job.mentions = mentions(app, by, &job, to.as_ref(), common.mention).await?;
-    Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None, caveat: None })
+    let is_once = |schedule: &Schedule| matches!(schedule, Schedule::Once(_));
+    let repeated = old.is_some_and(|old| !is_once(&old.schedule));
+    let caveat = (repeated && is_once(&job.schedule)).then_some(Caveat::NoLongerRepeats);
+    Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None, caveat })
 }
 
 /// The chat that `to` names. A job that delivers elsewhere reaches beyond this chat at every run,

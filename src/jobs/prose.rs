@@ -38,6 +38,13 @@ pub fn outcome(outcome: &Outcome, reader: Reader) -> String {
                 self::outcome(saved, reader)
             );
         }
+        Outcome::But(saved, Caveat::NoLongerRepeats) => {
+            return format!(
+                "{}\nIt no longer repeats. To move a job that does, give its days and time in \
+                 `every`.",
+                self::outcome(saved, reader)
+            );
+        }
         Outcome::But(removed, Caveat::Orphans(ids)) => {
             let ids: Vec<String> = ids.iter().map(|id| format!("#{id}")).collect();
             let removed = self::outcome(removed, reader);

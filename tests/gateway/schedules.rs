@@ -167,7 +167,7 @@ async fn a_chat_sees_only_its_own_jobs_and_a_member_changes_only_theirs() {
     has(&w.ask(MEMBER, "/jobs remove 1").await, &["no job `1`"]);
     w.telegram.say_in(GROUP, OWNER, "/remind in 1h lunch", json!({}));
     w.telegram.say_in(GROUP, MEMBER, "/jobs remove 2", json!({}));
-    w.telegram.shows(GROUP, "no job `2`").await;
+    w.telegram.shows(GROUP, "job 2 is someone else's").await;
     let watch = format!("/watch {} when down", w.site.html("/club", "fine"));
     w.telegram.say_in(GROUP, OWNER, &watch, json!({}));
     w.telegram.shows(GROUP, "Added job 3").await;
@@ -199,7 +199,7 @@ async fn a_job_stops_when_its_maker_is_no_longer_admitted() {
 async fn a_task_is_given_its_notes_and_its_last_report() {
     let w = World::started().await;
     let note = calls("notes", json!({ "text": "skip the heron story" }));
-    w.model.on("briefing", [note, says("Plovers are back.")]);
+    w.model.on("briefing", [note, calls("notes", json!({})), says("Plovers are back.")]);
     w.tool("schedule", json!({ "action": "add", "every": "day 8:00", "task": "briefing" })).await;
     for _ in 0..2 {
         w.ask(OWNER, "/jobs run 1").await;
@@ -226,4 +226,26 @@ async fn at_beside_every_is_the_first_run() {
     has(&interval, &["2040-03-01 07:30, 2040-03-01 09:00, 2040-03-01 10:30"]);
     has(&daily, &["2040-03-01 07:30, 2040-03-02 07:30, 2040-03-03 07:30"]);
     has(&never, &["is not one of the runs"]);
+}
+
+#[tokio::test]
+async fn a_run_that_was_asked_for_outlasts_a_change_of_timing() {
+    let w = World::started().await;
+    w.ask(OWNER, "/remind every day 8:00 tea").await;
+    let act = calls("schedule", json!({ "action": "run", "id": "1" }))
+        .and_calls("schedule", json!({ "action": "update", "id": "1", "every": "day 11:00" }));
+    w.turn(OWNER, [act]).await;
+    w.telegram.shows(OWNER, "⏰ tea").await;
+}
+
+#[tokio::test]
+async fn a_bare_time_goes_with_every_and_alone_ends_the_repeats_aloud() {
+    let w = World::started().await;
+    for day in ["Monday", "Wednesday", "Friday"] {
+        let add = json!({ "action": "add", "at": "7:15", "every": day, "say": "bins" });
+        has(&w.tool("schedule", add).await, &[&format!("Every {day} at 07:15")]);
+    }
+    let clash = json!({ "action": "add", "at": "7:15", "every": "monday 10:00", "say": "bins" });
+    has(&w.tool("schedule", clash).await, &["not one of the runs"]);
+    has(&w.ask(OWNER, "/jobs set 1 at=10:00").await, &["It no longer repeats"]);
 }

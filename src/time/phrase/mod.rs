@@ -67,6 +67,16 @@ pub fn parse_every_from(text: &str, first: &str, now: Millis, zone: Zone) -> Res
     if let Schedule::Every { length, .. } = alone.schedule {
         return Ok(When { schedule: Schedule::Every { length, from: start - length }, ..alone });
     }
+    if let Some(time) = parse_time_of_day(first)
+        && let Ok(when) = parse_every(&format!("{text} at {first}"), now, zone)
+        && when
+            .schedule
+            .runs_after(now, zone)
+            .take(3)
+            .all(|at| crate::time::local(at, zone).time() == time)
+    {
+        return Ok(when);
+    }
     let joined = parse_every(&format!("{text}, starting {}", in_words(start, zone)), now, zone);
     let to_the_minute = |moment: Millis| moment.div_euclid(MINUTE);
     match joined {
