@@ -13,12 +13,18 @@ pub struct Receipt {
     pub job: JobId,
     /// Such as `Added`.
     pub verb: String,
-    /// What follows the job's number.
-    pub detail: String,
+    /// Its name in brackets, or nothing if its terms say the same.
+    pub name: String,
+    /// When its pause or snooze is over.
+    pub end: String,
+    /// What it now does, if that has changed.
+    pub terms: String,
 }
 
 impl Receipt {
+    pub const ADDED: &str = "Added";
     pub const UPDATED: &str = "Updated";
+    pub const REMOVED: &str = "Removed";
 }
 
 /// One for each job.
@@ -30,15 +36,26 @@ impl Receipts {
         let Some(old) = self.0.iter_mut().find(|old| old.job == new.job) else {
             return self.0.push(new);
         };
-        old.detail = new.detail;
-        if new.verb != Receipt::UPDATED && !old.verb.starts_with(&new.verb) {
-            old.verb = format!("{}, then {}", old.verb, new.verb.to_lowercase());
+        let is_an_edit = new.verb == Receipt::UPDATED;
+        if is_an_edit || new.verb == Receipt::REMOVED {
+            old.terms = new.terms;
+        }
+        if is_an_edit || old.terms.is_empty() {
+            old.name = new.name;
+        }
+        if !is_an_edit {
+            old.end = new.end;
+        }
+        let verb = new.verb.to_lowercase();
+        let is_said = old.verb.to_lowercase().ends_with(&verb);
+        if !(is_said || is_an_edit && old.verb.starts_with(Receipt::ADDED)) {
+            old.verb = format!("{}, then {verb}", old.verb);
         }
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let line = |Receipt { job, verb, detail }: &Receipt| {
-            format!("{RECEIPT_MARK} {verb} job {job}{detail}")
+        let line = |Receipt { job, verb, name, end, terms }: &Receipt| {
+            format!("{RECEIPT_MARK} {verb} job {job}{name}{end}{terms}")
         };
         let more = self.0.len().checked_sub(MOST_SHOWN).filter(|more| *more > 0);
         let rest = more.map(|more| format!("{RECEIPT_MARK} … and {more} more jobs"));

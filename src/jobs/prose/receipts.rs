@@ -11,7 +11,7 @@ const LONGEST: usize = 240;
 
 pub fn receipts(outcome: &Outcome) -> Vec<Receipt> {
     match outcome {
-        Outcome::Added { view, .. } => vec![with_terms("Added", view)],
+        Outcome::Added { view, .. } => vec![with_terms(Receipt::ADDED, view)],
         Outcome::Updated(view, _) => vec![with_terms(Receipt::UPDATED, view)],
         Outcome::Unchanged(_) => Vec::new(),
         Outcome::But(outcome, _) => receipts(outcome),
@@ -25,8 +25,8 @@ pub fn receipts(outcome: &Outcome) -> Vec<Receipt> {
 
 fn with_terms(verb: &str, view: &JobView) -> Receipt {
     let name = own_name(view).map(|name| format!(" ({name})")).unwrap_or_default();
-    let detail = format!("{name}. {}", text::one_line(&terms(view), LONGEST));
-    Receipt { job: view.job.id, verb: verb.to_owned(), detail }
+    let terms = format!(". {}", text::one_line(&terms(view), LONGEST));
+    Receipt { job: view.job.id, verb: verb.to_owned(), name, end: String::new(), terms }
 }
 
 /// `None` for what leaves the job as it was.
@@ -35,10 +35,11 @@ fn of_verb(verb: JobVerb, view: &JobView) -> Option<Receipt> {
     let (verb, end) = match verb {
         JobVerb::Run | JobVerb::Acknowledge => return None,
         JobVerb::Use => return Some(with_terms(Receipt::UPDATED, view)),
-        JobVerb::Remove => ("Removed", String::new()),
+        JobVerb::Remove => (Receipt::REMOVED, String::new()),
         JobVerb::Pause => ("Paused", pause_end(job)),
         JobVerb::Resume => ("Resumed", String::new()),
         JobVerb::Snooze => ("Snoozed", snooze_end(job)),
     };
-    Some(Receipt { job: job.id, verb: verb.to_owned(), detail: format!(" ({}){end}", job.name) })
+    let name = format!(" ({})", job.name);
+    Some(Receipt { job: job.id, verb: verb.to_owned(), name, end, terms: String::new() })
 }
