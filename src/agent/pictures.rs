@@ -58,7 +58,7 @@ fn local_path(target: &str) -> Option<String> {
     let behind =
         ["sandbox:", "file://", "attachment://"].iter().find_map(|it| target.strip_prefix(it));
     let is_remote = behind.is_none() && url::Url::parse(target).is_ok();
-    (!is_remote).then(|| behind.unwrap_or(target).replace("%20", " "))
+    (!is_remote).then(|| behind.unwrap_or(target).trim_start_matches("./").replace("%20", " "))
 }
 
 async fn take(cx: &Context, path: &str, taken: usize) -> Result<FileId> {

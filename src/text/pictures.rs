@@ -1,8 +1,15 @@
 //! The pictures that Markdown embeds.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use regex::{Captures, Regex};
+
+/// Models write a file's name with its spaces, which Markdown does not allow in a target.
+static BARE_TARGET: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)\]\(([^()<>"\s][^()<>"\n]*\.(?:png|jpe?g|gif|webp|svg))\)"#)
+        .expect("a valid regex")
+});
 
 pub struct Embedded {
     /// The bytes of the whole `![caption](target)`.
@@ -15,16 +22,17 @@ pub struct Embedded {
 pub fn embedded_pictures(markdown: &str) -> Vec<Embedded> {
     let mut found: Vec<Embedded> = Vec::new();
     let mut depth = 0_usize;
-    for (event, span) in Parser::new(markdown).into_offset_iter() {
+    let unspaced = BARE_TARGET.replace_all(markdown, |found: &Captures| found[0].replace(' ', "_"));
+    for (event, span) in Parser::new(&unspaced).into_offset_iter() {
         match (event, found.last_mut()) {
             (Event::Start(Tag::Image { dest_url, .. }), _) => {
                 depth += 1;
                 if depth == 1 {
-                    found.push(Embedded {
-                        span,
-                        target: dest_url.into_string(),
-                        caption: String::new(),
-                    });
+                    let written =
+                        markdown.get(span.clone()).and_then(|it| BARE_TARGET.captures(it));
+                    let spaced = written.map(|it| it[1].to_owned()).filter(|it| it.contains(' '));
+                    let target = spaced.unwrap_or(dest_url.into_string());
+                    found.push(Embedded { span, target, caption: String::new() });
                 }
             }
             (Event::End(TagEnd::Image), _) => depth = depth.saturating_sub(1),

@@ -43,3 +43,33 @@ async fn an_embedded_picture_is_sent_and_a_missing_one_is_named() {
     assert_eq!(files, [("plot 1.png".to_owned(), picture(8, 8))]);
     has(&w.telegram.texts(OWNER).concat(), &["Nests and Eggs (no picture: ", "![x](out/y.png)"]);
 }
+
+#[tokio::test]
+async fn a_picture_with_spaces_in_its_name_is_sent_once() {
+    let w = World::started().await;
+    w.put("my chart é.png", picture(8, 8));
+    w.model.on("draw", [says("![Nests](my chart é.png) and ![again](./my chart é.png)")]);
+    w.telegram.say(OWNER, "draw");
+    w.settle().await;
+    let files: Vec<_> = w.telegram.sent(OWNER).into_iter().filter_map(|sent| sent.file).collect();
+    assert_eq!(files, [("my chart é.png".to_owned(), picture(8, 8))]);
+}
+
+#[tokio::test]
+async fn several_changes_to_one_job_are_all_in_its_line() {
+    let w = World::started().await;
+    w.ask(OWNER, "/remind every day 8:00 tea").await;
+    w.ask(OWNER, "/remind every day 9:00 walk").await;
+    let act = calls("schedule", json!({ "action": "update", "id": "1", "every": "day 7:00" }))
+        .and_calls("schedule", json!({ "action": "pause", "id": "1" }))
+        .and_calls("schedule", json!({ "action": "pause", "id": "2" }))
+        .and_calls("schedule", json!({ "action": "update", "id": "2", "every": "day 6:00" }));
+    w.model.on("arrange", [act, says("Done.")]);
+    has(
+        &w.ask(OWNER, "arrange").await,
+        &[
+            "🧾 Updated, then paused job 1. Every day at 07:00: tea",
+            "🧾 Paused, then updated job 2. Every day at 06:00: walk",
+        ],
+    );
+}
