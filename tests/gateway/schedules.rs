@@ -172,7 +172,7 @@ async fn a_chat_sees_only_its_own_jobs_and_a_member_changes_only_theirs() {
     w.telegram.say_in(GROUP, OWNER, &watch, json!({}));
     w.telegram.shows(GROUP, "Added job 3").await;
     w.telegram.say_in(GROUP, MEMBER, "/jobs remove 3", json!({}));
-    w.telegram.shows(GROUP, "someone else's").await;
+    w.telegram.shows(GROUP, "job 3 is someone else's").await;
 
     let add = |act: Act, _| {
         act.and_calls("schedule", json!({ "action": "add", "every": "1d", "say": "x" }))
