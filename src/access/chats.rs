@@ -7,8 +7,9 @@ use regex::Regex;
 
 use crate::{
     app::App,
+    config::Config,
     domain::{Address, Origin, Place},
-    store::{Listing, ListingKind},
+    store::{Db, Listing, ListingKind},
 };
 
 /// A channel as Discord's picker writes it, or as the model is shown that.
@@ -17,23 +18,26 @@ static CHANNEL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The chat that `to` names, by address or by name, if `origin` may write there.
-pub async fn destination(app: &App, origin: &Origin, to: &str) -> Result<Place> {
+pub async fn destination(config: &Config, db: &mut Db, origin: &Origin, to: &str) -> Result<Place> {
     let here = &origin.chat.place;
     let to = to.trim();
     if address_in(to) == Some(here.address) || is_named(here, to) {
         return Ok(here.clone());
     }
     ensure!(origin.is_owner(), "only an owner can write to another chat; leave out `to`");
-    find(app, to, Some(here)).await
+    find(config, db, to, Some(here)).await
 }
 
 pub async fn find_chat(app: &App, name: &str) -> Result<Place> {
-    find(app, name, None).await
+    chat_called(&app.config(), &mut app.store.read().await?, name).await
+}
+
+pub async fn chat_called(config: &Config, db: &mut Db, name: &str) -> Result<Place> {
+    find(config, db, name, None).await
 }
 
 /// `here` is where the name was given, and so where an error will be read.
-async fn find(app: &App, name: &str, here: Option<&Place>) -> Result<Place> {
-    let mut db = app.store.read().await?;
+async fn find(config: &Config, db: &mut Db, name: &str, here: Option<&Place>) -> Result<Place> {
     let directory = db.directory().await?;
     let place = match address_in(name) {
         Some(address) => match db.chat_at(address).await? {
@@ -58,7 +62,7 @@ async fn find(app: &App, name: &str, here: Option<&Place>) -> Result<Place> {
     };
     let platform = place.address.platform();
     ensure!(
-        app.config().reaches(platform),
+        config.reaches(platform),
         "{platform} is not set up; add a token under [{}] in the config",
         platform.key()
     );

@@ -38,25 +38,31 @@ pub async fn notify_owner(
 
 /// The terminal, if no owner can be reached on a platform.
 pub async fn owners_chat(app: &App, db: &mut Db, avoid: Option<ChatId>) -> Result<Place> {
-    let known = db.chats().await?;
-    let avoided = known.iter().find(|chat| Some(chat.id) == avoid).map(|chat| chat.place.address);
+    let avoided = match avoid {
+        Some(chat) => Some(db.chat(chat).await?.place.address),
+        None => None,
+    };
+    let all = owners_chats(&app.config(), db).await?.into_iter();
+    let working = all.filter(|place| !app.health.is_stopped(place.address.platform()));
+    let best = working.min_by_key(|place| Some(place.address) == avoided);
+    Ok(best.unwrap_or_else(|| Place::at(Address::Terminal)))
+}
+
+/// The owners' direct chats on the platforms that are set up.
+pub async fn owners_chats(config: &Config, db: &mut Db) -> Result<Vec<Place>> {
+    let mut places: Vec<Place> = db.chats().await?.into_iter().map(|chat| chat.place).collect();
     // On Telegram a person's id is also the address of their direct chat.
-    let config = app.config();
     let unmet = config.telegram.owners.0.iter();
-    let unmet = unmet.map(|id| Place::at(Address::Telegram { chat: *id, topic: None }));
+    places.extend(unmet.map(|id| Place::at(Address::Telegram { chat: *id, topic: None })));
     let mut owners = Vec::new();
-    for place in known.into_iter().map(|chat| chat.place).chain(unmet).collect::<Vec<_>>() {
-        let platform = place.address.platform();
+    for place in places {
         if let Some(person) = place.direct
-            && config.reaches(platform)
-            && !app.health.is_stopped(platform)
-            && role(&config, db, person, &place, None).await? == Some(Role::Owner)
+            && place.address != Address::Terminal
+            && config.reaches(place.address.platform())
+            && role(config, db, person, &place, None).await? == Some(Role::Owner)
         {
             owners.push(place);
         }
     }
-    let best = owners
-        .into_iter()
-        .min_by_key(|place| (place.address == Address::Terminal, Some(place.address) == avoided));
-    Ok(best.unwrap_or_else(|| Place::at(Address::Terminal)))
+    Ok(owners)
 }

@@ -76,7 +76,7 @@ enum Verb {
     Send(send::Args),
     /// Admit a person by their pairing code, or list or revoke access
     Pair(pair::Args),
-    /// List, explain or change the jobs of all chats
+    /// List, explain or change the jobs of all chats, or keep them in a file
     Jobs {
         #[command(subcommand)]
         action: Option<jobs::Action>,
@@ -193,7 +193,7 @@ fn with_runtime(verb: Verb, frontend: Frontend, added: Vec<Registered>) -> Resul
                 return chat::ask_once(home, tools, &text).await;
             }
             Verb::Pair(args) => print(&pair::run(&*app.await?, args).await?),
-            Verb::Jobs { action } => print(&jobs::run(&home, action).await?),
+            Verb::Jobs { action } => jobs::run(&*app.await?, action).await?,
             Verb::Outbox { action } => print(&outbox::run(&home, action).await?),
             Verb::Backup { file } => print(&backup::run(&home, &file).await?),
             Verb::Init(args) => init::run(&home, &tools, *args).await?,

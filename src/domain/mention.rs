@@ -25,6 +25,15 @@ pub enum Mention {
 }
 
 impl Mention {
+    /// As the `mention` key takes it.
+    pub fn written(&self) -> String {
+        match self {
+            Self::Person { id, .. } => id.to_string(),
+            Self::Role { id, .. } => format!("<@&{id}>"),
+            Self::Username(name) => format!("@{name}"),
+        }
+    }
+
     pub fn ping(&self, platform: Platform) -> Ping {
         let (text, link) = match (self, platform) {
             (Self::Person { id, .. }, Platform::Discord) => (format!("<@{id}>"), None),

@@ -125,6 +125,11 @@ impl Origin {
     pub fn is_owner(&self) -> bool {
         self.role == Role::Owner
     }
+
+    /// What came from a file, the API or the dashboard counts as every owner's.
+    pub fn has_made<Id>(&self, job: &Job<Id>) -> bool {
+        job.person == self.person || (job.person == Person::Terminal && self.is_owner())
+    }
 }
 
 /// Something to say in a chat.

@@ -108,7 +108,11 @@ impl Change {
         match self.0 {
             Step::Save(draft) => {
                 let caveat = draft.caveat.clone();
-                Ok(Box::pin(save(tx, *draft)).await?.with(caveat))
+                let mut outcome = Box::pin(save(tx, *draft)).await?;
+                if let Outcome::Added { view, twin, .. } = &mut outcome {
+                    *twin = twin_of(tx, &view.job).await?;
+                }
+                Ok(outcome.with(caveat))
             }
             Step::Do(deed, id) => Box::pin(do_to_one(tx, deed, id)).await,
             Step::DoEach(deed, ids, is_a_group) => do_to_each(tx, deed, &ids, is_a_group).await,
@@ -117,6 +121,19 @@ impl Change {
 }
 
 impl Outcome {
+    /// The job as it now is, if it is about only one.
+    pub fn view(&self) -> Option<&JobView> {
+        match self {
+            Self::Added { view, .. }
+            | Self::Updated(view, _)
+            | Self::Unchanged(view)
+            | Self::Did(_, view)
+            | Self::Removed(view, _) => Some(view),
+            Self::But(outcome, _) => outcome.view(),
+            Self::DidEach(..) => None,
+        }
+    }
+
     fn with(self, caveat: Option<Caveat>) -> Self {
         match caveat {
             Some(caveat) => Self::But(Box::new(self), caveat),
@@ -174,7 +191,7 @@ async fn reread(tx: &mut Tx, id: JobId) -> JobResult<Job> {
     tx.job(id).await?.ok_or_else(|| JobError::NotFound(id.to_string()))
 }
 
-async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
+pub(super) async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     let Draft { mut job, to, asked_at, asked_by, first_check, .. } = draft;
     if let Some(place) = to {
         job.to = tx.upsert_chat(&place).await?.id;
@@ -213,6 +230,9 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
     } else if let (Some(watch), Some(earlier), None) = (&watch, &earlier, &first_check) {
         watches::follow_an_edit(&mut job, watch, earlier, asked_at);
     }
+    if job.state == JobState::Active && first_check.as_ref().is_some_and(|it| it.is_due_again) {
+        job.next_at = Some(asked_at);
+    }
     let mut job = match &old {
         Some(old) => {
             let job = job.with_id(old.id);
@@ -235,11 +255,11 @@ async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         watches::plan_repeat(tx, &mut job, watch).await?;
     }
     let report = first_check.map(|check| check.report);
-    if old.is_some() {
-        return Ok(Outcome::Updated(JobView::of(tx, job).await?, report));
-    }
-    let twin = twin_of(tx, &job).await?;
-    Ok(Outcome::Added { view: JobView::of(tx, job).await?, report, twin })
+    let view = JobView::of(tx, job).await?;
+    Ok(match old {
+        Some(_) => Outcome::Updated(view, report),
+        None => Outcome::Added { view, report, twin: None },
+    })
 }
 
 /// A run that is due, and is none of its schedule's.

@@ -3,15 +3,17 @@
 use anyhow::{Context, Result};
 
 use super::{
+    JobError,
     error::{JobResult, forbid_unless},
     mention,
 };
 use crate::{
     access,
     access::Requester,
-    app::App,
+    config::Config,
     domain::{Action, Job, JobId, JobState, Mentions, Place, Role},
-    errors::{bail, ensure},
+    errors::{AtKey, bail, ensure},
+    store::Db,
     text, time,
     time::{Millis, Schedule, When, Zone},
     watches::{FirstCheck, Watch, Written},
@@ -26,6 +28,8 @@ pub struct Common<'a> {
     pub until: Option<&'a str>,
     pub timezone: Option<&'a str>,
     pub timing: Option<Timing<'a>>,
+    /// When words such as `tomorrow` were written, if not now.
+    pub written_at: Option<Millis>,
 }
 
 pub enum Timing<'a> {
@@ -40,6 +44,14 @@ pub enum Timing<'a> {
 }
 
 impl Timing<'_> {
+    fn key(&self) -> &'static str {
+        match self {
+            Self::At(_) => "at",
+            Self::Every(_) | Self::EveryFrom(..) | Self::Period(_) | Self::Known(_) => "every",
+            Self::Cron(_) => "cron",
+        }
+    }
+
     fn read(self, now: Millis, zone: Zone) -> Result<When> {
         let endless = |schedule| When { schedule, until: None };
         match self {
@@ -84,7 +96,8 @@ pub enum Caveat {
 
 /// Checks a new job, or the changes to `old`. `subject` is what an owner is told that it delivers.
 pub async fn draft(
-    app: &App,
+    config: &Config,
+    db: &mut Db,
     by: Requester<'_>,
     old: Option<&Job>,
     common: Common<'_>,
@@ -100,15 +113,20 @@ pub async fn draft(
             old.id
         );
     }
-    let now = time::now();
-    let zone = match common.timezone {
-        Some(name) => name.parse()?,
-        None => old.map_or(app.config().zone_for(origin), |old| old.zone),
+    let asked_at = time::now();
+    let now = common.written_at.unwrap_or(asked_at);
+    let zone = match (common.timezone, old) {
+        (None, Some(old)) => old.zone,
+        (None | Some("none"), _) => config.zone_for(origin),
+        (Some(name), _) => name.parse().at_key("timezone")?,
     };
+    let timing_key = common.timing.as_ref().map_or("every", Timing::key);
     let When { mut schedule, until: named_end } = match (common.timing, old) {
-        (Some(timing), _) => timing.read(now, zone)?,
+        (Some(timing), _) => timing.read(now, zone).at_key(timing_key)?,
         (None, Some(old)) => When { schedule: old.schedule.clone(), until: None },
-        (None, None) => bail!("say when, with one of at (`in 20m`), every (`2h`) and cron"),
+        (None, None) => {
+            bail!(at "at", "say when, with one of at (`in 20m`), every (`2h`) and cron")
+        }
     };
     // An interval that is given again keeps its beat.
     let is_as_before =
@@ -118,17 +136,19 @@ pub async fn draft(
     {
         schedule = old.schedule.clone();
     }
-    check_interval(&schedule, now, zone, app.config().schedule.min_interval.0)?;
+    check_interval(&schedule, now, zone, config.schedule.min_interval.0).at_key(timing_key)?;
     let until = match (common.until, named_end) {
-        (Some(_), Some(_)) => bail!("the end is given twice; leave out `until`"),
-        (Some("never" | "none"), None) => None,
-        (Some(text), None) => Some(time::parse_end(text, now, zone).context("until")?),
+        (Some("never" | "none"), named) => named,
+        (Some(_), Some(_)) => bail!(at "until", "the end is given twice; leave out `until`"),
+        (Some(text), None) => {
+            Some(time::parse_end(text, now, zone).context("until").at_key("until")?)
+        }
         (None, named) => named.or(old.and_then(|old| old.until)),
     };
     let name = match (common.name, old) {
-        (Some(name), _) => text::one_line(name, 60),
+        (Some(name), _) if !name.trim().is_empty() => text::one_line(name, 60),
         (None, Some(old)) if old.name != default_name(&old.action)? => old.name.clone(),
-        (None, _) => default_name(&action)?,
+        _ => default_name(&action)?,
     };
     let mut job = Job {
         id: old.map(|old| old.id),
@@ -152,20 +172,22 @@ pub async fn draft(
         old.is_some_and(|old| old.schedule == job.schedule && old.until == job.until);
     ensure!(
         keeps_its_timing || job.runs_after(now).next().is_some(),
+        at "until",
         "it would end before its first run; choose a later `until`, such as `in 7d`"
     );
-    let to = audience(app, by, &job, common.to, subject).await?;
-    job.mentions = mentions(app, by, &job, to.as_ref(), common.mention).await?;
+    let to = audience(config, db, by, &job, common.to, subject).await.at_key("to")?;
+    job.mentions = mentions(db, by, &job, to.as_ref(), common.mention).await.at_key("mention")?;
     let is_once = |schedule: &Schedule| matches!(schedule, Schedule::Once(_));
     let repeated = old.is_some_and(|old| !is_once(&old.schedule));
     let caveat = (repeated && is_once(&job.schedule)).then_some(Caveat::NoLongerRepeats);
-    Ok(Draft { job, to, asked_at: now, asked_by: origin.role, first_check: None, caveat })
+    Ok(Draft { job, to, asked_at, asked_by: origin.role, first_check: None, caveat })
 }
 
 /// The chat that `to` names. A job that delivers elsewhere reaches beyond this chat at every run,
 /// so each edit of one may need approval.
 async fn audience<Id>(
-    app: &App,
+    config: &Config,
+    db: &mut Db,
     by: Requester<'_>,
     job: &Job<Id>,
     to: Option<&str>,
@@ -174,12 +196,12 @@ async fn audience<Id>(
     let place = match to {
         Some(to) => {
             forbid_unless(
-                job.person == by.origin.person,
+                by.origin.has_made(job),
                 "only the person who made a job can redirect it",
             )?;
-            access::destination(app, by.origin, to).await?
+            access::destination(config, db, by.origin, to).await?
         }
-        None => app.store.read().await?.chat(job.to).await?.place,
+        None => db.chat(job.to).await?.place,
     };
     if place.address != by.origin.chat.place.address {
         by.may_reach_out(|| format!("Deliver to {} ({}): {subject}", place.name, place.address))?;
@@ -189,13 +211,12 @@ async fn audience<Id>(
 
 /// Whom `job` pings from now on. `to` is where it is being redirected.
 async fn mentions<Id>(
-    app: &App,
+    db: &mut Db,
     by: Requester<'_>,
     job: &Job<Id>,
     to: Option<&Place>,
     written: Option<&Written<String>>,
 ) -> JobResult<Mentions> {
-    let mut db = app.store.read().await?;
     let before = db.chat(job.to).await?.place;
     let to = to.unwrap_or(&before);
     let Some(written) = written else {
@@ -208,9 +229,10 @@ async fn mentions<Id>(
         return Ok(job.mentions.clone());
     };
     let Some(written) = written.text() else { return Ok(Mentions::default()) };
-    let is_makers = by.origin.is_owner() && job.person == by.origin.person;
+    let is_makers = by.origin.is_owner() && by.origin.has_made(job);
     forbid_unless(is_makers, "only an owner can set `mention`, and only in their own job")?;
-    Ok(mention::resolve(&mut db, written, by.origin.person, to).await.context("mention")?)
+    let mentions = mention::resolve(db, written, by.origin.person, to).await;
+    mentions.context("mention").map_err(JobError::from)
 }
 
 fn default_name(action: &Action) -> Result<String> {

@@ -1,6 +1,6 @@
 //! Why a request about a job was not carried out.
 
-use crate::{access::Question, store, watches::Pictured};
+use crate::{access::Question, errors, errors::AtKey, store, watches::Pictured};
 
 pub type JobResult<T> = Result<T, JobError>;
 
@@ -11,6 +11,9 @@ pub enum JobError {
     NotFound(String),
     #[error("{0}")]
     Forbidden(String),
+    /// A key that cannot be set in this way.
+    #[error("{why}")]
+    Withheld { key: &'static str, why: String },
     /// The request cannot work as it stands.
     #[error(transparent)]
     Invalid(anyhow::Error),
@@ -21,10 +24,28 @@ pub enum JobError {
 }
 
 impl JobError {
+    /// The key that caused it, if one did.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Withheld { key, .. } => Some(key),
+            Self::Invalid(error) => errors::key_of(error),
+            _ => None,
+        }
+    }
+
     /// Of the page on which a first check failed.
     pub fn screenshot(&self) -> Option<&[u8]> {
         let Self::Invalid(error) = self else { return None };
         error.downcast_ref::<Pictured>().map(|it| &it.screenshot[..])
+    }
+}
+
+impl<T> AtKey for JobResult<T> {
+    fn at_key(self, key: &str) -> Self {
+        self.map_err(|error| match error {
+            JobError::Invalid(error) => JobError::Invalid(errors::with_key(key, error)),
+            other => other,
+        })
     }
 }
 

@@ -67,14 +67,18 @@ pub async fn histories(
 ) -> JobResult<Vec<History>> {
     let mut all = Vec::new();
     for view in watches(db, actor, what).await? {
-        let mut totals = db.totals(view.job.id, &period.range).await?;
-        let since_the_last = view.latest.ledger.unrecorded(period.range.clone());
-        totals.watched += since_the_last.watched;
-        totals.down += since_the_last.down;
-        let incidents = db.incidents(view.job.id, &period.range).await?;
-        all.push(History { view, totals, incidents });
+        all.push(history_of(db, view, period).await?);
     }
     Ok(all)
+}
+
+pub async fn history_of(db: &mut Db, view: JobView, period: &Period) -> Result<History> {
+    let mut totals = db.totals(view.job.id, &period.range).await?;
+    let since_the_last = view.latest.ledger.unrecorded(period.range.clone());
+    totals.watched += since_the_last.watched;
+    totals.down += since_the_last.down;
+    let incidents = db.incidents(view.job.id, &period.range).await?;
+    Ok(History { view, totals, incidents })
 }
 
 /// Time before the first sample is left out.

@@ -34,9 +34,10 @@ impl Actor<'_> {
     fn sees(self, job: &Job) -> bool {
         match self {
             // Its maker can also press a job's buttons in the chat that it delivers to.
-            Self::InChat(Origin { chat, person, .. }) => {
-                (job.chat == chat.id && (job.is_watch() || self.may_change(job)))
-                    || (job.to == chat.id && job.person == *person)
+            Self::InChat(origin) => {
+                let here = origin.chat.id;
+                (job.chat == here && (job.is_watch() || self.may_change(job)))
+                    || (job.to == here && origin.has_made(job))
             }
             Self::Operator => true,
         }

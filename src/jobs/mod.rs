@@ -1,16 +1,21 @@
-//! The one service through which tools, commands, the command line and the dashboard add, change
-//! and read jobs. It checks who may do what, and returns types. Only [`prose`] makes words of them.
+//! The one service through which tools, commands, files, importers, the API and the dashboard add,
+//! change and read jobs. It checks who may do what, and returns types. Only [`prose`] makes words of them.
 //!
 //! A change has two steps. Preparing it does the checks and any fetching, outside a transaction.
 //! The [`Change`] is then applied in the transaction that also records the caller's answer.
 
 mod change;
+mod define;
 mod draft;
 mod error;
+mod file;
 mod history;
+mod json;
+pub mod keys;
 mod lookup;
 mod mention;
 mod notes;
+mod operator;
 pub mod prose;
 mod runs;
 mod schedule;
@@ -20,13 +25,17 @@ mod view;
 mod watch;
 
 pub use change::{Change, Outcome, prepare_timed, prepare_verb};
+pub use define::Definition;
 pub use error::JobError;
-pub use history::{History, chart_of, draw, histories, watches};
+pub use file::{Applied, Effect, JobFile, Pruning, apply, export};
+pub use history::{History, chart_of, draw, histories, history_of, watches};
+pub use json::{Facts, JobJson};
+pub use keys::{Keys, Kind};
 pub use lookup::{Actor, all, find};
 pub use mention::of_reminder as mentions_of_reminder;
 pub use notes::{from_earlier_runs, keep_notes};
 pub use runs::{TaskResult, cut_short, finish_task_run, set_aside};
 pub use schedule::{ScheduleSpec, prepare_reminder, prepare_schedule};
 pub use verbs::{advance, end_pause};
-pub use view::{Explanation, JobView, explain, list};
+pub use view::{Explanation, JobView, explain, list, view};
 pub use watch::prepare_watch;

@@ -1,9 +1,11 @@
 //! Jobs in words. Nothing here reads the store, and nothing reads these words back.
 
+mod applied;
 mod explain;
 mod history;
 mod receipts;
 
+pub use applied::applied;
 pub use explain::{details, explanation};
 pub use history::report;
 pub use receipts::receipts;
@@ -178,6 +180,7 @@ fn first_report(report: &FirstReport, watch: &Watch) -> String {
         FirstReport::Address(address) => format!(
             "Its secret address is {address}\nPOST to it. A body that repeats the last one is no news, unless you set when=called."
         ),
+        FirstReport::Deferred => "Its first check is due now.".to_owned(),
         FirstReport::Seen { shown, number, holds_already, hints } => {
             let mut text = format!("Seen now: {shown}");
             if let Some(number) = number {

@@ -1,5 +1,6 @@
 //! Adding and editing reminders and tasks.
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -10,11 +11,16 @@ use super::{
     lookup,
 };
 use crate::{
-    access::Requester, app::App, domain::Action, errors::bail, time::When, watches::Written,
+    access::Requester,
+    app::App,
+    domain::{Action, Job},
+    errors::bail,
+    time::When,
+    watches::Written,
 };
 
 // The model reads the comments on these fields. In an edit, what is left out stays as it was.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct ScheduleSpec {
     /// Short label
     pub name: Option<String>,
@@ -38,6 +44,40 @@ pub struct ScheduleSpec {
     pub task: Option<String>,
 }
 
+impl ScheduleSpec {
+    pub(super) fn common(&self) -> Result<Common<'_>> {
+        let timing = match (self.at.as_deref(), self.every.as_deref(), self.cron.as_deref()) {
+            (None, None, None) => None,
+            (Some(at), None, None) => Some(Timing::At(at)),
+            (None, Some(every), None) => Some(Timing::Every(every)),
+            (Some(at), Some(every), None) => Some(Timing::EveryFrom(every, at)),
+            (None, None, Some(line)) => Some(Timing::Cron(line)),
+            (.., Some(_)) => {
+                bail!(at "cron", "cron says all of the timing; leave out at and every")
+            }
+        };
+        Ok(Common {
+            name: self.name.as_deref(),
+            to: self.to.as_deref(),
+            mention: self.mention.as_ref(),
+            until: self.until.as_deref(),
+            timezone: self.timezone.as_deref(),
+            timing,
+            written_at: None,
+        })
+    }
+
+    pub(super) fn action(&self, old: Option<&Job>) -> Result<Action> {
+        let written = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
+        Ok(match (written(&self.say), written(&self.task), old) {
+            (Some(text), None, _) => Action::Say(text),
+            (None, Some(text), _) => Action::Task(text),
+            (None, None, Some(old)) => old.action.clone(),
+            _ => bail!(at "say", "give one of say (a fixed text) and task (instructions for you)"),
+        })
+    }
+}
+
 /// Adds a job, or edits the one that `which` names.
 pub async fn prepare_schedule(
     app: &App,
@@ -46,35 +86,15 @@ pub async fn prepare_schedule(
     spec: &ScheduleSpec,
 ) -> JobResult<Change> {
     let old = lookup::find_to_edit(&app.store, by.origin, which).await?;
-    let timing = match (spec.at.as_deref(), spec.every.as_deref(), spec.cron.as_deref()) {
-        (None, None, None) => None,
-        (Some(at), None, None) => Some(Timing::At(at)),
-        (None, Some(every), None) => Some(Timing::Every(every)),
-        (Some(at), Some(every), None) => Some(Timing::EveryFrom(every, at)),
-        (None, None, Some(line)) => Some(Timing::Cron(line)),
-        (.., Some(_)) => bail!("cron says all of the timing; leave out at and every"),
-    };
-    let written = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
-    let action = match (written(&spec.say), written(&spec.task), &old) {
-        (Some(text), None, _) => Action::Say(text),
-        (None, Some(text), _) => Action::Task(text),
-        (None, None, Some(old)) => old.action.clone(),
-        _ => bail!("give one of say (a fixed text) and task (instructions for you)"),
-    };
+    let common = spec.common()?;
+    let action = spec.action(old.as_ref())?;
     let subject = match &action {
         Action::Say(text) | Action::Task(text) => text.clone(),
         // `draft` refuses to edit a watch as a schedule.
         Action::Watch(_) | Action::Unreadable(_) => String::new(),
     };
-    let common = Common {
-        name: spec.name.as_deref(),
-        to: spec.to.as_deref(),
-        mention: spec.mention.as_ref(),
-        until: spec.until.as_deref(),
-        timezone: spec.timezone.as_deref(),
-        timing,
-    };
-    Ok(draft(app, by, old.as_ref(), common, action, &subject).await?.into())
+    let db = &mut app.store.read().await?;
+    Ok(draft(&app.config(), db, by, old.as_ref(), common, action, &subject).await?.into())
 }
 
 /// For a reminder whose time has been read already.
@@ -86,5 +106,7 @@ pub async fn prepare_reminder(
 ) -> JobResult<Change> {
     let common =
         Common { name: Some(text), timing: Some(Timing::Known(when)), ..Common::default() };
-    Ok(draft(app, by, None, common, Action::Say(format!("⏰ {text}")), text).await?.into())
+    let action = Action::Say(format!("⏰ {text}"));
+    let db = &mut app.store.read().await?;
+    Ok(draft(&app.config(), db, by, None, common, action, text).await?.into())
 }

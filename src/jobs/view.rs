@@ -21,6 +21,8 @@ pub struct JobView {
     pub kind: JobKind,
     /// The chat where it was made.
     pub home: Address,
+    /// The chat that it delivers to.
+    pub to: Address,
     /// The name of the chat that it delivers to, if that is another.
     pub audience: Option<String>,
     pub latest: Latest,
@@ -63,8 +65,9 @@ impl JobView {
                 (JobKind::Unreadable(store::explain(&why)), Latest::default())
             }),
         };
+        let to = audience.place.address;
         let audience = (audience.id != home.id).then(|| audience.place.name.clone());
-        Self { job, kind, home: home.place.address, audience, latest }
+        Self { job, kind, home: home.place.address, to, audience, latest }
     }
 
     pub fn watch(&self) -> Option<&Watch> {
@@ -96,6 +99,12 @@ pub async fn list(db: &mut Db, actor: Actor<'_>) -> JobResult<Vec<JobView>> {
         views.push(JobView::new(job, home, audience, memory));
     }
     Ok(views)
+}
+
+/// One job, by its id or its name.
+pub async fn view(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<JobView> {
+    let job = lookup::find(db, actor, which).await?;
+    Ok(JobView::of(db, job).await?)
 }
 
 pub async fn explain(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Explanation> {

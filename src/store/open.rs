@@ -37,6 +37,7 @@ const SQLITE: Migrations = &[
     ("history", include_str!("../../migrations/sqlite/0011_history.sql")),
     ("logins", include_str!("../../migrations/sqlite/0012_logins.sql")),
     ("teams", include_str!("../../migrations/sqlite/0013_teams.sql")),
+    ("links", include_str!("../../migrations/sqlite/0014_links.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
@@ -46,6 +47,7 @@ const POSTGRES: Migrations = &[
     ("history", include_str!("../../migrations/postgres/0005_history.sql")),
     ("logins", include_str!("../../migrations/postgres/0006_logins.sql")),
     ("teams", include_str!("../../migrations/postgres/0007_teams.sql")),
+    ("links", include_str!("../../migrations/postgres/0008_links.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

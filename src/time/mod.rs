@@ -67,6 +67,11 @@ pub fn show(moment: Millis, zone: Zone) -> String {
     local(moment, zone).format("%Y-%m-%d %H:%M").to_string()
 }
 
+/// RFC 3339, in UTC.
+pub fn iso(moment: Millis) -> String {
+    local(moment, Zone::UTC).format("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
 /// The local date, as days since 1970.
 pub fn day(moment: Millis, zone: Zone) -> i64 {
     local(moment, zone).naive_local().and_utc().timestamp_millis().div_euclid(DAY)

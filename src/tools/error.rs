@@ -48,6 +48,7 @@ impl From<JobError> for ToolError {
             JobError::NeedsApproval(question) => Self::NeedsApproval(question),
             JobError::NotFound(_)
             | JobError::Forbidden(_)
+            | JobError::Withheld { .. }
             | JobError::Invalid(_)
             | JobError::Store(_) => Self::Failed(error.into()),
         }

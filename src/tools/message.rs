@@ -34,7 +34,10 @@ impl BuiltInTool for Message {
         ensure!(!args.content.trim().is_empty() || !paths.is_empty(), "content is empty");
         ensure!(paths.len() <= MOST_FILES, "a message can have {MOST_FILES} files");
         let to = match args.to.as_deref() {
-            Some(name) => access::destination(&cx.app, &cx.origin, name).await?,
+            Some(name) => {
+                let mut db = cx.app.store.read().await?;
+                access::destination(&cx.app.config(), &mut db, &cx.origin, name).await?
+            }
             None => cx.audience.clone(),
         };
         ensure!(

@@ -57,7 +57,10 @@ impl BuiltInTool for WatchTool {
     }
 
     fn further_arguments() -> Option<(&'static str, Vec<&'static str>)> {
-        Some(("monitoring", [Options::on_request(), vec!["mention", "period"]].concat()))
+        Some((
+            "monitoring",
+            [Options::on_request(), vec!["mention", "timezone", "period"]].concat(),
+        ))
     }
 
     fn unused(action: &str, key: &str) -> bool {

@@ -21,8 +21,9 @@ use crate::{
     app::App,
     capacity,
     capacity::{Class, Workload},
+    config::Config,
     domain::{Job, Origin},
-    errors::ensure,
+    errors::{AtKey, ensure},
     store::Tx,
     text::number::{self, Unit},
     time::Millis,
@@ -36,12 +37,16 @@ pub struct FirstCheck {
     /// When it was made, and what it found. A push watch has none.
     run: Option<(Millis, State)>,
     pub report: FirstReport,
+    /// The next check is not to wait for its time.
+    pub is_due_again: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum FirstReport {
     /// A push watch has nothing to fetch. This is where to call it.
     Address(String),
+    /// The check is left to the scheduler.
+    Deferred,
     Seen {
         shown: String,
         /// If the rule compares one.
@@ -99,8 +104,10 @@ pub struct Pictured {
 /// Whether those who get the watch's notices also read the report of its first check.
 #[derive(PartialEq)]
 pub enum Reporting {
-    SameChat,
-    OtherChat,
+    Here,
+    Elsewhere,
+    /// It was asked for from outside any chat.
+    Nowhere,
 }
 
 /// Fails if the watch could not work as it stands.
@@ -110,17 +117,8 @@ pub async fn first_check(
     watch: &Watch,
     reporting: Reporting,
 ) -> Result<FirstCheck> {
-    if let Some(secret) = watch.source.traits().hook {
-        let base = app.config().http.address();
-        let base =
-            base.context("a push watch needs the HTTP server; the owner can set http.listen")?;
-        let report = FirstReport::Address(base.join(&format!("hook/{secret}")).to_string());
-        return Ok(FirstCheck {
-            checkpoint: Checkpoint::default(),
-            baseline: Baseline::None.to_json()?,
-            run: None,
-            report,
-        });
+    if watch.is_pushed() {
+        return FirstCheck::deferred(&app.config(), watch);
     }
     let request = watch.request(app, origin, Workload::new(Class::Person, origin.chat.id));
     let probed = probe(&watch.source, request, Hints::Wanted).await?;
@@ -176,17 +174,39 @@ pub async fn first_check(
         ..Checkpoint::default()
     };
     let needs_action = watch.options.fix.is_some() || watch.options.then.is_some();
-    if holds_already && (needs_action || reporting == Reporting::OtherChat) {
+    let is_due_again = holds_already && reporting == Reporting::Nowhere;
+    if is_due_again {
+        checkpoint.state.leave_untold(watch);
+        checkpoint.validators = CacheValidators::default();
+    } else if holds_already && (needs_action || reporting == Reporting::Elsewhere) {
         // A fix or a `then` has to run, or another chat has to be told. So the condition is stored
         // as not holding, and the next check finds it as news.
         checkpoint.state.since = None;
         checkpoint.validators = CacheValidators::default();
     }
     let baseline = capacity::off_thread_if_large(probed.check.size(), || baseline.to_json())?;
-    Ok(FirstCheck { checkpoint, baseline, run, report })
+    Ok(FirstCheck { checkpoint, baseline, run, report, is_due_again })
 }
 
 impl FirstCheck {
+    /// Fetches nothing, so it works while the source is down.
+    pub fn deferred(config: &Config, watch: &Watch) -> Result<Self> {
+        let (report, state) = if watch.is_pushed() {
+            let needs = "a push watch needs the HTTP server; the owner can set http.listen";
+            let address = watch.push_address(config).context(needs).at_key("url")?;
+            (FirstReport::Address(address), State::default())
+        } else {
+            (FirstReport::Deferred, State::unchecked())
+        };
+        Ok(Self {
+            checkpoint: Checkpoint { state, ..Checkpoint::default() },
+            baseline: Baseline::None.to_json()?,
+            run: None,
+            report,
+            is_due_again: !watch.is_pushed(),
+        })
+    }
+
     pub fn uses_the_browser(&self, watch: &Watch) -> bool {
         self.checkpoint.browsing.is_on(watch)
     }
@@ -206,8 +226,11 @@ impl FirstCheck {
             checkpoint.ledger = known.ledger;
             // An outage that goes on is the same one, with its acknowledgement.
             if earlier.source == watch.source && earlier.rule == watch.rule {
-                checkpoint.state.since =
-                    checkpoint.state.since.map(|now| known.state.since.unwrap_or(now));
+                checkpoint.state.since = if self.is_due_again {
+                    known.state.since
+                } else {
+                    checkpoint.state.since.map(|now| known.state.since.unwrap_or(now))
+                };
             }
             if reads_the_same(earlier) {
                 checkpoint.state.figures.continue_from(&known.state.figures, &watch.rule);

@@ -9,23 +9,33 @@ use super::{
     sources::{Cost, Traits},
     step::Step,
 };
-use crate::errors::{bail, ensure};
+use crate::errors::{AtKey, bail, ensure};
 
 /// `given` are the keys that have just been set, and `has_timing` says whether `every` was too.
 pub fn check(watch: &Watch, given: &GivenOptions, has_timing: bool) -> Result<()> {
-    check_rule(watch)?;
-    if let Some((key, why)) = idle_key(watch, given, has_timing) {
+    check_rule(watch).at_key("when")?;
+    let is_given = |key: &str| match key {
+        "select" => given.select.is_some(),
+        "ignore" => given.ignore.is_some(),
+        "host" => given.host.is_some(),
+        "every" => has_timing,
+        _ => true,
+    };
+    // Stored watches may already hold those four to no effect.
+    if let Some((key, why)) = idle_keys(watch).find(|(key, _)| is_given(key)) {
         let clear =
             if key == "every" { String::new() } else { format!(", or clear it with {key}=none") };
-        bail!("`{key}` has no effect {why}; leave it out{clear}");
+        bail!(at key, "`{key}` has no effect {why}; leave it out{clear}");
     }
     let Options { method, body, .. } = &watch.options;
     ensure!(
         *method != Some(Method::Head) || (!watch.needs_content() && body.is_none()),
+        at "method",
         "method=HEAD sends no body and gets none to read; use it with when down and no `expect`, `select` or `body`, or write method=GET"
     );
     ensure!(
         !watch.options.needs_the_browser() || watch.options.suits_the_browser(),
+        at "render",
         "render=true, `steps` and `screenshot` use the browser, which does not go with render=false, `method` or `body`; clear one side, as in render=none"
     );
     Ok(())
@@ -65,20 +75,15 @@ fn check_rule(watch: &Watch) -> Result<()> {
     }
 }
 
-/// A key that would do nothing, with the case in which it does nothing. The keys that stored watches
-/// may already hold to no effect count only when they are given.
-fn idle_key(
-    watch: &Watch,
-    given: &GivenOptions,
-    has_timing: bool,
-) -> Option<(&'static str, &'static str)> {
+/// The keys that do nothing, each with the case in which it does nothing.
+pub fn idle_keys(watch: &Watch) -> impl Iterator<Item = (&'static str, &'static str)> {
     let Traits { has_content, is_http, is_markup, command, cost, .. } = watch.source.traits();
     let set = &watch.options;
     let is_pushed = watch.is_pushed();
     let reads_content = watch.rule.input().is_content();
     let reads_nothing = !has_content || (is_pushed && !reads_content);
-    let has_select = given.select.is_some() && set.select.is_some();
-    let has_host = given.host.is_some() && set.host == Some(true);
+    let has_select = set.select.is_some();
+    let has_host = set.host == Some(true);
     let is_a_heartbeat = is_pushed && !reads_content;
     let has_fields = set.say.as_ref().is_some_and(|say| say.has_fields());
     let not_on_the_web = "on anything but a web address";
@@ -90,11 +95,7 @@ fn idle_key(
             "select",
             "where only a command's exit code counts",
         ),
-        (
-            given.ignore.is_some() && set.ignore.is_some() && !reads_content,
-            "ignore",
-            "with this rule",
-        ),
+        (set.ignore.is_some() && !reads_content, "ignore", "with this rule"),
         (set.remove.is_some() && !is_markup, "remove", "on a source with no markup"),
         (
             set.remove.is_some() && !reads_content && set.select.is_none(),
@@ -114,7 +115,7 @@ fn idle_key(
         (set.depends_on.is_some() && is_pushed && reads_content, "depends_on", "on a webhook"),
         (has_host && watch.commands().is_empty(), "host", "without a command or a fix"),
         (
-            has_timing && is_pushed && reads_content,
+            is_pushed && reads_content,
             "every",
             "on a webhook, unless it is a heartbeat with when down",
         ),
@@ -131,5 +132,5 @@ fn idle_key(
         (set.extract.is_some() && cost == Cost::Quota, "extract", "on a search"),
         (set.timeout.is_some() && is_pushed, "timeout", "on a push watch, which has `grace`"),
     ];
-    cases.into_iter().find(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))
+    cases.into_iter().filter(|(applies, ..)| *applies).map(|(_, key, why)| (key, why))
 }

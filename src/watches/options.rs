@@ -1,6 +1,7 @@
 //! A watch's optional keys. Each is declared once, here: the declaration gives the tool's schema,
 //! `key=value` in commands, the stored form, updating and clearing, and the words that say it back.
 
+mod pen;
 mod request;
 mod setting;
 mod steps;
@@ -9,15 +10,20 @@ mod template;
 use anyhow::{Result, anyhow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-pub use self::{request::Method, setting::Written};
+pub use self::{
+    pen::{Blanking, Pen, SECRET, Verbatim},
+    request::Method,
+    setting::Written,
+};
 use self::{
     request::{Body, Headers, Statuses},
     setting::{Length, Setting, Tags, Timeout},
     steps::Steps,
     template::Template,
 };
-use crate::{domain::JobId, text};
+use crate::{domain::JobId, errors::AtKey, text};
 
 /// The part of a check that a key belongs to.
 #[derive(PartialEq)]
@@ -69,7 +75,7 @@ macro_rules! options {
                 $(if let Some(written) = &given.$key {
                     self.$key = written.read().map_err(|why| {
                         anyhow!("{}: {why}; write, for example, {0}={}, or {0}=none", stringify!($key), $example)
-                    })?;
+                    }).at_key(stringify!($key))?;
                 })*
                 Ok(())
             }
@@ -83,6 +89,15 @@ macro_rules! options {
                 let all = [$((stringify!($key), self.$key.as_ref().map(ToString::to_string))),*];
                 all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
             }
+
+            /// The keys that are set, with values that read back as they are.
+            pub fn written(&self, pen: &mut dyn Pen) -> Vec<(&'static str, Value)> {
+                let all = [$((stringify!($key), self.$key.as_ref().map(|it| it.written(pen)))),*];
+                all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+            }
+
+            /// Every key in its order, with an example of its value.
+            pub const EXAMPLES: &[(&str, &str)] = &[$((stringify!($key), $example)),*];
 
             /// What the keys that are set do, each as a phrase after "It".
             pub fn in_words(&self) -> Vec<String> {

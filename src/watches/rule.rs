@@ -8,7 +8,7 @@ use strum::VariantNames;
 
 use super::{reading, step::Step};
 use crate::{
-    errors::bail,
+    errors::{AtKey, bail},
     text,
     text::number::{self, Unit},
     time,
@@ -80,6 +80,11 @@ impl RuleName {
         matches!(self, Self::Contains | Self::Lacks | Self::Matches)
     }
 
+    /// Whether it can do with a value or without.
+    pub fn takes_any(self) -> bool {
+        matches!(self, Self::New | Self::Drops | Self::Rises)
+    }
+
     pub fn needs_a_number(self) -> bool {
         matches!(self, Self::Slower | Self::Above | Self::Below)
     }
@@ -103,7 +108,42 @@ impl RuleName {
 impl Rule {
     /// The rule that a spec's `when` and `value` make of this one.
     pub fn updated(&self, when: Option<&str>, value: Option<&str>) -> Result<Self> {
-        let name = when.map_or(Ok(self.into()), |when| RuleName::read(when.trim()))?;
+        let name = when.map_or(Ok(self.into()), |when| RuleName::read(when.trim()));
+        self.renamed(name.at_key("when")?, value).at_key("value")
+    }
+
+    /// The `value` that reads back as this rule's.
+    pub fn value(&self) -> Option<String> {
+        let length = |length| humantime::format_duration(time::to_std(length)).to_string();
+        match self {
+            Self::Slower(limit) | Self::Unchanged(limit) => Some(length(*limit)),
+            Self::Contains(words) | Self::Lacks(words) | Self::Matches(words) => {
+                Some(words.clone())
+            }
+            Self::Above(number)
+            | Self::Below(number)
+            | Self::Drops(Step::Amount(number))
+            | Self::Rises(Step::Amount(number)) => Some(unambiguous(*number)),
+            Self::Drops(Step::Percent(share)) | Self::Rises(Step::Percent(share)) => {
+                Some(unambiguous(*share) + "%")
+            }
+            Self::New(Some(words)) => {
+                let again = self.renamed(RuleName::New, Some(words));
+                let reads_back = again.is_ok_and(|again| again == *self);
+                Some(if reads_back { words.clone() } else { format!("with {words}") })
+            }
+            Self::Drops(Step::Any)
+            | Self::Rises(Step::Any)
+            | Self::New(None)
+            | Self::Changes
+            | Self::Down
+            | Self::Lowest
+            | Self::Available
+            | Self::Called => None,
+        }
+    }
+
+    fn renamed(&self, name: RuleName, value: Option<&str>) -> Result<Self> {
         let value = value.map(str::trim).filter(|value| !value.is_empty());
         if name == RuleName::from(self) && value.is_none() {
             return Ok(self.clone());
@@ -298,6 +338,13 @@ impl fmt::Display for Rule {
             Self::Unchanged(length) => write!(f, "unchanged for {}", time::show_duration(*length)),
         }
     }
+}
+
+/// With three decimals, its point could be taken for a thousands mark.
+fn unambiguous(number: f64) -> String {
+    let text = number.to_string();
+    let has_three = text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
+    if has_three { text + "0" } else { text }
 }
 
 /// The texts of which a new item must contain one.

@@ -24,6 +24,8 @@ pub struct WatchSpec {
     pub mention: Option<Written<String>>,
     /// When it, or its pause, ends
     pub until: Option<String>,
+    /// IANA name, for every and until; default the chat's
+    pub timezone: Option<String>,
     /// Any site, page, feed or JSON API; tcp://host:port; ping://host; dns:name?type=MX; disk:/ (% used); or "push" for a webhook or heartbeat
     pub url: Option<String>,
     /// Shell command to watch, only if there is no url. It sees the sandbox, not the host
@@ -44,12 +46,30 @@ impl WatchSpec {
     /// The watch that this asks for, checked as far as that can be done without fetching.
     pub fn resolve(&self, old: Option<&Watch>) -> Result<Watch> {
         let old_source = old.map(|old| &old.source);
-        let source = Source::parse(
-            self.url.as_deref(),
-            self.command.as_deref(),
-            self.search.as_deref(),
-            old_source,
-        )?;
+        self.resolve_with(self.source(old_source)?, old)
+    }
+
+    /// Like [`Self::resolve`], for a spec that says all about the watch. Only the secret address of
+    /// the `old` one is kept.
+    pub fn resolve_whole(&self, old: Option<&Watch>) -> Result<Watch> {
+        let source = self.source(old.map(|old| &old.source).filter(|_| self.url.is_some()))?;
+        let mut watch = self.resolve_with(source, None)?;
+        if let Some(old) = old.filter(|old| old.reads_like(&watch)) {
+            watch.version = old.version;
+        }
+        Ok(watch)
+    }
+
+    /// Whether it points the `old` watch at another host or port.
+    pub fn moves(&self, old: &Watch) -> Result<bool> {
+        Ok(self.source(Some(&old.source))?.traits().target != old.source.traits().target)
+    }
+
+    fn source(&self, old: Option<&Source>) -> Result<Source> {
+        Source::parse(self.url.as_deref(), self.command.as_deref(), self.search.as_deref(), old)
+    }
+
+    fn resolve_with(&self, source: Source, old: Option<&Watch>) -> Result<Watch> {
         let mut watch = old.cloned().unwrap_or_else(|| Watch::new(source.clone()));
         watch.has_owner_reach &= watch.source == source;
         watch.source = source;
@@ -57,6 +77,7 @@ impl WatchSpec {
         watch.rule = watch.rule.updated(self.when.as_deref(), self.value.as_deref())?;
         ensure!(
             (1..=20).contains(&watch.confirm()),
+            at "confirm",
             "confirm is a number of checks, from 1 to 20, as in confirm=3"
         );
         reading::validate(&watch.options)?;
@@ -69,6 +90,7 @@ impl WatchSpec {
         ] {
             ensure!(
                 !(has_moved && is_kept),
+                at key,
                 "its `{key}` are secrets for the old host; give them again, or write {key}=none"
             );
         }
@@ -111,6 +133,42 @@ mod tests {
         assert_eq!(new.options.listed(), [("select", "p".to_owned())]);
         assert!(!new.reads_like(&old));
         assert!(resolve(json!({ "urgent": true }), Some(&old)).unwrap().reads_like(&old));
+    }
+
+    #[test]
+    fn a_watch_that_is_written_out_reads_back_as_it_is() {
+        let rules = [
+            ("slower", "1500ms"),
+            ("slower", "2m"),
+            ("unchanged", "40d"),
+            ("above", "1,234.567"),
+            ("below", "-0.125"),
+            ("below", "1.299,00"),
+            ("drops", "2.5%"),
+            ("rises", "any"),
+            ("new", "with with a view"),
+            ("new", "with any"),
+            ("contains", "none"),
+            ("matches", r"/v\d+/i"),
+        ];
+        let steps = json!([{ "fill": "#p", "text": "a b\n" }, { "click": "a", "optional": true }]);
+        let others = [
+            json!({ "url": "https://me:p%40ss@a.org/x?y=1", "headers": { "X-Key": "k" }, "body": "a=1" }),
+            json!({ "url": "a.org", "steps": steps, "tags": "a b,c", "timeout": 0.5 }),
+            json!({ "url": "a.org", "when": "down", "status": "2xx,401", "repeat": "45d" }),
+            json!({ "url": "dns://[::1]:5353/a.org?type=MX" }),
+            json!({ "url": "ping://[::1]", "urgent": false, "confirm": 4 }),
+            json!({ "url": "disk:/srv" }),
+            json!({ "search": "grey herons" }),
+            json!({ "command": "df -h", "host": true }),
+        ];
+        let of_rules =
+            rules.map(|(when, value)| json!({ "url": "a.org", "when": when, "value": value }));
+        for spec in of_rules.into_iter().chain(others) {
+            let watch = resolve(spec, None).unwrap();
+            let written = Value::from_iter(watch.written(&mut crate::watches::Verbatim));
+            assert_eq!(resolve(written, None).unwrap(), watch);
+        }
     }
 
     #[test]

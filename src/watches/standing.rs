@@ -35,6 +35,9 @@ pub struct Latest {
     pub notation: Notation,
     pub ledger: Ledger,
     pub uses_the_browser: bool,
+    pub checked_at: Option<Millis>,
+    /// What the last check that could be read has seen.
+    pub seen: String,
 }
 
 impl Latest {
@@ -50,6 +53,8 @@ impl Latest {
             notation: state.figures.notation,
             ledger,
             uses_the_browser: browsing.is_on(watch),
+            checked_at: (checked_at > 0).then_some(checked_at),
+            seen: state.shown,
         })
     }
 }

@@ -266,9 +266,25 @@ impl State {
         }
     }
 
+    /// Of a new watch whose first check is left to the scheduler.
+    pub fn unchecked() -> Self {
+        Self { is_current: true, ..Self::default() }
+    }
+
+    /// Takes back a condition that holds, so that the next check alone confirms and tells it.
+    pub fn leave_untold(&mut self, watch: &Watch) {
+        let Some(since) = self.since.take() else { return };
+        self.pending = watch.confirm() - 1;
+        self.pending_since = since;
+        if watch.rule.is_about_outages() {
+            self.failures = 1;
+            self.failing_since = since;
+        }
+    }
+
     /// The first check of a new watch: it learns how things are, and needs no confirmation.
     pub fn begin(watch: &Watch, check: &Check) -> Result<(Self, Baseline), String> {
-        let mut state = Self { is_current: true, ..Self::default() };
+        let mut state = Self::unchecked();
         let mut baseline = Baseline::None;
         match state.observe(&watch.rule, check)? {
             Some(Finding::Holds(holds)) => state.since = holds.then_some(check.at),

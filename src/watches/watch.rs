@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
-    Input, Options,
+    Input, Options, Pen, RuleName, fit,
     reading::Wanted,
     rule::Rule,
     sources::{CacheValidators, Request, Source, Way},
@@ -12,6 +13,7 @@ use super::{
 use crate::{
     app::App,
     capacity::Workload,
+    config::Config,
     domain::{Action, Job, Origin, WatchJson},
     errors::ensure,
 };
@@ -64,6 +66,22 @@ impl Watch {
         Ok(Action::Watch(WatchJson(serde_json::value::to_raw_value(self)?)))
     }
 
+    /// Its source, rule and options as the keys of a spec, without those that do nothing.
+    pub fn written(&self, pen: &mut dyn Pen) -> Vec<(&'static str, Value)> {
+        let (key, source) = self.source.written(pen);
+        let when = RuleName::from(&self.rule).to_string();
+        let mut keys = vec![(key, source.into()), ("when", when.into())];
+        keys.extend(self.rule.value().map(|value| ("value", pen.plain(&value).into())));
+        keys.extend(self.options.written(pen));
+        keys.retain(|(key, _)| fit::idle_keys(self).all(|(idle, _)| idle != *key));
+        keys
+    }
+
+    /// Whether it is called at any time, and so has no timing.
+    pub fn is_a_webhook(&self) -> bool {
+        self.is_pushed() && self.rule.input().is_content()
+    }
+
     /// How many checks in a row must agree before anything is said.
     pub fn confirm(&self) -> u32 {
         let can_blip = !self.rule.input().is_content() && !self.is_pushed();
@@ -78,6 +96,12 @@ impl Watch {
     /// Whether it is called, and so never fetches.
     pub fn is_pushed(&self) -> bool {
         self.source.traits().hook.is_some()
+    }
+
+    /// Where to call it, if it is a push watch and the HTTP server is on.
+    pub fn push_address(&self, config: &Config) -> Option<String> {
+        let secret = self.source.traits().hook?;
+        Some(config.http.address()?.join(&format!("hook/{secret}")).to_string())
     }
 
     /// The shell commands that it runs.

@@ -10,7 +10,7 @@ use reqwest::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Setting;
+use super::{Pen, SECRET, Setting};
 
 #[derive(
     Clone,
@@ -103,9 +103,11 @@ impl Setting for Headers {
         let headers = Self(all);
         headers.to_map().map(|_| headers)
     }
-}
 
-const SECRET: &str = "[secret]";
+    fn written(&self, pen: &mut dyn Pen) -> Value {
+        self.0.iter().map(|(name, value)| (name.as_str(), pen.secret(name, value))).collect()
+    }
+}
 
 impl fmt::Display for Headers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

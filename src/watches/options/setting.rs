@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::Pen;
 use crate::{domain::JobId, text, time, time::Millis};
 
 /// `Display` gives the value as people may see it, without any secret.
@@ -16,6 +17,11 @@ pub trait Setting: Sized + fmt::Display {
 
     /// `text` is trimmed and not empty. A list or a table arrives as JSON.
     fn parse(text: &str) -> Result<Self>;
+
+    /// As a file or the API gives it.
+    fn written(&self, pen: &mut dyn Pen) -> Value {
+        pen.plain(&self.to_string()).into()
+    }
 }
 
 /// A value for a key of type `T`, not yet read.
@@ -82,6 +88,10 @@ impl Setting for bool {
             _ => bail!("`{text}` is neither true nor false"),
         }
     }
+
+    fn written(&self, _: &mut dyn Pen) -> Value {
+        (*self).into()
+    }
 }
 
 impl Setting for u32 {
@@ -89,6 +99,10 @@ impl Setting for u32 {
 
     fn parse(text: &str) -> Result<Self> {
         text.parse().map_err(|_| anyhow!("`{text}` is not a whole number"))
+    }
+
+    fn written(&self, _: &mut dyn Pen) -> Value {
+        (*self).into()
     }
 }
 
@@ -173,6 +187,10 @@ impl Setting for Tags {
             bail!("a watch can have from 1 to 20 tags, of up to 40 characters each");
         }
         Ok(Self(tags))
+    }
+
+    fn written(&self, pen: &mut dyn Pen) -> Value {
+        self.0.iter().map(|tag| pen.plain(tag)).collect()
     }
 }
 

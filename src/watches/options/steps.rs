@@ -5,9 +5,9 @@ use std::fmt;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Setting;
+use super::{Pen, SECRET, Setting};
 use crate::{browser::Step, text};
 
 const MOST_STEPS: usize = 20;
@@ -51,6 +51,21 @@ impl Setting for Steps {
         let read = |(step, number)| read_step(step).map_err(|why| anyhow!("step {number} {why}"));
         written.into_iter().zip(1..).map(read).collect::<Result<_>>().map(Self)
     }
+
+    fn written(&self, pen: &mut dyn Pen) -> Value {
+        let write = |(step, number): (&Step, u32)| match step {
+            Step::Fill { fill, text } => {
+                let typed = text.trim_end_matches('\n');
+                let enter = if typed == text { "" } else { "\n" };
+                let text = pen.secret(&format!("step {number}"), typed) + enter;
+                json!({ "fill": pen.plain(fill), "text": text })
+            }
+            Step::Click { click, optional: false } => json!({ "click": pen.plain(click) }),
+            Step::Click { click, .. } => json!({ "click": pen.plain(click), "optional": true }),
+            Step::Wait { wait } => json!({ "wait": pen.plain(wait) }),
+        };
+        self.0.iter().zip(1..).map(write).collect()
+    }
 }
 
 fn read_step(step: Value) -> Result<Step> {
@@ -61,7 +76,7 @@ fn read_step(step: Value) -> Result<Step> {
     let text = text.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
     let optional = optional == Some(true);
     let step = match (given(fill), given(text), given(click), given(wait)) {
-        (Some(_), Some(text), ..) if text == "[secret]" => {
+        (Some(_), Some(text), ..) if text.trim() == SECRET => {
             bail!("has [secret], which only stands for a text; give the real one")
         }
         (Some(fill), Some(text), None, None) => Step::Fill { fill, text },

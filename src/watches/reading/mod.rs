@@ -35,7 +35,8 @@ use url::Url;
 use self::select::Selector;
 use super::Options;
 use crate::{
-    capacity::Workload, sandbox, sandbox::ParseError, text, text::number::Unit, web::Scripting,
+    capacity::Workload, errors::AtKey, sandbox, sandbox::ParseError, text, text::number::Unit,
+    web::Scripting,
 };
 
 /// Format 1 of a watch compared only this many characters.
@@ -214,10 +215,10 @@ pub fn of_items(mut items: Vec<Item>, options: &Options) -> Result<Reading> {
 /// Refuses a selector or regex that could never work.
 pub fn validate(options: &Options) -> Result<()> {
     for (key, regex) in [("ignore", &options.ignore), ("extract", &options.extract)] {
-        regex.as_deref().map(|regex| pattern(key, regex)).transpose()?;
+        regex.as_deref().map(|regex| pattern(key, regex)).transpose().at_key(key)?;
     }
     for (key, selector) in [("select", &options.select), ("remove", &options.remove)] {
-        selector.as_deref().map(Selector::parse).transpose().context(key)?;
+        selector.as_deref().map(Selector::parse).transpose().context(key).at_key(key)?;
     }
     Ok(())
 }

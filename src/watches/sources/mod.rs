@@ -17,7 +17,8 @@ pub use command::run_command;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Input, Options,
+    Input, Options, Pen,
+    options::SECRET,
     reading::{Document, Item, Likeness, Wanted},
     rule::Rule,
 };
@@ -28,7 +29,7 @@ use crate::{
     browser::RenderError,
     capacity::{Lease, Workload},
     domain::Origin,
-    errors::bail,
+    errors::{AtKey, bail, ensure},
     text, time,
     time::Millis,
     web,
@@ -70,19 +71,24 @@ impl Source {
         old: Option<&Self>,
     ) -> Result<Self> {
         match (url, command, search) {
-            (Some(url), None, None) => Self::at(url.trim(), old),
+            (Some(url), None, None) => Self::at(url.trim(), old).at_key("url"),
             (None, Some(command), None) => Ok(Self::Command(command::Command(command.to_owned()))),
             (None, None, Some(query)) => {
                 Ok(Self::Search(search::Search(text::one_line(query, usize::MAX))))
             }
             (None, None, None) => old
                 .cloned()
-                .context("say what to watch, with url (https://example.org), command or search"),
-            _ => bail!("give only one of url, command and search"),
+                .context("say what to watch, with url (https://example.org), command or search")
+                .at_key("url"),
+            _ => bail!(at "url", "give only one of url, command and search"),
         }
     }
 
     fn at(url: &str, old: Option<&Self>) -> Result<Self> {
+        ensure!(
+            !url.contains(&format!(":{SECRET}@")),
+            "{SECRET} only stands for a password; give the real one"
+        );
         // In `dns:8080`, the word is a host.
         let is_a_port =
             |rest: &str| rest.split('/').next().is_some_and(|it| it.parse::<u16>().is_ok());
@@ -97,6 +103,18 @@ impl Source {
             "disk" if url.contains(':') => Self::Disk(rest.parse()?),
             _ => Self::Url(page::Page(web::parse_url(url)?)),
         })
+    }
+
+    /// The key that gives it, with its value.
+    pub fn written(&self, pen: &mut dyn Pen) -> (&'static str, String) {
+        match self {
+            Self::Command(it) => ("command", pen.plain(&it.0)),
+            Self::Search(it) => ("search", pen.plain(&it.0)),
+            Self::Url(it) => ("url", it.written(pen)),
+            Self::Tcp(_) | Self::Push(_) | Self::Ping(_) | Self::Dns(_) | Self::Disk(_) => {
+                ("url", pen.plain(&self.to_string()))
+            }
+        }
     }
 
     pub fn traits(&self) -> Traits<'_> {

@@ -16,7 +16,7 @@ use reqwest::{
     },
 };
 use serde::{Deserialize, Serialize};
-use url::Url;
+use url::{Position, Url};
 
 use super::{
     Answer, CacheValidators, Content, Found, Kind, NoAnswer, Rendering, Request, Traits, Way,
@@ -30,7 +30,7 @@ use crate::{
     text, time,
     time::{DAY, Millis, SECOND},
     watches::{
-        Input, Options,
+        Input, Options, Pen,
         options::Method,
         reading::{Document, login_needed},
     },
@@ -50,6 +50,22 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page(pub Url);
+
+impl Page {
+    pub fn written(&self, pen: &mut dyn Pen) -> String {
+        let url = &self.0;
+        match (pen.recall(url.as_str()), url.password()) {
+            (Some(recalled), _) => recalled,
+            (None, None) => pen.plain(url.as_str()),
+            (None, Some(password)) => [
+                pen.plain(&url[..Position::BeforePassword]),
+                pen.secret("password", password),
+                pen.plain(&url[Position::AfterPassword..]),
+            ]
+            .concat(),
+        }
+    }
+}
 
 impl fmt::Display for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
