@@ -40,13 +40,18 @@ fn bears_the_token(app: &App, headers: &HeaderMap) -> bool {
     })
 }
 
-pub async fn with_token(State(app): Shared, request: Request, next: Next) -> Response {
+/// `E` is the form that the refusal takes.
+pub async fn with_token<E: From<Refusal> + IntoResponse>(
+    State(app): Shared,
+    request: Request,
+    next: Next,
+) -> Response {
     if bears_the_token(&app, request.headers()) {
         return next.run(request).await;
     }
     let refusal =
         Refusal(StatusCode::UNAUTHORIZED, "send Authorization: Bearer and http.token".to_owned());
-    ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
+    ([(header::WWW_AUTHENTICATE, "Bearer")], E::from(refusal)).into_response()
 }
 
 pub async fn signed_in(State(app): Shared, request: Request, next: Next) -> Response {

@@ -34,6 +34,8 @@ use crate::{
 
 const LARGEST_BODY: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
+/// For a request that may make a watch's first check, plainly and then in the browser.
+const DEADLINE_WITH_A_CHECK: Duration = Duration::from_secs(11 * 60);
 
 type Shared = axum::extract::State<Arc<App>>;
 
@@ -57,7 +59,7 @@ impl From<JobError> for Refusal {
     fn from(error: JobError) -> Self {
         match error {
             JobError::NotFound(_) => Self(StatusCode::NOT_FOUND, error.to_string()),
-            JobError::Forbidden(_) | JobError::NeedsApproval(_) => {
+            JobError::Forbidden(_) | JobError::Withheld { .. } | JobError::NeedsApproval(_) => {
                 Self(StatusCode::FORBIDDEN, error.to_string())
             }
             JobError::Store(error) if !store::is_outage(&error) => {
@@ -72,6 +74,10 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         (self.0, format!("{}\n", redact(&self.1))).into_response()
     }
+}
+
+fn within(deadline: Duration) -> TimeoutLayer {
+    TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, deadline)
 }
 
 pub async fn listen(config: &Config) -> Result<Option<TcpListener>> {
@@ -91,15 +97,13 @@ pub async fn serve_when_free(app: Arc<App>) {
 }
 
 pub async fn serve(app: Arc<App>, listener: TcpListener) {
-    let api = Router::new()
+    let api = api::message_routes()
         .route("/metrics", get(metrics::metrics))
-        .route("/api/notify", post(api::notify))
-        .route("/api/wake", post(api::wake))
-        .route_layer(from_fn_with_state(app.clone(), auth::with_token));
+        .route_layer(from_fn_with_state(app.clone(), auth::with_token::<Refusal>));
     // Anyone may post here, so it gets little room and time.
     let sign_in = post(auth::sign_in)
         .layer::<_, Infallible>(DefaultBodyLimit::max(4 << 10))
-        .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, Duration::from_secs(2)));
+        .layer(within(Duration::from_secs(2)));
     let pages = Router::new()
         .route("/", get(dashboard::overview))
         .route("/jobs/{id}", get(details::job))
@@ -118,8 +122,9 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
         )
         .route("/healthz", get(metrics::health))
         .route("/hook/{*secret}", any(hook::hook))
+        .layer(within(DEADLINE))
+        .merge(api::job_routes(&app).layer(within(DEADLINE_WITH_A_CHECK)))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
-        .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, DEADLINE))
         .with_state(app.clone());
     connections::serve(listener, routes, app.shutdown.clone()).await;
 }

@@ -1,30 +1,29 @@
 //! How other programs speak through the bot. An answer of 2xx means that it is stored.
 
-use std::sync::LazyLock;
-
 use anyhow::{Context, Result, ensure};
 use axum::{
-    body::Bytes,
-    extract::{FromRequest, Request, State},
+    extract::{Request, State},
     http::{HeaderMap, StatusCode},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Refusal, Shared};
+use super::take_body;
 use crate::{
     access,
     app::App,
-    bus, capacity,
-    capacity::{Class, Room, Workload},
-    domain::{JobId, MessageBody, Person, Place, Work},
+    bus,
+    domain::{MessageBody, Person, Place, Work},
+    server::{Refusal, Shared},
     store::NewWork,
     text,
 };
 
 const WAKE_CHARS: usize = 16_000;
 
-#[derive(Deserialize)]
-struct Message {
+#[derive(Deserialize, JsonSchema)]
+pub struct Message {
+    /// A chat's address or name
     to: String,
     text: String,
 }
@@ -40,18 +39,6 @@ async fn read(app: &App, body: &[u8]) -> Result<(Place, String)> {
 
 fn key(route: &str, to: &Place, headers: &HeaderMap) -> Option<String> {
     Some(format!("{route}:{}:{}", to.address, text::long_digest(headers.get("idempotency-key")?)))
-}
-
-/// For a caller who has shown a hook's secret, or else the token.
-pub async fn room_for_a_body(hook: Option<JobId>) -> capacity::Place {
-    static BODIES: LazyLock<Room> = LazyLock::new(|| Room::new(32, 4));
-    BODIES.enter(Workload::new(Class::Check, hook).tenant).await
-}
-
-async fn take_body(request: Request) -> Result<(Bytes, capacity::Place), Refusal> {
-    let place = room_for_a_body(None).await;
-    let body = Bytes::from_request(request, &()).await;
-    Ok((body.map_err(|refusal| Refusal(refusal.status(), refusal.body_text()))?, place))
 }
 
 pub async fn notify(
