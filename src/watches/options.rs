@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::{
-    pen::{Blanking, Pen, SECRET, Verbatim},
+    pen::{Blanking, Pen, SECRET, Verbatim, names_a_credential},
     request::Method,
     setting::Written,
 };

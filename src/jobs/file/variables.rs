@@ -71,6 +71,10 @@ impl Pen for Exporting<'_> {
         format!("${{{name}}}")
     }
 
+    fn likely_secret(&mut self, what: &str, text: &str) -> String {
+        self.secret(what, text)
+    }
+
     fn recall(&self, text: &str) -> Option<String> {
         let is_its = |(digest, _): &&(u64, String)| *digest == text::digest(text.trim());
         self.templates.iter().find(is_its).map(|(_, template)| template.clone())

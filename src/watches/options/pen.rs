@@ -1,7 +1,20 @@
 //! Writing a job's texts out, with its secrets told apart.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Stands for a secret wherever a job is shown.
 pub const SECRET: &str = "[secret]";
+
+/// Whether a field's name, or a whole body, has one of the words that credentials go by.
+pub fn names_a_credential(text: &str) -> bool {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(key|token|secret|passw(or)?d|pwd|auth|signature|\b(sig|pass|appid))\b")
+            .expect("a valid regex")
+    });
+    WORD.is_match(text)
+}
 
 pub trait Pen {
     /// A text that anyone who sees the job may read.
@@ -11,6 +24,11 @@ pub trait Pen {
 
     /// `what` names it within its job.
     fn secret(&mut self, what: &str, text: &str) -> String;
+
+    /// A text that chats show, and that looks too much like a secret to be put into a file.
+    fn likely_secret(&mut self, _what: &str, text: &str) -> String {
+        self.plain(text)
+    }
 
     /// How a whole text was first written, if that is known.
     fn recall(&self, _text: &str) -> Option<String> {

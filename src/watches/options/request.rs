@@ -10,7 +10,7 @@ use reqwest::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Pen, SECRET, Setting};
+use super::{Pen, SECRET, Setting, names_a_credential};
 
 #[derive(
     Clone,
@@ -147,6 +147,12 @@ impl Setting for Body {
             bail!("it starts like JSON, is not valid ({why}){quotes}");
         }
         Ok(Self(text.to_owned()))
+    }
+
+    fn written(&self, pen: &mut dyn Pen) -> Value {
+        let body = &self.0;
+        if names_a_credential(body) { pen.likely_secret("body", body) } else { pen.plain(body) }
+            .into()
     }
 }
 

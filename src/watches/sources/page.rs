@@ -31,7 +31,7 @@ use crate::{
     time::{DAY, Millis, SECOND},
     watches::{
         Input, Options, Pen,
-        options::Method,
+        options::{Method, names_a_credential},
         reading::{Document, login_needed},
     },
     web,
@@ -54,16 +54,20 @@ pub struct Page(pub Url);
 impl Page {
     pub fn written(&self, pen: &mut dyn Pen) -> String {
         let url = &self.0;
-        match (pen.recall(url.as_str()), url.password()) {
-            (Some(recalled), _) => recalled,
-            (None, None) => pen.plain(url.as_str()),
-            (None, Some(password)) => [
-                pen.plain(&url[..Position::BeforePassword]),
-                pen.secret("password", password),
-                pen.plain(&url[Position::AfterPassword..]),
-            ]
-            .concat(),
+        if let Some(recalled) = pen.recall(url.as_str()) {
+            return recalled;
         }
+        let mut written = pen.plain(&url[..Position::BeforePassword]);
+        written.extend(url.password().map(|password| pen.secret("password", password)));
+        written += &pen.plain(&url[Position::AfterPassword..Position::BeforeQuery]);
+        let field = |field: &str| match field.split_once('=') {
+            Some((name, value)) if names_a_credential(name) && !value.is_empty() => {
+                format!("{}={}", pen.plain(name), pen.likely_secret(name, value))
+            }
+            _ => pen.plain(field),
+        };
+        let query: Vec<String> = url.query().unwrap_or_default().split('&').map(field).collect();
+        written + &query.join("&") + &pen.plain(&url[Position::AfterQuery..])
     }
 }
 
