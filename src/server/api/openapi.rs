@@ -1,6 +1,6 @@
 //! The API's description, made from the types that its routes read and write.
 
-use axum::Json;
+use axum::{Json, extract::State};
 use schemars::{JsonSchema, Schema, schema_for};
 use serde_json::{Value, json};
 
@@ -10,9 +10,15 @@ use super::{
     jobs::{Page, Pause},
     messages::Message,
 };
-use crate::jobs::{Facts, Keys, Kind, WITHHELD};
+use crate::{
+    jobs::{Facts, Keys, Kind, WITHHELD},
+    server::Shared,
+};
 
-pub async fn description() -> Json<Value> {
+pub async fn description(State(app): Shared) -> Json<Value> {
+    let config = app.config();
+    let server =
+        config.http.public_url.as_ref().map_or("/", |url| url.0.as_str().trim_end_matches('/'));
     let id =
         json!([{ "name": "id", "in": "path", "required": true, "schema": { "type": "integer" } }]);
     let job = || ("200", "The job", Some(named("Job")));
@@ -31,7 +37,7 @@ pub async fn description() -> Json<Value> {
     Json(json!({
         "openapi": "3.1.0",
         "info": { "title": "Lapwing", "version": env!("CARGO_PKG_VERSION") },
-        "servers": [{ "url": ".." }],
+        "servers": [{ "url": server }],
         "security": [{ "token": [] }],
         "paths": {
             "/api/jobs": { "get": with_query::<Page>(list), "post": with_body(add, new_job, true) },
