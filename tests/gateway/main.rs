@@ -6,6 +6,7 @@
 mod support;
 
 mod access;
+mod api;
 mod background;
 mod browser;
 mod calendars;
@@ -25,6 +26,7 @@ mod groups;
 mod http;
 mod import;
 mod imports;
+mod jobs_file;
 mod liveness;
 mod mcp;
 mod media;
