@@ -40,6 +40,7 @@ pub enum Timing<'a> {
     /// The time between a heartbeat's calls. Here a day is 24 hours after the last call.
     Period(&'a str),
     Cron(&'a str),
+    Interval(Millis),
     Known(When),
 }
 
@@ -47,7 +48,11 @@ impl Timing<'_> {
     fn key(&self) -> &'static str {
         match self {
             Self::At(_) => "at",
-            Self::Every(_) | Self::EveryFrom(..) | Self::Period(_) | Self::Known(_) => "every",
+            Self::Every(_)
+            | Self::EveryFrom(..)
+            | Self::Period(_)
+            | Self::Interval(_)
+            | Self::Known(_) => "every",
             Self::Cron(_) => "cron",
         }
     }
@@ -64,6 +69,7 @@ impl Timing<'_> {
             Self::Every(text) | Self::Period(text) => time::parse_every(text, now, zone),
             Self::EveryFrom(text, first) => time::parse_every_from(text, first, now, zone),
             Self::Cron(text) => Schedule::cron(text, now, zone).map(endless),
+            Self::Interval(length) => Ok(endless(Schedule::Every { length, from: now })),
             Self::Known(when) => Ok(when),
         }
     }

@@ -17,7 +17,7 @@ use crate::{
     errors::{AtKey, bail, ensure},
     store::Db,
     time,
-    time::{DAY, Millis, Schedule, When},
+    time::{DAY, Millis},
     watches,
     watches::{Cost, FirstReport, Reporting, Watch, WatchSpec, Written},
 };
@@ -123,9 +123,6 @@ pub(super) fn check_allowed(
 
 /// `usual` is its interval if the spec names none.
 pub(super) fn common<'a>(spec: &'a WatchSpec, watch: &Watch, usual: Option<Millis>) -> Common<'a> {
-    let known = |length| {
-        Timing::Known(When { schedule: Schedule::Every { length, from: time::now() }, until: None })
-    };
     let timing = if watch.is_pushed() { Timing::Period } else { Timing::Every };
     Common {
         name: spec.name.as_deref(),
@@ -133,7 +130,7 @@ pub(super) fn common<'a>(spec: &'a WatchSpec, watch: &Watch, usual: Option<Milli
         mention: spec.mention.as_ref(),
         until: spec.until.as_deref(),
         timezone: spec.timezone.as_deref(),
-        timing: spec.every.as_deref().map(timing).or(usual.map(known)),
+        timing: spec.every.as_deref().map(timing).or(usual.map(Timing::Interval)),
         written_at: None,
     }
 }

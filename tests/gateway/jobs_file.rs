@@ -102,6 +102,7 @@ async fn each_error_names_its_line_and_key_and_nothing_is_changed() {
         (format!("{watch}name = '${{UNSET}}'"), ["line 7", "UNSET", "not set"]),
         (format!("{watch}name = “Club”"), ["line 7", "curly", "straight"]),
         (format!("{watch}ignore = \"\\d+\""), ["line 7", "backslashes", "single quotes"]),
+        (format!("{watch}name\u{a0}= 'Club'"), ["line 7", "no-break space", "plain"]),
         ("[[watches]]\nurl = 'x'".to_owned(), ["line 5", "`watches`", "`watch`"]),
         ("[[schedule]]\nsay = 'x'".to_owned(), ["line 5", "every", "say when"]),
         (STAND_UP.to_owned(), ["line 6", "line 1", "name"]),
@@ -237,4 +238,13 @@ async fn every_kind_of_job_comes_back_from_an_export_as_it_was() {
     for key in ["next_run", "state"] {
         assert_eq!(jobs(&first).await[9][key], jobs(&second).await[9][key]);
     }
+}
+
+#[tokio::test]
+async fn watches_with_the_usual_interval_are_unchanged_the_second_time() {
+    let w = World::new().await;
+    let watch = |number| format!("[[watch]]\nurl = 'https://club.example/{number}'\n");
+    let file: String = (0..100).map(watch).collect();
+    apply(&w, &file, &[]).await;
+    has(&apply(&w, &file, &[]).await, &["changed 0 and removed 0; 100 unchanged"]);
 }

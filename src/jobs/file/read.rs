@@ -85,6 +85,8 @@ fn advice(line: &str, message: &str) -> &'static str {
     let value = line.split_once('=').map_or("", |(_, value)| value.trim());
     if value.starts_with(['“', '”', '‘', '’']) || value.ends_with(['“', '”', '’']) {
         "; its quotes are curly, and need to be straight ones"
+    } else if line.contains('\u{a0}') {
+        "; it has a no-break space, as text from a web page does, which needs to be a plain one"
     } else if message.contains("escape") || message.contains("unicode") {
         "; put a text with backslashes in single quotes"
     } else if message.contains("duplicate") && line.trim_start().starts_with('[') {
