@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::{
-    Actor, Change, JobError, JobView, Keys, Kind,
+    Actor, Change, Definition, JobError, JobView, Keys, Kind,
     error::JobResult,
     keys::{self, Spec},
     lookup, operator, prepare_schedule,
@@ -16,7 +16,7 @@ use crate::{
     app::App,
     domain::{Origin, Person, Role},
     errors::bail,
-    watches::{Blanking, RuleName, Watch, WatchSpec},
+    watches::{Blanking, RuleName, SECRET, Watch, WatchSpec},
 };
 
 /// Each runs a command or the model.
@@ -56,10 +56,11 @@ impl Request<'_> {
             Some(old) => editor(app, old).await?,
             None => maker(app, &mut keys).await?,
         };
+        let reuses_headers = restore_headers(old, &mut keys);
         let by = Requester { origin: &origin, consent: Consent::Typed };
         match kind.spec(keys, &["kind", "state"])? {
             Spec::Watch(spec) => {
-                check_secrets_stay(old.and_then(JobView::watch), &spec, asked)?;
+                check_secrets_stay(old.and_then(JobView::watch), &spec, reuses_headers, asked)?;
                 let old = old.map(|old| old.job.clone());
                 Ok(Box::pin(draft_watch(app, by, old, &spec, asked)).await?.into())
             }
@@ -82,7 +83,7 @@ fn changes(kind: Kind, old: Option<&JobView>, given: Keys) -> JobResult<Keys> {
     let mut changes = Keys::new();
     for (key, value) in &given {
         let key = key.as_str();
-        let is_known = kind.keys().iter().any(|known| known.name == key);
+        let is_known = kind.has(key);
         let with_others = GROUPS.iter().any(|all| all.contains(&key) && all.iter().any(differs));
         let is_replaced = CHOICES.iter().any(|all| all.contains(&key) && all.iter().any(is_set));
         if !is_known || (is_set(&key) && (differs(&key) || with_others)) {
@@ -126,7 +127,29 @@ fn cleared(
     Ok(Some((key.to_owned(), word.into())))
 }
 
-fn check_secrets_stay(old: Option<&Watch>, spec: &WatchSpec, asked: Asked) -> JobResult<()> {
+/// Gives each header that is sent back as it was shown its stored value. Returns whether there was one.
+fn restore_headers(old: Option<&JobView>, keys: &mut Keys) -> bool {
+    let stored = old.and_then(|old| Definition::of(old).keys.remove("headers"));
+    let Some((stored, given)) = stored.zip(keys.get_mut("headers")) else { return false };
+    let restore = |line: &str| {
+        let (name, _) = line.split_once(':').filter(|(_, value)| value.trim() == SECRET)?;
+        Some(format!("{name}: {}", stored.get(name.trim().to_lowercase())?.as_str()?))
+    };
+    let text = keys::as_text(given);
+    let has_one = text.lines().any(|line| restore(line).is_some());
+    if has_one {
+        let lines = text.lines().map(|line| restore(line).unwrap_or(line.to_owned()));
+        *given = lines.collect::<Vec<_>>().join("\n").into();
+    }
+    has_one
+}
+
+fn check_secrets_stay(
+    old: Option<&Watch>,
+    spec: &WatchSpec,
+    reuses_headers: bool,
+    asked: Asked,
+) -> JobResult<()> {
     let Some(old) = old else { return Ok(()) };
     // Trying it would run its command at a caller's wish, and show what that printed.
     if asked == Asked::AsATrial && spec.url.is_none() && old.source.traits().command.is_some() {
@@ -135,7 +158,7 @@ fn check_secrets_stay(old: Option<&Watch>, spec: &WatchSpec, asked: Asked) -> Jo
     }
     let (kept, given) = (&old.options, &spec.options);
     let secrets = [
-        ("headers", kept.headers.is_some() && given.headers.is_none()),
+        ("headers", reuses_headers || (kept.headers.is_some() && given.headers.is_none())),
         ("steps", kept.steps.is_some() && given.steps.is_none()),
         ("body", kept.body.is_some() && given.body.is_none()),
     ];

@@ -45,7 +45,7 @@ pub use check::check;
 pub use checkpoint::{count_again, read_afresh, stop_counting, take_offer};
 pub use first::{FirstCheck, FirstReport, Pictured, Reporting, first_check};
 pub use history::Chart;
-pub use options::{Blanking, Options, Pen, Verbatim, Written};
+pub use options::{Blanking, Options, Pen, SECRET, Verbatim, Written};
 pub use queue::late_checks;
 pub use reading::{Extract, ItemsOf};
 pub use rule::{Input, Rule, RuleName, Tone};

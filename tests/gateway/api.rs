@@ -124,7 +124,14 @@ async fn a_secret_is_never_shown_and_never_follows_its_watch_to_another_host() {
     job = api.done("PATCH jobs/1", job).await;
     assert_eq!(w.site.visits("/b")[0]["x-key"], "header-secret");
 
+    job["headers"]["accept"] = "text/html".into();
+    job = api.done("PATCH jobs/1", job).await;
+    let visit = w.site.visits("/b").pop().unwrap();
+    assert_eq!([&visit["x-key"], &visit["accept"]], ["header-secret", "text/html"]);
+
     job["url"] = other.html("/c", "fine").into();
+    assert_eq!(api.refusal("PATCH jobs/1", job.clone()).await, (403, "url".to_owned()));
+    job["headers"]["accept"] = "text/plain".into();
     assert_eq!(api.refusal("PATCH jobs/1", job.clone()).await, (403, "url".to_owned()));
     assert!(other.visits("/c").is_empty());
     api.done("PATCH jobs/1", json!({ "url": job["url"], "headers": null })).await;
@@ -185,4 +192,25 @@ async fn the_description_has_each_key_of_a_job_and_only_routes_that_exist() {
             assert_eq!(answer(request).await.0, 401, "{method} {path}");
         }
     }
+}
+
+#[tokio::test]
+async fn what_would_have_no_effect_is_refused() {
+    let (_w, api) = api().await;
+    let keys = json!({ "kind": "schedule", "at": "in 2h", "say": "tea" });
+    let job = api.done("POST jobs", keys.clone()).await;
+    let later = "2099-01-01T00:00:00Z";
+    for (route, body, key) in [
+        ("DELETE jobs/1?dry_run=true", Value::Null, "dry_run"),
+        ("POST jobs?dry_run=true", keys, "dry_run"),
+        ("PATCH jobs/1?name=Tea", Value::Null, "name"),
+        ("PATCH jobs/1", json!({ "state": "paused", "paused_until": later }), "paused_until"),
+        ("PATCH jobs/1", json!({ "next_run": later }), "next_run"),
+        ("POST jobs/1/resume", json!({ "until": "1h" }), "until"),
+        ("GET jobs?tag=a&tag=b", Value::Null, "tag"),
+        ("GET jobs?tag=a,b", Value::Null, "tag"),
+    ] {
+        assert_eq!(api.refusal(route, body).await, (422, key.to_owned()), "{route}");
+    }
+    assert_eq!(api.done("GET jobs", Value::Null).await, json!([job]));
 }

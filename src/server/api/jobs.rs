@@ -48,6 +48,9 @@ pub struct Pause {
     until: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct Nothing {}
+
 /// `T` has only optional texts, and its schema says which.
 fn fields<T: DeserializeOwned + JsonSchema>(mut given: Keys) -> Result<T> {
     let schema = schemars::schema_for!(T).to_value();
@@ -58,9 +61,9 @@ fn fields<T: DeserializeOwned + JsonSchema>(mut given: Keys) -> Result<T> {
         ensure!(
             known.contains(&&**key),
             at key,
-            "`{}` has no effect here; there is only {}",
+            "`{}` has no effect here; {}",
             text::one_line(key, 60),
-            known.join(", ")
+            if known.is_empty() { "leave it out".to_owned() } else { format!("there is only {}", known.join(", ")) }
         );
         *value = keys::as_text(value).into();
     }
@@ -68,8 +71,18 @@ fn fields<T: DeserializeOwned + JsonSchema>(mut given: Keys) -> Result<T> {
 }
 
 pub fn parameters<T: DeserializeOwned + JsonSchema>(query: Option<&str>) -> Result<T> {
-    let pairs = url::form_urlencoded::parse(query.unwrap_or_default().as_bytes());
-    fields(pairs.map(|(key, value)| (key.into_owned(), value.into())).collect())
+    let mut given = Keys::new();
+    for (key, value) in url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()) {
+        let is_new = given.insert(key.to_string(), value.into()).is_none();
+        ensure!(is_new, at & *key, "`{}` is given twice; give one", text::one_line(&key, 60));
+    }
+    fields(given)
+}
+
+/// Refuses a request that has a query or a body, for a route that takes neither.
+async fn check_bare(request: Request) -> ApiResult<()> {
+    parameters::<Nothing>(request.uri().query())?;
+    Ok(fields::<Nothing>(body_of(request).await?).map(drop)?)
 }
 
 /// Whatever its content type, since `curl -d` calls JSON a form. No body is no keys.
@@ -99,6 +112,7 @@ pub async fn list(State(app): Shared, RawQuery(query): RawQuery) -> ApiResult<im
     let limit = limit.context("`limit` is a number from 1 to 1000").at_key("limit")?;
     let after = after.map(|id| id.parse::<JobId>().context("`after` is a job's id"));
     let after = after.transpose().at_key("after")?;
+    ensure!(tag.as_ref().is_none_or(|tag| !tag.contains(',')), at "tag", "`tag` takes one tag");
     let kind = kind.as_deref().map(kind_called).transpose()?;
     let state = state.as_deref().map(state_called).transpose()?;
     let mut views = jobs::list(&mut app.store.read_at_length().await?, Actor::Operator).await?;
@@ -133,16 +147,22 @@ fn kind_called(name: &str) -> Result<Kind> {
 }
 
 fn state_called(name: &str) -> Result<JobState> {
-    let state = name.parse().ok().filter(|state| *state != JobState::Done);
+    let state = name.to_lowercase().parse().ok().filter(|state| *state != JobState::Done);
     state.context("`state` is active or paused").at_key("state")
 }
 
-pub async fn show(State(app): Shared, Path(id): Path<String>) -> ApiResult<Json<JobJson>> {
+pub async fn show(
+    State(app): Shared,
+    Path(id): Path<String>,
+    request: Request,
+) -> ApiResult<Json<JobJson>> {
+    check_bare(request).await?;
     let view = stored(&mut app.store.read().await?, &id).await?;
     Ok(Json(JobJson::of(&view, &app.config())))
 }
 
 pub async fn add(State(app): Shared, request: Request) -> ApiResult<impl IntoResponse> {
+    parameters::<Nothing>(request.uri().query())?;
     let mut keys = body_of(request).await?;
     let kind = kind_called(&keys.remove("kind").map(|it| keys::as_text(&it)).unwrap_or_default())?;
     if let Some(key) = JobJson::READ_ONLY.into_iter().find(|key| keys.contains_key(*key)) {
@@ -158,6 +178,7 @@ pub async fn change(
     Path(id): Path<String>,
     request: Request,
 ) -> ApiResult<Json<JobJson>> {
+    parameters::<Nothing>(request.uri().query())?;
     let mut keys = body_of(request).await?;
     let old = stored(&mut app.store.read().await?, &id).await?;
     let shown = serde_json::to_value(JobJson::of(&old, &app.config())).context("cannot show it")?;
@@ -165,6 +186,17 @@ pub async fn change(
         let is_as_it_is = keys.remove(key).is_none_or(|given| given == shown[key]);
         ensure!(is_as_it_is, at key, "`{key}` cannot be changed; leave it out");
     }
+    let is_set = |key| keys.get(key).is_some_and(|given| !given.is_null() && *given != shown[key]);
+    ensure!(
+        !is_set("paused_until"),
+        at "paused_until",
+        "`paused_until` only reports; POST to the job's /pause with `until`"
+    );
+    ensure!(
+        !is_set("next_run") || keys.contains_key("standing"),
+        at "next_run",
+        "`next_run` only reports; change the job's timing, or POST to its /run"
+    );
     // These move by themselves, so a job that is sent back whole may have older ones.
     keys.retain(|key, value| {
         !JobJson::READ_ONLY.contains(&&**key) && (key != "state" || *value != shown[key])
@@ -190,7 +222,12 @@ async fn save(app: &App, subject: Subject<'_>, mut keys: Keys) -> ApiResult<JobV
     Ok(outcome.view().cloned().context("the job is gone")?)
 }
 
-pub async fn remove(State(app): Shared, Path(id): Path<String>) -> ApiResult<StatusCode> {
+pub async fn remove(
+    State(app): Shared,
+    Path(id): Path<String>,
+    request: Request,
+) -> ApiResult<StatusCode> {
+    check_bare(request).await?;
     act(&app, &id, JobVerb::Remove, None).await.map(|_| StatusCode::NO_CONTENT)
 }
 
@@ -204,11 +241,21 @@ pub async fn pause(
     act(&app, &id, JobVerb::Pause, until.or(in_the_query).as_deref()).await
 }
 
-pub async fn resume(State(app): Shared, Path(id): Path<String>) -> ApiResult<Json<JobJson>> {
+pub async fn resume(
+    State(app): Shared,
+    Path(id): Path<String>,
+    request: Request,
+) -> ApiResult<Json<JobJson>> {
+    check_bare(request).await?;
     act(&app, &id, JobVerb::Resume, None).await
 }
 
-pub async fn run(State(app): Shared, Path(id): Path<String>) -> ApiResult<Json<JobJson>> {
+pub async fn run(
+    State(app): Shared,
+    Path(id): Path<String>,
+    request: Request,
+) -> ApiResult<Json<JobJson>> {
+    check_bare(request).await?;
     act(&app, &id, JobVerb::Run, None).await
 }
 

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 use axum::{
     Router,
     body::Bytes,
-    extract::{FromRequest, Request},
+    extract::{FromRequest, Request, rejection::BytesRejection},
     http::StatusCode,
     middleware::from_fn_with_state,
     routing::{any, get, post},
@@ -64,5 +64,9 @@ async fn take_body(request: Request) -> Result<(Bytes, capacity::Place), Refusal
     let place = room_for_a_body(None).await;
     let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into());
     let body = tokio::time::timeout(DEADLINE, Bytes::from_request(request, &())).await;
-    Ok((body.map_err(late)?.map_err(|it| Refusal(it.status(), it.body_text()))?, place))
+    let unread = |it: BytesRejection| match it.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => Refusal(it.status(), "a body can have 1 MB".to_owned()),
+        status => Refusal(status, it.body_text()),
+    };
+    Ok((body.map_err(late)?.map_err(unread)?, place))
 }
