@@ -12,7 +12,7 @@ use crate::{
     errors::bail,
     text, time,
     time::{DAY, Millis, Schedule, Zone},
-    watches::{Options, Pen, WatchSpec},
+    watches::{Options, Pen, RuleName, WatchSpec},
 };
 
 /// Keys as they have come in, not yet checked.
@@ -79,15 +79,30 @@ impl Kind {
         }
     }
 
+    pub fn has(self, name: &str) -> bool {
+        self.keys().iter().any(|key| key.name == name)
+    }
+
     /// Refuses a key that it does not have. `others` are those that the caller has taken out, and
     /// may have been meant.
     pub fn spec(self, mut keys: Keys, others: &[&str]) -> Result<Spec> {
+        // As a chat has it: `when below 5`.
+        let rule = keys.get("when").and_then(Value::as_str).map(str::to_owned).unwrap_or_default();
+        if let Some((rule, value)) = rule.trim().split_once(' ')
+            && rule.parse::<RuleName>().is_ok()
+            && !keys.contains_key("value")
+        {
+            keys.extend([("when".to_owned(), rule.into()), ("value".to_owned(), value.into())]);
+        }
         for (name, value) in &mut keys {
             let Some(key) = self.keys().iter().find(|key| key.name == *name) else {
                 bail!(at name, "{}", self.unknown(name, others));
             };
             match value {
                 Value::Number(_) | Value::Bool(_) => *value = value.to_string().into(),
+                Value::Array(lines) if name == "headers" => {
+                    *value = lines.iter().map(as_text).collect::<Vec<_>>().join("\n").into();
+                }
                 Value::Array(_) | Value::Object(_) if !key.takes_many() => {
                     bail!(at name, "`{name}` takes one text, in quotes, and not a list or a table");
                 }
@@ -101,6 +116,12 @@ impl Kind {
     }
 
     fn unknown(self, name: &str, others: &[&str]) -> String {
+        if let Some(other) = [Self::Watch, Self::Schedule].into_iter().find(|it| it.has(name)) {
+            return format!("`{name}` is a key of a {other}, and not of a {self}; leave it out");
+        }
+        if name == "reach" {
+            return "`reach` is only for a file; leave it out".to_owned();
+        }
         let names = self.keys().iter().map(|key| key.name.as_str());
         let names: Vec<&str> = names.chain(others.iter().copied()).collect();
         let lower = name.to_lowercase();

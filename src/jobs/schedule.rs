@@ -73,7 +73,9 @@ impl ScheduleSpec {
             (Some(text), None, _) => Action::Say(text),
             (None, Some(text), _) => Action::Task(text),
             (None, None, Some(old)) => old.action.clone(),
-            _ => bail!(at "say", "give one of say (a fixed text) and task (instructions for you)"),
+            _ => {
+                bail!(at "say", "give one of say (a fixed text) and task (instructions for the model)")
+            }
         })
     }
 }

@@ -48,7 +48,11 @@ impl JobFile {
         let table = DeTable::parse(source).map_err(|error| {
             let line = lines.at(error.span().map_or(0, |span| span.start));
             let advice = advice(source.lines().nth(line - 1).unwrap_or_default(), error.message());
-            anyhow!("line {line}: {}{advice}", error.message().trim())
+            let key = error.span().and_then(|span| source.get(span));
+            match key.filter(|_| error.message() == "duplicate key" && advice.is_empty()) {
+                Some(key) => anyhow!("line {line}: `{key}` is given twice; take one out"),
+                None => anyhow!("line {line}: {}{advice}", error.message().trim()),
+            }
         })?;
         let mut file = Self { name: None, entries: Vec::new() };
         let mut to = None;
@@ -85,8 +89,10 @@ fn advice(line: &str, message: &str) -> &'static str {
     let value = line.split_once('=').map_or("", |(_, value)| value.trim());
     if value.starts_with(['“', '”', '‘', '’']) || value.ends_with(['“', '”', '’']) {
         "; its quotes are curly, and need to be straight ones"
-    } else if line.contains('\u{a0}') {
-        "; it has a no-break space, as text from a web page does, which needs to be a plain one"
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{feff}']) {
+        "; it has a no-break space or an invisible one, which needs to be a plain one"
+    } else if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)) {
+        "; it is a mark of a merge conflict, which needs to be resolved"
     } else if message.contains("escape") || message.contains("unicode") {
         "; put a text with backslashes in single quotes"
     } else if message.contains("duplicate") && line.trim_start().starts_with('[') {
@@ -105,6 +111,21 @@ fn entries(kind: Kind, value: &Spanned<DeValue<'_>>, lines: &Lines) -> Result<Ve
             );
         };
         let line_of = |key: &Spanned<_>| lines.at(key.span().start);
+        if let Some((key, _)) = table.get_key_value("file") {
+            bail!("line {}: `file` is the whole file's key; move it to the top", line_of(key));
+        }
+        if let Some((head, headers)) = table.get_key_value("headers")
+            && let DeValue::Table(headers) = headers.get_ref()
+            && let Some(key) =
+                headers.keys().find(|key| line_of(key) > line_of(head) && kind.has(key.get_ref()))
+        {
+            bail!(
+                "line {}: `{key}` would be sent as a header; move it above line {}, or write it \
+                 with a capital if it is one",
+                line_of(key),
+                line_of(head)
+            );
+        }
         Ok(Entry {
             kind,
             keys: json_table(table),
