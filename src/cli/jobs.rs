@@ -90,12 +90,8 @@ async fn apply(app: &App, path: &Path, is_a_dry_run: bool, pruning: Pruning) -> 
     ensure!(about.is_file(), "it is not a file; give the path of a TOML file of jobs");
     ensure!(about.len() <= LARGEST_FILE, "it is over 16 MB, which no file of jobs is");
     let file = JobFile::parse(&read_text(path)?)?;
-    let source = match &file.name {
-        Some(name) => format!("file named {name}"),
-        None => format!("file {}", path.canonicalize()?.display()),
-    };
     let mut tx = app.store.write().await?;
-    let applied = jobs::apply(app, &mut tx, &source, &file, pruning).await?;
+    let applied = jobs::apply(app, &mut tx, &path.canonicalize()?, &file, pruning).await?;
     if !is_a_dry_run {
         tx.commit().await?;
     }

@@ -182,11 +182,19 @@ async fn redefine(
         return Ok(Defined { view: None, caveat: None });
     }
     let caveat = watch.as_ref().and_then(|watch| watch::caveat(config, &draft, watch));
-    if let Some(watch) = watch.filter(|watch| !earlier.is_some_and(|it| it.reads_like(watch))) {
+    if let Some(watch) = watch.filter(|watch| !earlier.is_some_and(|it| goes_on(it, watch))) {
         draft.first_check = Some(FirstCheck::deferred(config, &watch)?);
     }
     let outcome: Outcome = save(tx, draft).await?;
     Ok(Defined { view: outcome.view().cloned(), caveat })
+}
+
+/// Whether `watch` compares its next reading with the last of `earlier`. It does if only the headers
+/// differ, so that a new token does not swallow the news since the last check.
+pub fn goes_on(earlier: &Watch, watch: &Watch) -> bool {
+    let mut earlier = earlier.clone();
+    earlier.options.headers.clone_from(&watch.options.headers);
+    earlier.reads_like(watch)
 }
 
 fn usual_interval(watch: &Watch) -> Millis {
@@ -249,13 +257,14 @@ pub fn parents_first(all: &[&Definition]) -> Vec<(usize, JobResult<Option<usize>
     };
     let parents: Vec<_> = all.iter().map(parent_of).collect();
     let above = |at: &usize| *parents[*at].as_ref().ok()?;
-    let depth = |at| std::iter::successors(Some(at), above).take(all.len() + 1).count();
-    let depths: Vec<usize> = (0..all.len()).map(depth).collect();
+    let chain = |at| std::iter::successors(Some(at), above).take(all.len() + 1);
+    let depths: Vec<usize> = (0..all.len()).map(|at| chain(at).count()).collect();
+    let earliest: Vec<_> = (0..all.len()).map(|at| chain(at).max()).collect();
     let mut ordered: Vec<_> = parents.into_iter().enumerate().collect();
     for (_, parent) in ordered.iter_mut().filter(|(at, _)| depths[*at] > all.len()) {
         let circle = None.context("what it depends on goes round in a circle; take one out");
         *parent = circle.at_key("depends_on").map_err(JobError::from);
     }
-    ordered.sort_by_key(|(at, _)| depths[*at]);
+    ordered.sort_by_key(|(at, _)| (earliest[*at], depths[*at]));
     ordered
 }

@@ -63,7 +63,6 @@ async fn a_change_keeps_the_id_and_the_history_and_a_key_left_out_is_cleared() {
     assert_eq!(runs().await.len(), 1);
 
     let renamed = club(&w, "id = 1\nstate = 'active'");
-    apply(&w, &renamed, &[]).await;
     apply(&w, &renamed.replace("'Club'", "'Clubhouse'"), &["--prune"]).await;
     let job = &jobs(&w).await[0];
     assert_eq!(
@@ -103,6 +102,11 @@ async fn each_error_names_its_line_and_key_and_nothing_is_changed() {
         (format!("{watch}name = “Club”"), ["line 7", "curly", "straight"]),
         (format!("{watch}ignore = \"\\d+\""), ["line 7", "backslashes", "single quotes"]),
         (format!("{watch}name\u{a0}= 'Club'"), ["line 7", "no-break space", "plain"]),
+        (format!("{watch}url = 'x'"), ["line 7", "`url`", "twice"]),
+        (format!("{watch}<<<<<<< HEAD"), ["line 7", "merge conflict", "resolved"]),
+        (format!("{watch}file = 'x'"), ["line 7", "`file`", "to the top"]),
+        (format!("{watch}[watch.headers]\nevery = '1m'"), ["line 8", "`every`", "above line 7"]),
+        ("[[schedule]]\ntags = 'x'".to_owned(), ["line 6", "`tags`", "key of a watch"]),
         ("[[watches]]\nurl = 'x'".to_owned(), ["line 5", "`watches`", "`watch`"]),
         ("[[schedule]]\nsay = 'x'".to_owned(), ["line 5", "every", "say when"]),
         (STAND_UP.to_owned(), ["line 6", "line 1", "name"]),
@@ -179,12 +183,12 @@ async fn every_kind_of_job_comes_back_from_an_export_as_it_was() {
         [[watch]]
         url = "https://club.example/api"
         method = "PUT"
+        depends_on = "Router"
         body = '{"a": 1}'
         status = "200-299,401"
         expect = "fine"
         timeout = "1500ms"
         when = "down"
-        depends_on = "Router"
         urgent = false
         state = "paused"
         [[watch]]
@@ -208,8 +212,7 @@ async fn every_kind_of_job_comes_back_from_an_export_as_it_was() {
         say = "{$.title}"
         [[watch]]
         command = "echo $${HOME}"
-        when = "above"
-        value = 1.5
+        when = "above 1.5"
         fix = "true"
         [[watch]]
         url = "dns://192.0.2.1:53/club.example?type=MX"
@@ -247,4 +250,56 @@ async fn watches_with_the_usual_interval_are_unchanged_the_second_time() {
     let file: String = (0..100).map(watch).collect();
     apply(&w, &file, &[]).await;
     has(&apply(&w, &file, &[]).await, &["changed 0 and removed 0; 100 unchanged"]);
+}
+
+#[tokio::test]
+async fn an_export_saved_over_a_file_from_elsewhere_changes_nothing() {
+    let w = World::new().await;
+    let watch = |id, name| {
+        format!("[[watch]]\nid = {id}\nname = '{name}'\nurl = 'ping://{name}.example'\n")
+    };
+    let file = watch(2, "a") + &watch(3, "b") + "depends_on = 'a'\n" + &watch(4, "c");
+    apply(&w, &file, &[]).await;
+    assert_eq!(each(&w, "name").await, json!(["a", "b", "c"]));
+    let exported = w.cli(&["jobs", "export"]).await.1;
+    has(&apply(&w, &exported, &["--prune"]).await, &["removed 0; 3 unchanged"]);
+    has(&apply(&w, &watch(1, "a"), &["--prune"]).await, &["- #2 b", "- #3 c", "1 unchanged"]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_moved_or_named_keeps_its_jobs_and_a_rival_is_named() {
+    let w = World::new().await;
+    let path = |name| w.root.path().join(name);
+    let others = STAND_UP.replace("Stand-up", "Lunch") + &STAND_UP.replace("Stand-up", "Tea");
+    std::fs::write(path("old.toml"), club(&w, "") + STAND_UP + &others).unwrap();
+    assert!(w.cli(&["jobs", "apply", "old.toml"]).await.0);
+    std::fs::remove_file(path("old.toml")).unwrap();
+    let moved = club(&w, "").replace("/club", "/new") + &others;
+    has(&apply(&w, &moved, &["--prune"]).await, &["old.toml", "~ #1 Club", "- #2 Stand-up"]);
+    has(&apply(&w, &format!("file = 'home'\n{others}"), &["--prune"]).await, &["- #1 Club"]);
+
+    std::fs::write(path("rival.toml"), others.replace("9:00", "8:00")).unwrap();
+    let output = w.cli(&["jobs", "apply", "rival.toml"]).await.1;
+    has(&output, &["#3 was there already", "#3 is also in the file named home"]);
+}
+
+#[tokio::test]
+async fn a_new_token_loses_no_news_and_is_not_printed() {
+    let w = World::started().await;
+    let url = w.site.html("/news", "one");
+    let file =
+        |token| format!("[[watch]]\nname = 'News'\nurl = '{url}'\nheaders = ['X-Key: {token}']");
+    apply(&w, &file("first-key"), &[]).await;
+    until("its first check", async || {
+        (each(&w, "standing").await[0]["seen"] == "one").then_some(())
+    })
+    .await;
+    w.site.html("/news", "two");
+    let output = apply(&w, &file("second-key"), &[]).await;
+    has(&output, &["headers: a new secret"]);
+    lacks(&output, &["-key", "first one"]);
+    w.cli(&["jobs", "run", "1"]).await;
+    w.telegram.shows(OWNER, "two").await;
+    let output = apply(&w, &file("second-key").replace("/news", "/news?token=t0k"), &[]).await;
+    has(&output, &["?token=[secret]", "its next check is a first one"]);
 }

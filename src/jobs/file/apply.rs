@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    path::Path,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{
-    JobFile, matching,
+    JobFile, identity, matching,
     read::{Entry, Templates},
     variables::Exporting,
 };
@@ -47,6 +48,12 @@ pub struct Applied {
     /// Commands that may now run outside the sandbox.
     pub granted: Vec<String>,
     pub caveats: Vec<(JobId, Caveat)>,
+    /// What this file was known as, if it has been moved or named.
+    pub former_source: Option<String>,
+    /// Jobs that were there before their entries.
+    pub adopted: Vec<JobId>,
+    /// Jobs that it has changed, each with another file that also has it.
+    pub contested: Vec<(JobId, String)>,
 }
 
 pub enum Effect {
@@ -74,26 +81,31 @@ struct Applying<'a> {
     source: &'a str,
     /// As they were before.
     links: Vec<Link>,
+    /// Those of other files, and of imports.
+    others: Vec<Link>,
     applied: Applied,
     errors: BTreeSet<(usize, String)>,
 }
 
-/// `source` names the file from one time to the next. After an error, `tx` must not be committed.
+/// After an error, `tx` must not be committed.
 pub async fn apply(
     app: &App,
     tx: &mut Tx,
-    source: &str,
+    path: &Path,
     file: &JobFile,
     pruning: Pruning,
 ) -> Result<Applied> {
-    let links = tx.links(Some(source)).await?;
+    let source = &identity::source(path, file);
+    let former_source = identity::follow(tx, path, file).await?;
+    let (links, others): (Vec<_>, Vec<_>) =
+        tx.links(None).await?.into_iter().partition(|link| link.source == *source);
     let mut jobs = view::list(tx, Actor::Operator).await?;
     let live: HashSet<JobId> = jobs.iter().map(|view| view.job.id).collect();
     for id in links.iter().filter_map(|link| link.job).filter(|id| !live.contains(id)) {
         jobs.push(view::view(tx, Actor::Operator, &id.to_string()).await?);
     }
-    let mut applying =
-        Applying { app, source, links, applied: Applied::default(), errors: BTreeSet::new() };
+    let applied = Applied { former_source, ..Applied::default() };
+    let mut applying = Applying { app, source, links, others, applied, errors: BTreeSet::new() };
     let wanted = applying.read(file, &jobs)?;
     let definitions: Vec<&Definition> = wanted.iter().map(|it| &it.definition).collect();
     let matches = matching::matches(&definitions, &applying.links, &jobs);
@@ -132,7 +144,9 @@ impl Applying<'_> {
                 }
                 None => {
                     let stored = stored_secret(entry, name, jobs).with_context(|| {
-                        format!("{name} is not set; export it, or put it in Lapwing's .env")
+                        format!(
+                            "{name} is not set, or is empty; export it, or put it in Lapwing's .env"
+                        )
                     })?;
                     self.applied.kept_secrets.insert(name.to_owned());
                     Ok(stored)
@@ -168,16 +182,24 @@ impl Applying<'_> {
     ) -> Result<()> {
         let keys: HashSet<String> = definitions.iter().map(|it| matching::key_of(it)).collect();
         let matched: HashSet<JobId> = matches.iter().flatten().map(|view| view.job.id).collect();
-        for link in self.links.iter().filter(|link| !keys.contains(&link.key)) {
+        for link in &self.links {
             let left = link.job.filter(|id| !matched.contains(id));
+            if left.is_none() && keys.contains(&link.key) {
+                continue;
+            }
+            tx.remove_link(link).await?;
             match left.and_then(|id| jobs.iter().find(|view| view.job.id == id)).cloned() {
                 None => {}
                 Some(view) if link.notes.is_adopted => {
                     self.applied.effects.push(Effect::Released(view))
                 }
                 Some(view) if pruning == Pruning::Off => {
+                    // Its key may have gone to an entry that is another job.
+                    let is_taken = keys.contains(&link.key);
+                    let key =
+                        if is_taken { format!("left #{}", view.job.id) } else { link.key.clone() };
+                    tx.set_link(&Link { key, ..link.clone() }).await?;
                     self.applied.effects.push(Effect::Unpruned(view));
-                    continue;
                 }
                 Some(mut view) => {
                     let mut orphans: Vec<JobId> =
@@ -190,7 +212,6 @@ impl Applying<'_> {
                     self.applied.effects.push(Effect::Removed(view));
                 }
             }
-            tx.remove_link(link).await?;
         }
         Ok(())
     }
@@ -211,6 +232,7 @@ impl Applying<'_> {
         let timing = known.and_then(|notes| notes.timing).filter(|(known, _)| *known == digest);
         let (_, written_at) = timing.unwrap_or((digest, time::now()));
         let is_adopted = old.is_some() && known.is_none_or(|notes| notes.is_adopted);
+        let taken_over = old.filter(|_| known.is_none()).map(|old| old.job.id);
         let mut definition = wanted.definition.clone();
         definition.keys.extend(parent.map(|id| ("depends_on".to_owned(), id.to_string().into())));
         let Defined { view, caveat } =
@@ -231,6 +253,13 @@ impl Applying<'_> {
                 }
             }
         };
+        if let Effect::Changed(_, JobView { job, .. }) = &effect {
+            self.applied.adopted.extend(taken_over);
+            let has_it =
+                |link: &&Link| link.job == Some(job.id) && identity::is_a_file(&link.source);
+            let rivals = self.others.iter().filter(has_it);
+            self.applied.contested.extend(rivals.map(|link| (job.id, link.source.clone())));
+        }
         self.applied.effects.push(effect);
         Ok(id)
     }

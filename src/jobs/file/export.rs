@@ -10,7 +10,7 @@ use crate::{
     domain::JobId,
     jobs::{Actor, Definition, JobView, keys, view, view::JobKind},
     store::Db,
-    text,
+    text, time,
     watches::Pen,
 };
 
@@ -58,7 +58,9 @@ fn entry(view: &JobView, all: &[JobView], pen: &mut Exporting<'_>) -> String {
     keys.extend(made_in.map(|home| ("made_in", home.to_string().into())));
     keys.extend(is_public.then(|| ("reach", "public".into())));
     let lines = keys.iter().map(|(key, value)| format!("{key} = {}\n", toml(value)));
-    format!("\n[[{kind}]]\n{}", lines.collect::<String>())
+    let pause = view.job.resume_at.map(|end| time::show(end, view.job.zone));
+    let pause = pause.map(|end| format!("# It is paused until {end}, which a file cannot say.\n"));
+    format!("\n[[{kind}]]\n{}", pause.into_iter().chain(lines).collect::<String>())
 }
 
 /// Its id, if the name alone would not find it. `None` if it is gone.

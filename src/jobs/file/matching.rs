@@ -33,6 +33,8 @@ pub fn matches<'a>(
     let linked: HashMap<&str, JobId> =
         links.iter().filter_map(|link| Some((&*link.key, link.job?))).collect();
     let ours: HashSet<JobId> = linked.values().copied().collect();
+    let made_by_name: HashSet<JobId> =
+        linked.iter().filter(|(key, _)| !key.contains('#')).map(|(_, id)| *id).collect();
     let by_id: HashMap<JobId, &JobView> = jobs.iter().map(|view| (view.job.id, view)).collect();
     let mut by_name: HashMap<(Kind, String), Vec<&JobView>> = HashMap::new();
     for view in jobs {
@@ -44,11 +46,21 @@ pub fn matches<'a>(
     };
     let mut found = vec![None; all.len()];
     let mut taken = HashSet::new();
-    for way in [Way::Linked, Way::SameId, Way::OursByName, Way::Identical] {
+    for way in
+        [Way::LinkedByName, Way::SameId, Way::OursByName, Way::Linked, Way::Renamed, Way::Identical]
+    {
         for (it, found) in all.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
+            let link = linked.get(&*key_of(it));
             let candidates = match way {
-                Way::Linked => {
-                    Vec::from_iter(linked.get(&*key_of(it)).and_then(|id| by_id.get(id).copied()))
+                Way::LinkedByName => namesakes(it, &|view| Some(&view.job.id) == link),
+                Way::Linked => Vec::from_iter(link.and_then(|id| by_id.get(id).copied())),
+                Way::Renamed => {
+                    let is_it = |view: &&JobView| {
+                        Kind::of(&view.job) == it.kind
+                            && (made_by_name.contains(&view.job.id)
+                                || (!view.is_pushed() && does_the_same(it, view)))
+                    };
+                    Vec::from_iter(it.id.and_then(|id| by_id.get(&id).copied()).filter(is_it))
                 }
                 Way::SameId => namesakes(it, &|view| Some(view.job.id) == it.id),
                 Way::OursByName => namesakes(it, &|view| ours.contains(&view.job.id)),
@@ -62,11 +74,16 @@ pub fn matches<'a>(
 
 #[derive(Clone, Copy)]
 enum Way {
-    Linked,
+    /// Nothing about the entry's identity has changed.
+    LinkedByName,
     /// The file is an export from here.
     SameId,
     /// Its `id` has been put in or taken out.
     OursByName,
+    /// It has the `id` that it had last time, which may be from another installation.
+    Linked,
+    /// It has been given its job's `id` and a new name at once.
+    Renamed,
     /// The file has been moved, or the job was made by hand first.
     Identical,
 }

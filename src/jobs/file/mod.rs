@@ -2,6 +2,7 @@
 
 mod apply;
 mod export;
+mod identity;
 mod matching;
 mod read;
 mod variables;

@@ -5,10 +5,24 @@ use serde_json::Value;
 use super::{own_name, terms};
 use crate::{
     config::Config,
-    jobs::{Applied, Definition, Effect, JobView, draft::Caveat, keys},
+    domain::JobState,
+    jobs::{Applied, Definition, Effect, JobView, define::goes_on, draft::Caveat, keys},
     text,
-    watches::Blanking,
+    watches::{Blanking, Pen},
 };
+
+/// What is printed may end in a build's log.
+struct Discreet;
+
+impl Pen for Discreet {
+    fn secret(&mut self, what: &str, text: &str) -> String {
+        Blanking.secret(what, text)
+    }
+
+    fn likely_secret(&mut self, what: &str, text: &str) -> String {
+        self.secret(what, text)
+    }
+}
 
 pub fn applied(applied: &Applied, config: &Config, is_a_dry_run: bool) -> String {
     let mut lines = Vec::new();
@@ -34,6 +48,7 @@ pub fn applied(applied: &Applied, config: &Config, is_a_dry_run: bool) -> String
                 changed += 1;
                 lines.push(format!("~ {}", title(view)));
                 lines.extend(differences(old, view));
+                lines.extend(consequence(old, view).map(|it| format!("    {it}")));
                 lines.extend(address(view).filter(|_| !old.is_pushed()));
             }
             Effect::Removed(view) => {
@@ -67,6 +82,14 @@ fn title(view: &JobView) -> String {
     format!("#{} {}", view.job.id, view.job.name)
 }
 
+fn consequence(old: &JobView, new: &JobView) -> Option<&'static str> {
+    match old.watch().zip(new.watch()) {
+        _ if new.job.state == JobState::Done => Some("it has ended, and runs only with a new time"),
+        Some((old, new)) if !goes_on(old, new) => Some("its next check is a first one"),
+        _ => None,
+    }
+}
+
 fn notes(applied: &Applied, is_a_dry_run: bool) -> Vec<String> {
     let caveats = applied.caveats.iter().map(|(id, caveat)| match caveat {
         Caveat::TooManySearches(limit) => format!(
@@ -85,14 +108,21 @@ fn notes(applied: &Applied, is_a_dry_run: bool) -> Vec<String> {
         granted.map(|command| format!("This {is} allowed outside the sandbox: {command}"));
     let kept = applied.kept_secrets.iter();
     let kept = kept.map(|name| format!("{name} is not set, so its stored value is kept."));
-    caveats.chain(granted).chain(kept).collect()
+    let former = applied.former_source.iter().map(|it| format!("This is taken to be {it}."));
+    let adopted = applied.adopted.iter();
+    let adopted =
+        adopted.map(|id| format!("#{id} was there already, and is taken to be its entry's job."));
+    let contested = applied.contested.iter();
+    let contested =
+        contested.map(|(id, it)| format!("#{id} is also in {it}, which would change it back."));
+    former.chain(adopted).chain(contested).chain(caveats).chain(granted).chain(kept).collect()
 }
 
 /// A line for each key whose value is another now.
 fn differences(old: &JobView, new: &JobView) -> Vec<String> {
     let [(old_shown, old_whole), (shown, whole)] = [old, new].map(|view| {
         let whole = Definition::of(view);
-        let mut shown = keys::written(view, &mut Blanking);
+        let mut shown = keys::written(view, &mut Discreet);
         shown.retain(|(key, _)| *key != "timezone");
         shown.extend([
             ("timezone", view.job.zone.to_string().into()),
@@ -115,7 +145,7 @@ fn differences(old: &JobView, new: &JobView) -> Vec<String> {
             let [before, now] = [before, now].map(|it| text::one_line(&it, 120));
             return Some(format!("    {key}: {before} → {now}"));
         }
-        let has_secrets = ["url", "headers", "steps"].contains(&key);
+        let has_secrets = ["url", "headers", "body", "steps"].contains(&key);
         (has_secrets && old_whole.get(key) != whole.get(key))
             .then(|| format!("    {key}: a new secret"))
     };

@@ -10,7 +10,7 @@ pub const SECRET: &str = "[secret]";
 /// Whether a field's name, or a whole body, has one of the words that credentials go by.
 pub fn names_a_credential(text: &str) -> bool {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(key|token|secret|passw(or)?d|pwd|auth|signature|\b(sig|pass|appid))\b")
+        Regex::new(r"(?i)(key|token|secret|passw(or)?d|pwd|auth|signature|\b(sig|pw|pass|appid))\b")
             .expect("a valid regex")
     });
     WORD.is_match(text)
