@@ -16,6 +16,7 @@ mod scheduler;
 mod extension;
 mod tools;
 
+mod import;
 mod tasks;
 
 mod jobs;

@@ -93,7 +93,7 @@ enum Verb {
         #[arg(long, value_name = "URL")]
         to: String,
     },
-    /// Bring another gateway's settings, jobs, memory and skills over
+    /// Bring over what you have in Uptime Kuma, changedetection.io or nanobot
     Import(import::Args),
     /// Score a model's choice of tools on twenty everyday requests
     Eval(eval::Args),

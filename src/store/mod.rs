@@ -19,6 +19,7 @@ mod history;
 mod inbox;
 mod jobs;
 mod journal;
+pub mod kuma;
 mod links;
 mod logins;
 mod open;

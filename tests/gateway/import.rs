@@ -1,85 +1,49 @@
-//! Coming over from nanobot.
+//! Coming over from other programs.
 
-use std::fs;
+mod changedetection;
+mod kuma;
+mod kuma_checks;
+mod nanobot;
+
+use std::path::Path;
 
 use crate::support::*;
 
-#[tokio::test]
-async fn an_import_brings_what_it_can_lists_the_rest_and_adds_nothing_twice() {
-    let mut w = World::on_sqlite().await;
-    w.config.clear();
-    let own = format!("# mine\n[telegram]\napi_url = '{}'\n", w.telegram.url());
-    fs::write(w.home().join("config.toml"), &own).unwrap();
-    w.put("MEMORY.md", "- Lives in Kiel\n");
-    let config = json!({
-        "agents": { "defaults": { "model": "custom/local", "provider": "auto", "timezone": "Asia/Tokyo" } },
-        "providers": { "openai": { "apiKey": "" }, "custom": { "apiKey": model::KEY, "api_base": format!("{}/v1", w.model.url()) } },
-        "channels": {
-            "telegram": { "enabled": true, "token": telegram::TOKEN, "allowFrom": ["1001|ann", 2002, "*"] },
-            "slack": { "enabled": true },
-        },
-        "tools": { "mcpServers": {
-            "notes": { "command": "cat", "env": { "NOTES_KEY": "it's \"$ecret\"" } },
-            "old": { "type": "sse", "url": "http://localhost/sse" },
-            "unset": { "command": "cat", "env": { "KEY": "${NOT_SET}" } },
-        }},
-    });
-    let job = |name: &str, schedule: Value| json!({ "name": name, "schedule": schedule, "payload": { "message": "Brief me", "originChannel": "telegram", "originChatId": "1001" } });
-    let jobs = json!({ "jobs": [
-        job("briefing", json!({ "kind": "cron", "expr": "0 8 * * *", "tz": "Europe/Oslo" })),
-        job("hourly", json!({ "kind": "every", "every_ms": 3_600_000 })),
-        job("past", json!({ "kind": "at", "atMs": 5 })),
-        job("heartbeat", json!({ "kind": "every", "everyMs": 60_000 })),
-    ]});
-    for (path, content) in [
-        ("config.json", format!("\u{feff}{config}")),
-        ("workspace/cron/jobs.json", jobs.to_string()),
-        ("workspace/SOUL.md", "Speak like a heron".into()),
-        ("workspace/HEARTBEAT.md", "tasks".into()),
-        ("workspace/memory/MEMORY.md", "- Allergic to walnuts\n- Lives in Kiel".into()),
-        ("workspace/skills/notes/SKILL.md", "---\ndescription: Takes notes\n---\n".into()),
-    ] {
-        let path = w.root.path().join(".nanobot").join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content).unwrap();
+const TO: &str = "telegram:1001";
+
+/// Whether it succeeded, and its report.
+async fn try_import(w: &World, program: &str, path: &Path) -> (bool, String) {
+    w.cli(&["import", program, path.to_str().unwrap(), "--to", TO]).await
+}
+
+async fn import(w: &World, program: &str, path: &Path) -> String {
+    let (is_done, report) = try_import(w, program, path).await;
+    assert!(is_done, "{report}");
+    report
+}
+
+async fn jobs(w: &World) -> Vec<Value> {
+    serde_json::from_str(&w.cli(&["jobs", "list", "--json"]).await.1).unwrap()
+}
+
+/// Asserts that the job of that name has these keys. A null stands for one that it lacks.
+#[track_caller]
+fn has_job(jobs: &[Value], name: &str, keys: Value) {
+    let job = jobs.iter().find(|job| job["name"] == name);
+    let job = job.unwrap_or_else(|| panic!("{name} is missing from {jobs:?}"));
+    for (key, value) in keys.as_object().unwrap() {
+        assert_eq!(job[key], *value, "{key} of {job}");
     }
-    has(
-        &w.cli(&["import", "nanobot", "--dry-run"]).await.1,
-        &["Would bring", "telegram.token", "the job briefing"],
-    );
-    assert!(
-        fs::read_to_string(w.home().join("config.toml")).unwrap() == own
-            && !w.home().join("lapwing.db").exists()
-    );
+}
 
-    let output = w.cli(&["import", "nanobot"]).await.1;
-    let (brought, left) = output.split_once("Not carried").unwrap();
-    has(brought, &["model", "mcp.notes", "SOUL.md", "MEMORY.md", "skills/notes", "hourly"]);
-    has(
-        left,
-        &[
-            "slack",
-            "`*`",
-            "mcp.old",
-            "NOT_SET",
-            "past: its time has passed",
-            "heartbeat",
-            "HEARTBEAT.md",
-        ],
-    );
-    lacks(
-        &fs::read_to_string(w.home().join("config.toml")).unwrap(),
-        &[telegram::TOKEN, model::KEY, "ecret"],
-    );
-    has(&w.cli(&["import", "nanobot"]).await.1, &["nothing new"]);
-    assert_eq!(w.file("MEMORY.md"), "- Lives in Kiel\n- Allergic to walnuts\n");
+/// `base` with the fields of `more`.
+fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
 
-    w.start().await;
-    let seen = w.turn(OWNER, []).await;
-    has(&seen.text(), &["heron", "walnuts", "Takes notes", "Asia/Tokyo"]);
-    assert_eq!(seen.body["model"], "local");
-    has(
-        &w.ask(OWNER, "/jobs").await,
-        &["briefing. Every day at 08:00: work on", "Europe/Oslo", "Every hour"],
-    );
+/// Waits until whatever a check of the page as it now is has to say has been said.
+async fn checked(w: &World, path: &str) {
+    w.site.visited(path, 3).await;
+    w.settle().await;
 }

@@ -4,8 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
 
-use super::Report;
-use crate::config::read_text;
+use crate::{config::read_text, import::nanobot::Report};
 
 const DEEPEST: usize = 8;
 
