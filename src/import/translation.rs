@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::plan::{Carried, Plan};
+use super::plan::{Carried, Plan, name_of};
 use crate::text;
 
 pub struct Translation {
@@ -45,7 +45,9 @@ impl Translation {
         while !self.keys.insert(key.clone()) {
             key.push('+');
         }
-        let fate = match plan.and_then(|plan| plan.finish(name, &key, &mut self.names)) {
+        let fate = match plan
+            .and_then(|plan| plan.finish(&without_secrets(name), &key, &mut self.names))
+        {
             Ok(carried) => Fate::Carried(carried),
             Err(why) => Fate::Skipped(text::one_line(&format!("{why:#}"), 300)),
         };
@@ -53,6 +55,12 @@ impl Translation {
     }
 
     pub(super) fn list(&mut self, name: &str, fate: Fate) {
-        self.monitors.push((text::one_line(name, 100), fate));
+        self.monitors.push((text::one_line(&without_secrets(name), 100), fate));
     }
+}
+
+/// Some monitors are named after their whole address.
+fn without_secrets(name: &str) -> String {
+    let may_have_one = name.contains("://") && name.contains(['?', '@']);
+    name_of(name).filter(|_| may_have_one).unwrap_or_else(|| name.to_owned())
 }

@@ -110,7 +110,7 @@ fn remarks(data: &Data) -> Vec<String> {
         ),
         (
             !data.watches.is_empty(),
-            "Snapshots are not carried over, so each watch compares with its own first check",
+            "Snapshots are not carried over, so each watch starts afresh, and a condition that holds already is told once",
         ),
         (
             !data.watches.is_empty(),

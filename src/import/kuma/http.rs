@@ -45,10 +45,12 @@ pub fn plan(monitor: &Monitor, plan: &mut Plan) -> Result<()> {
 fn request(monitor: &Monitor, plan: &mut Plan) {
     let body = monitor.body.given();
     plan.method_and_body(monitor.method.given(), body);
-    let content_type = body.map(|_| match monitor.http_body_encoding.given() {
-        Some("xml") => "text/xml; charset=utf-8",
-        Some("form") => "application/x-www-form-urlencoded",
-        _ => "application/json",
+    let content_type = body.and_then(|body| match monitor.http_body_encoding.given() {
+        Some("xml") => Some("text/xml; charset=utf-8"),
+        Some("form") => Some("application/x-www-form-urlencoded"),
+        // A watch calls such a body JSON by itself.
+        _ if body.starts_with(['{', '[']) => None,
+        _ => Some("application/json"),
     });
     let mut headers = Vec::from_iter(content_type.map(|it| ("content-type".into(), it.into())));
     headers.extend(authorization(monitor, plan).map(|it| ("authorization".into(), it)));

@@ -79,7 +79,10 @@ async fn each_kind_comes_over_or_is_named_and_no_secret_is_shown() {
             "API",
             json!({ "url": "http://me:hunter2@10.0.0.1:81/?key=hunter3", "body": "\"${HOME_KEY}\"", "headers": r#"{"X-Key": "hunter4"}"# }),
         ),
-        http("Domain", json!({ "auth_method": "ntlm", "basic_auth_pass": "hunter5" })),
+        http(
+            "http://10.0.0.1/a?key=hunter11",
+            json!({ "auth_method": "ntlm", "basic_auth_pass": "hunter5" }),
+        ),
         http("Self-signed", json!({ "url": "https://10.0.0.3", "ignore_tls": 1 })),
         http(
             "Counted",
@@ -152,7 +155,7 @@ async fn each_kind_comes_over_or_is_named_and_no_secret_is_shown() {
         ),
         ("Moved", json!({ "state": "active", "status": "301" })),
         ("API", json!({ "state": "active", "method": "GET", "body": "\"${HOME_KEY}\"" })),
-        ("Domain", json!({ "state": "paused" })),
+        ("10.0.0.1/a", json!({ "state": "paused" })),
         ("Self-signed", json!({ "state": "paused" })),
         ("Counted", json!({ "state": "paused", "select": null })),
         ("Bad body", json!({ "state": "paused", "body": null })),

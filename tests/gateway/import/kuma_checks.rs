@@ -89,7 +89,7 @@ async fn each_operator_upside_down_states_what_is_wrong() {
 async fn an_upside_down_page_is_paused_and_once_resumed_alerts_when_it_is_there() {
     let w = World::started().await;
     let url = w.site.put("/debug", Page::status(404));
-    let monitor = json!({ "name": "Debug", "type": "http", "url": url, "interval": 0.2, "upside_down": 1, "basic_auth_user": "ann", "basic_auth_pass": "pw" });
+    let monitor = json!({ "name": "Debug", "type": "http", "url": url, "interval": 0.2, "upside_down": 1, "method": "POST", "body": "{}", "basic_auth_user": "ann", "basic_auth_pass": "pw" });
     let report = import(&w, "kuma", &database(&w, "data", &[monitor]).await).await;
     has(&report, &["no answer at all"]);
     has_job(&jobs(&w).await, "Debug", json!({ "state": "paused" }));
@@ -97,6 +97,7 @@ async fn an_upside_down_page_is_paused_and_once_resumed_alerts_when_it_is_there(
     checked(&w, "/debug").await;
     assert_eq!(w.telegram.count(OWNER, "is down"), 0);
     assert_eq!(w.site.visits("/debug")[0]["authorization"], "Basic YW5uOnB3");
+    assert_eq!(w.site.visits("/debug")[0]["content-type"], "application/json");
     w.site.html("/debug", "All settings");
     w.telegram.shows(OWNER, "Debug is down").await;
 }
