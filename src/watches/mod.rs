@@ -37,6 +37,7 @@ mod state;
 mod step;
 mod timing;
 mod watch;
+mod written;
 
 pub use alerts::{pass_on, release_alerts};
 pub use browsing::INTERVAL as BROWSER_INTERVAL;

@@ -2,10 +2,9 @@
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
-    Input, Options, Pen, RuleName, fit,
+    Input, Options,
     reading::Wanted,
     rule::Rule,
     sources::{CacheValidators, Request, Source, Way},
@@ -64,17 +63,6 @@ impl Watch {
 
     pub fn to_action(&self) -> Result<Action> {
         Ok(Action::Watch(WatchJson(serde_json::value::to_raw_value(self)?)))
-    }
-
-    /// Its source, rule and options as the keys of a spec, without those that do nothing.
-    pub fn written(&self, pen: &mut dyn Pen) -> Vec<(&'static str, Value)> {
-        let (key, source) = self.source.written(pen);
-        let when = RuleName::from(&self.rule).to_string();
-        let mut keys = vec![(key, source.into()), ("when", when.into())];
-        keys.extend(self.rule.value().map(|value| ("value", pen.plain(&value).into())));
-        keys.extend(self.options.written(pen));
-        keys.retain(|(key, _)| fit::idle_keys(self).all(|(idle, _)| idle != *key));
-        keys
     }
 
     /// Whether it is called at any time, and so has no timing.
