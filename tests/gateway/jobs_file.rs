@@ -156,6 +156,7 @@ async fn an_export_has_no_secret_and_a_members_text_reads_none() {
     has(&exported, &["$${HOUSE}", "?page=2&api_key=${JOB_2_API_KEY}", "${JOB_2_AUTHORIZATION}"]);
     lacks(&exported, &["-secret"]);
     has(&apply(&w, &exported, &[]).await, &["2 unchanged", "stored value is kept"]);
+    assert_eq!(w.cli(&["jobs", "export"]).await.1, exported);
 
     w.cli(&["jobs", "remove", "all"]).await;
     has(&try_to_apply(&w, &exported, &[]).await.1, &["JOB_2_", "is not set"]);

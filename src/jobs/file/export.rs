@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::variables::Exporting;
+use super::variables::{Exporting, names_in};
 use crate::{
     domain::JobId,
     jobs::{Actor, Definition, JobView, keys, view, view::JobKind},
@@ -23,13 +23,13 @@ pub async fn export(db: &mut Db) -> Result<String> {
         }
     }
     let mut entries = String::new();
-    let mut variables = String::new();
     for view in &jobs {
         let id = view.job.id;
         let mut pen = Exporting::new(id, templates.get(&id).map_or(&[], Vec::as_slice));
         entries += &entry(view, &jobs, &mut pen);
-        variables.extend(pen.variables.keys().map(|name| format!("#   {name}\n")));
     }
+    let mut variables: String =
+        names_in(&entries).iter().map(|name| format!("#   {name}\n")).collect();
     if !variables.is_empty() {
         variables
             .insert_str(0, "# Secrets are left out. On another installation, set these first:\n");

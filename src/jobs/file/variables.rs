@@ -1,6 +1,9 @@
 //! `${NAME}` in a file's texts. `$${` stands for `${` itself.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use anyhow::{Result, ensure};
 use regex::Regex;
@@ -28,6 +31,12 @@ pub fn expand(template: &str, mut value_of: impl FnMut(&str) -> Result<String>) 
         }
     }
     Ok(expanded + template.get(done..).unwrap_or_default())
+}
+
+/// The variables that a file's text reads.
+pub fn names_in(text: &str) -> BTreeSet<String> {
+    let variables = OPENING.captures_iter(text).filter(|found| found[1].len() % 2 == 1);
+    variables.filter_map(|found| Some(found.get(2)?.as_str().to_owned())).collect()
 }
 
 fn escape(text: &str) -> String {
