@@ -102,7 +102,7 @@ pub fn idle_keys(watch: &Watch) -> impl Iterator<Item = (&'static str, &'static 
             "remove",
             "with this rule",
         ),
-        (set.extract.is_some() && !reads_content, "extract", "with this rule"),
+        (set.extract.is_some() && !reads_content && !has_select, "extract", "with this rule"),
         (
             set.confirm > Some(1) && matches!(watch.rule, Rule::New(_) | Rule::Called),
             "confirm",

@@ -166,7 +166,10 @@ fn gates(scope: &Scope, plan: &mut Plan) {
     let mut unheeded = forbidden.clone();
     match (&triggers[..], forbidden.iter().position(|it| is_plain(it))) {
         ([], None) => {}
-        ([], Some(at)) => plan.rule("lacks", unheeded.remove(at)),
+        ([], Some(at)) => {
+            plan.rule("lacks", unheeded.remove(at));
+            plan.note("a feed, or a selection that becomes empty, is told as a broken watch");
+        }
         ([words], _) if is_plain(words) => plan.rule("contains", *words),
         _ => {
             if let Some(regex) = any_of(&Pattern::read_all(&triggers, "its triggers", plan)) {

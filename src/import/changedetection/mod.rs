@@ -116,6 +116,7 @@ fn remarks(data: &Data) -> Vec<String> {
             !data.watches.is_empty(),
             "Requests say that they come from Lapwing, unless a watch has a User-Agent of its own",
         ),
+        (!data.watches.is_empty(), "Lines that only change places are no change"),
         (
             all().any(|it| it.url.0.contains("https://")),
             "Certificates are verified here; /allow HOST accepts a self-signed one",

@@ -59,10 +59,13 @@ pub fn keyword(monitor: &Monitor, plan: &mut Plan) -> bool {
         plan.set("expect", keyword);
         let place =
             if finds_markup { "" } else { ", and on a page only in its title and visible text" };
-        plan.note(format!("\"{keyword}\" counts in any case, but only as whole words{place}"));
+        plan.note(format!("\"{keyword}\" counts in any case, but only as whole words that follow no \"not\"{place}"));
     } else if is_forbidden {
         plan.rule("matches", with_json_spacing(keyword));
-        plan.note(format!("on a page, \"{keyword}\" counts only in the visible text"));
+        plan.note(format!(
+            "on a page, \"{keyword}\" counts only in the visible text, and not in the title or a \
+             script; in a feed, each new item that has it is told"
+        ));
     } else {
         plan.rule("lacks", keyword);
         plan.note(format!(
@@ -102,10 +105,14 @@ pub fn json_query(monitor: &Monitor, plan: &mut Plan) -> bool {
     let alarm = healthy.map(|it| if monitor.upside_down.0 { it } else { it.opposite() });
     let is_set = path.zip(alarm).and_then(|(path, alarm)| {
         let is_a_field = path != "$";
-        if alarm == Relation::Unequal && is_a_field && !monitor.upside_down.0 && is_a_word(expected)
-        {
-            plan.set("expect", expected);
-            plan.note(format!("\"{expected}\" passes in any case, and also among other words"));
+        let wanted = match alarm {
+            _ if !is_a_field || monitor.upside_down.0 || expected.is_empty() => None,
+            Relation::Unequal => Some(format!(r"\A{}\z", equal_to(expected))),
+            Relation::Lacks => Some(format!("({})", literal(expected))),
+            _ => None,
+        };
+        if let Some(regex) = wanted {
+            plan.set("extract", regex);
         } else {
             alert_when(alarm, expected, plan)?;
             is_not_about_outages(monitor, plan);
@@ -127,24 +134,32 @@ pub fn json_query(monitor: &Monitor, plan: &mut Plan) -> bool {
     is_set.is_some()
 }
 
-/// `expect=1` would also pass 1.5 and -1.
-fn is_a_word(expected: &str) -> bool {
-    expected.starts_with(char::is_alphabetic) && !clears_a_key(expected)
+/// A regex for a whole value. JavaScript writes 1.0 as 1.
+fn equal_to(expected: &str) -> String {
+    let zeros = if expected.parse::<i64>().is_ok() { r"(?:\.0)?" } else { "" };
+    format!("{}{zeros}", literal(expected))
 }
 
 /// `None` if no rule says it.
 fn alert_when(alarm: Relation, expected: &str, plan: &mut Plan) -> Option<()> {
     let number = expected.parse::<f64>().ok().filter(|it| it.is_finite());
-    // JavaScript writes 1.0 as 1.
-    let zeros = if expected.parse::<i64>().is_ok() { r"(\.0)?" } else { "" };
-    let exactly = format!("^{}{zeros}$", literal(expected));
+    let exactly = format!("^{}$", equal_to(expected));
+    if !matches!(alarm, Relation::Equal | Relation::Unequal | Relation::Contains | Relation::Lacks)
+    {
+        plan.note("of a value that is a text, it compares the first number");
+    }
     match alarm {
         Relation::Contains | Relation::Lacks if expected.is_empty() => return None,
-        Relation::Equal => plan.rule("matches", exactly),
+        Relation::Equal => {
+            plan.rule("matches", exactly);
+            plan.note("null is a value like any other");
+        }
         Relation::Unequal => {
             plan.set("ignore", exactly);
             plan.rule("matches", ".+");
-            plan.note(format!("it ignores the value \"{expected}\", and alerts on any other"));
+            plan.note(format!(
+                "it ignores the value \"{expected}\", and alerts on any other that is not empty"
+            ));
         }
         Relation::Contains => plan.rule("matches", literal(expected)),
         Relation::Lacks => {

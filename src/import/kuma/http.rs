@@ -123,6 +123,9 @@ fn statuses(monitor: &Monitor, accepted: Statuses, reads_content: bool, plan: &m
         plan.doubt("it accepts only redirects, which Kuma followed and this watch does not");
     } else if follows {
         fine.retain(|code| !is_a_redirect(code));
+        if accepts_redirects && !monitor.upside_down.0 && monitor.kind.0 != "real-browser" {
+            plan.note("a 3xx answer that leads nowhere is down, where Kuma accepted it");
+        }
     }
     if !fine.iter().copied().eq(200..300) {
         plan.set("status", written(&fine));

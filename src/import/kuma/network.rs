@@ -58,7 +58,7 @@ pub fn dns(monitor: &Monitor, plan: &mut Plan) -> Result<()> {
             plan.set("expect", value.0.trim());
             if kind != "A" {
                 plan.note(format!(
-                    "a record that has \"{}\" among other words passes too",
+                    "a record that has \"{}\" as a part of a longer name or text passes too",
                     value.0
                 ));
             }

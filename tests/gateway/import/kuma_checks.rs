@@ -49,7 +49,11 @@ async fn a_keyword_keeps_its_direction() {
 }
 
 /// The operator, the expected value, a value for which that holds, and one for which it does not.
-const QUERIES: [(&str, &str, &str, &str); 11] = [
+const QUERIES: [(&str, &str, &str, &str); 15] = [
+    ("==", "UP", "\"UP\"", "\"WARMING UP\""),
+    ("==", "ok", "\"ok\"", "\"OK\""),
+    ("==", "ok", "\"ok\"", "[\"ok\", \"bad\"]"),
+    ("==", "0", "0", "null"),
     ("==", "ok", "\"ok\"", "\"not ok\""),
     ("==", "true", "true", "false"),
     ("==", "1", "1.0", "1.5"),
@@ -100,4 +104,10 @@ async fn an_upside_down_page_is_paused_and_once_resumed_alerts_when_it_is_there(
     assert_eq!(w.site.visits("/debug")[0]["content-type"], "application/json");
     w.site.html("/debug", "All settings");
     w.telegram.shows(OWNER, "Debug is down").await;
+}
+
+#[tokio::test]
+async fn a_value_that_becomes_empty_is_not_the_healthy_one() {
+    let monitor = json!({ "type": "json-query", "json_path": "v", "expected_value": "0" });
+    alerts_as_kuma_would(vec![(monitor, json(r#"{"v": 0}"#), json(r#"{"v": ""}"#))]).await;
 }
