@@ -62,6 +62,9 @@ pub async fn finish_turn(
         tx.set_prefix(conversation, None).await?;
     }
     tx.finish(row, state).await?;
+    if let TurnOutcome::Failed(why) | TurnOutcome::Empty(why) = outcome {
+        tx.set_cause(row.id, why).await?;
+    }
     match cx {
         Some(cx) => commit_with_usage(cx, tx).await?,
         None => tx.commit().await?,
@@ -162,6 +165,7 @@ async fn finish_task(
             (FinalState::Failed, TaskResult::Failed(why.clone()))
         }
     };
+    tx.link_messages_of_turn(run, row.id).await?;
     jobs::finish_task_run(tx, run, result).await?;
     Ok(state)
 }

@@ -104,6 +104,13 @@ fn prepare(
 }
 
 impl Change {
+    pub(super) fn into_draft(self) -> Option<Draft> {
+        match self.0 {
+            Step::Save(draft) => Some(*draft),
+            Step::Do(..) | Step::DoEach(..) => None,
+        }
+    }
+
     pub async fn apply(self, tx: &mut Tx) -> JobResult<Outcome> {
         match self.0 {
             Step::Save(draft) => {

@@ -25,6 +25,16 @@ pub struct History {
 }
 
 impl History {
+    /// With no more decimals than mean anything.
+    pub fn mean(&self) -> Option<f64> {
+        let mean = self.totals.mean?;
+        Some(match mean.abs() {
+            _ if self.measure().1.sign() == "ms" => mean.round(),
+            1.0.. => (mean * 100.0).round() / 100.0,
+            _ => mean,
+        })
+    }
+
     /// What its values are, and how they are written.
     pub fn measure(&self) -> (&'static str, Notation) {
         let in_milliseconds = || Notation::After("ms".to_owned());

@@ -7,10 +7,10 @@ mod receipts;
 
 pub use applied::applied;
 pub use explain::{details, explanation};
-pub use history::report;
+pub use history::{report, share};
 pub use receipts::receipts;
 
-use super::{Actor, JobView, Outcome, draft::Caveat, view::JobKind};
+use super::{Actor, JobView, Outcome, Trial, draft::Caveat, view::JobKind};
 use crate::{
     domain::{Job, JobId, JobState, JobVerb},
     text, time,
@@ -167,6 +167,19 @@ fn own_name(view: &JobView) -> Option<&str> {
         JobKind::Unreadable(_) => false,
     };
     (!repeats).then_some(&view.job.name)
+}
+
+/// What a job that is not stored would read, and when it would run.
+pub fn trial(Trial { first, runs, zone }: &Trial) -> String {
+    let runs: Vec<String> = runs.iter().map(|run| time::show(*run, *zone)).collect();
+    let next = format!("It would run at {} ({zone}).", runs.join(", "));
+    match first {
+        Some((FirstReport::Address(_), _)) => {
+            "It reads nothing, and waits to be called at its secret address.".to_owned()
+        }
+        Some((report, watch)) => format!("{}\n{next}", first_report(report, watch)),
+        None => next,
+    }
 }
 
 fn first_report(report: &FirstReport, watch: &Watch) -> String {

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     Actor, Change, Definition, JobError, JobView, Keys, Kind,
+    draft::Draft,
     error::JobResult,
     keys::{self, Spec},
     lookup, operator, prepare_schedule,
@@ -16,7 +17,8 @@ use crate::{
     app::App,
     domain::{Origin, Person, Role},
     errors::bail,
-    watches::{Blanking, RuleName, SECRET, Watch, WatchSpec},
+    time::{Millis, Zone},
+    watches::{Blanking, FirstReport, RuleName, SECRET, Watch, WatchSpec},
 };
 
 /// Each runs a command or the model.
@@ -39,10 +41,28 @@ pub enum Subject<'a> {
     Stored(&'a JobView),
 }
 
+/// What a job that is not stored would do.
+pub struct Trial {
+    pub first: Option<(FirstReport, Watch)>,
+    pub runs: Vec<Millis>,
+    pub zone: Zone,
+}
+
 impl Request<'_> {
     /// If it changes what a watch reads, this makes the first check.
     pub async fn prepare(self, app: &App) -> JobResult<Change> {
         self.checked(app, Asked::Elsewhere).await
+    }
+
+    /// Stores no job.
+    pub async fn try_out(self, app: &App) -> JobResult<Trial> {
+        let Some(Draft { job, asked_at, first_check, .. }) =
+            self.checked(app, Asked::AsATrial).await?.into_draft()
+        else {
+            bail!("there is nothing to try");
+        };
+        let first = first_check.map(|it| it.report).zip(Watch::of(&job)?);
+        Ok(Trial { first, runs: job.runs_after(asked_at).take(3).collect(), zone: job.zone })
     }
 
     async fn checked(self, app: &App, asked: Asked) -> JobResult<Change> {

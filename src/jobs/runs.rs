@@ -59,8 +59,8 @@ pub async fn finish_task_run(tx: &mut Tx, run: RunId, end: TaskResult) -> Result
         _ => None,
     };
     if let Some((chat, body)) = notice {
-        tx.enqueue_message(Outgoing { files, ..Outgoing::notice(chat, body, Priority::Notice) })
-            .await?;
+        let notice = Outgoing::notice(chat, body, Priority::Notice).of_run(run);
+        tx.enqueue_message(Outgoing { files, ..notice }).await?;
     }
     tx.update_job(&job).await
 }

@@ -77,6 +77,10 @@ impl JobView {
         }
     }
 
+    pub fn tags(&self) -> &[String] {
+        self.watch().and_then(|watch| watch.options.tags.as_ref()).map_or(&[], |tags| tags.all())
+    }
+
     pub fn is_pushed(&self) -> bool {
         self.watch().is_some_and(Watch::is_pushed)
     }
@@ -84,10 +88,24 @@ impl JobView {
 
 /// The active and paused jobs that `actor` sees.
 pub async fn list(db: &mut Db, actor: Actor<'_>) -> JobResult<Vec<JobView>> {
+    let jobs = lookup::all(db, actor).await?;
+    views_of(db, actor, jobs).await
+}
+
+/// The jobs of every chat that have no more runs, newest first.
+pub async fn ended(db: &mut Db) -> JobResult<Vec<JobView>> {
+    let jobs = db.ended_jobs().await?;
+    views_of(db, Actor::Operator, jobs).await
+}
+
+async fn views_of(db: &mut Db, actor: Actor<'_>, jobs: Vec<Job>) -> JobResult<Vec<JobView>> {
     let mut chats = HashMap::new();
+    if actor.chat().is_none() {
+        chats.extend(db.chats().await?.into_iter().map(|chat| (chat.id, chat)));
+    }
     let mut views = Vec::new();
     let checkpoints: HashMap<_, _> = db.checkpoints(actor.chat()).await?.into_iter().collect();
-    for job in lookup::all(db, actor).await? {
+    for job in jobs {
         for id in [job.chat, job.to] {
             if let hash_map::Entry::Vacant(unknown) = chats.entry(id) {
                 unknown.insert(db.chat(id).await?);

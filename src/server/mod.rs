@@ -2,28 +2,23 @@
 
 mod api;
 mod auth;
-mod charts;
 mod connections;
 mod dashboard;
-mod details;
 mod hook;
-mod layout;
 mod metrics;
-mod proof;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{
-    Router,
     extract::DefaultBodyLimit,
-    http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
+    http::StatusCode,
     middleware::from_fn_with_state,
     response::{IntoResponse, Response},
-    routing::{any, get, post},
+    routing::{any, get},
 };
 use tokio::net::TcpListener;
-use tower_http::{set_header::SetResponseHeaderLayer, timeout::TimeoutLayer};
+use tower_http::timeout::TimeoutLayer;
 
 use crate::{
     app::App,
@@ -100,30 +95,12 @@ pub async fn serve(app: Arc<App>, listener: TcpListener) {
     let api = api::message_routes()
         .route("/metrics", get(metrics::metrics))
         .route_layer(from_fn_with_state(app.clone(), auth::with_token::<Refusal>));
-    // Anyone may post here, so it gets little room and time.
-    let sign_in = post(auth::sign_in)
-        .layer::<_, Infallible>(DefaultBodyLimit::max(4 << 10))
-        .layer(within(Duration::from_secs(2)));
-    let pages = Router::new()
-        .route("/", get(dashboard::overview))
-        .route("/jobs/{id}", get(details::job))
-        .route("/conversations/{id}", get(details::conversation))
-        .route("/do", post(dashboard::act))
-        .route_layer(from_fn_with_state(app.clone(), auth::signed_in))
-        .route("/login", sign_in)
-        .route_layer(from_fn_with_state(app.clone(), auth::from_our_own_pages));
-    let pages = auth::PAGE_HEADERS.into_iter().fold(pages, |pages, (name, value)| {
-        pages.route_layer(SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value)))
-    });
-    let routes = (api.merge(pages))
-        .route(
-            "/style.css",
-            get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))),
-        )
+    let routes = api
         .route("/healthz", get(metrics::health))
         .route("/hook/{*secret}", any(hook::hook))
         .layer(within(DEADLINE))
         .merge(api::job_routes(&app).layer(within(DEADLINE_WITH_A_CHECK)))
+        .merge(dashboard::routes(&app))
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .with_state(app.clone());
     connections::serve(listener, routes, app.shutdown.clone()).await;

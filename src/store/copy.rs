@@ -9,7 +9,8 @@ use super::{Db, Store, Tx, without_nul};
 /// Each after those that it refers to.
 const TABLES: &str = "chats conversations entries inbox outbox outbox_files file_chunks jobs runs \
     baselines alerts people grants pairings approvals chatter previews usage spending passages \
-    indexed documents failures upkeep samples incidents logins directory job_links";
+    indexed documents failures upkeep samples incidents logins directory job_links sessions \
+    run_messages run_diffs broken_turns";
 const ROWS_IN_A_STATEMENT: usize = 200;
 
 impl Store {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::FromRow;
+use sqlx::{AssertSqlSafe, FromRow};
 
-use super::{Db, Tx, without_nul};
+use super::{Db, Tx, id_list, without_nul};
 use crate::{
     domain::JobId,
     time::{DAY, HOUR, Millis},
@@ -98,6 +98,24 @@ impl Db {
         let query = sqlx::query_as(totals!("GROUP BY at / $4 ORDER BY 1"));
         let query = query.bind(job).bind(period.start).bind(period.end).bind(width.max(1));
         Ok(query.fetch_all(self.sql()).await?)
+    }
+
+    /// How long each job was watched from `since` on, and how much of that it was down. Unlike
+    /// [`Self::totals`], it counts the first check's time in full.
+    pub async fn uptimes(
+        &mut self,
+        jobs: &[JobId],
+        since: Millis,
+    ) -> Result<Vec<(JobId, Millis, Millis)>> {
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "SELECT job_id, CAST(SUM(watched) AS BIGINT), CAST(SUM(down) AS BIGINT) FROM samples
+             WHERE job_id IN ({}) AND span IN (0, {HOUR}, {DAY}) AND at >= $1 GROUP BY job_id",
+            id_list(jobs.iter().copied())
+        );
+        Ok(sqlx::query_as(AssertSqlSafe(sql)).bind(since).fetch_all(self.sql()).await?)
     }
 
     /// Those that touch the period, newest first.

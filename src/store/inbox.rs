@@ -277,7 +277,17 @@ impl Tx {
         .bind(new.work.run())
         .bind(new.team)
         .bind(new.question);
-        Ok(query.fetch_all(self.sql()).await?.pop())
+        let id = query.fetch_all(self.sql()).await?.pop();
+        match (id, new.work) {
+            (Some(id), Work::Subagent { label, .. }) => {
+                self.describe_conversation(id, Some(label)).await?;
+            }
+            (Some(id), Work::Task { .. } | Work::Then { .. }) => {
+                self.describe_conversation(id, None).await?;
+            }
+            _ => {}
+        }
+        Ok(id)
     }
 
     /// Starts or takes over a turn, and returns the epoch that it now runs in, in which no earlier
@@ -324,7 +334,12 @@ impl Tx {
             "UPDATE inbox SET state = $2, finished_at = $3 WHERE id = $1 AND finished_at IS NULL
              RETURNING chat_id, job_id",
         );
-        Ok(query.bind(turn).bind(state).bind(time::now()).fetch_all(self.sql()).await?.pop())
+        let ended =
+            query.bind(turn).bind(state).bind(time::now()).fetch_all(self.sql()).await?.pop();
+        if ended.is_some() && matches!(state, FinalState::Failed | FinalState::Stopped) {
+            self.mark_broken(turn).await?;
+        }
+        Ok(ended)
     }
 
     /// Gives a row other work of the same kind.

@@ -23,6 +23,8 @@ pub enum RunState {
     Quiet,
     Failed,
     Skipped,
+    /// Its message was refused. It is stored as `Notified`, which it is again after a retry.
+    Undelivered,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
@@ -46,17 +48,6 @@ pub enum RecheckClass {
     Unsure,
     /// Its next check keeps its time: it is snoozed, unstable, or too costly to check early.
     Fixed,
-}
-
-#[derive(Clone, Debug, FromRow)]
-pub struct Run {
-    pub state: RunState,
-    pub detail: String,
-    pub started_at: Millis,
-    /// What a watch's check measured.
-    pub value: Option<f64>,
-    #[sqlx(rename = "fine")]
-    pub result: Option<CheckResult>,
 }
 
 /// Every column but `memory`, which can be large.
@@ -131,6 +122,12 @@ impl Db {
         query.fetch_all(self.sql()).await?.into_iter().map(job_in).collect()
     }
 
+    /// Those with no more runs, newest first. They are kept for a month.
+    pub async fn ended_jobs(&mut self) -> Result<Vec<Job>> {
+        let query = sqlx::query(jobs!("WHERE state = 'done' ORDER BY id DESC"));
+        query.fetch_all(self.sql()).await?.into_iter().map(job_in).collect()
+    }
+
     /// The other live jobs of its chat that deliver where it does, and whose stored action has `part`.
     pub async fn jobs_like(&mut self, job: &Job, part: &str) -> Result<Vec<Job>> {
         let query = sqlx::query(jobs!(
@@ -177,13 +174,6 @@ impl Db {
     pub async fn task_notes(&mut self, id: JobId) -> Result<Option<String>> {
         let query = sqlx::query_scalar("SELECT notes FROM jobs WHERE id = $1");
         Ok(query.bind(id).fetch_optional(self.sql()).await?.flatten())
-    }
-
-    /// Newest first.
-    pub async fn runs(&mut self, job: JobId, limit: i64) -> Result<Vec<Run>> {
-        let query =
-            sqlx::query_as("SELECT * FROM runs WHERE job_id = $1 ORDER BY slot DESC LIMIT $2");
-        Ok(query.bind(job).bind(limit).fetch_all(self.sql()).await?)
     }
 
     pub async fn is_running(&mut self, job: JobId) -> Result<bool> {

@@ -38,6 +38,7 @@ const SQLITE: Migrations = &[
     ("logins", include_str!("../../migrations/sqlite/0012_logins.sql")),
     ("teams", include_str!("../../migrations/sqlite/0013_teams.sql")),
     ("links", include_str!("../../migrations/sqlite/0014_links.sql")),
+    ("dashboard", include_str!("../../migrations/sqlite/0015_dashboard.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
@@ -48,6 +49,7 @@ const POSTGRES: Migrations = &[
     ("logins", include_str!("../../migrations/postgres/0006_logins.sql")),
     ("teams", include_str!("../../migrations/postgres/0007_teams.sql")),
     ("links", include_str!("../../migrations/postgres/0008_links.sql")),
+    ("dashboard", include_str!("../../migrations/postgres/0009_dashboard.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

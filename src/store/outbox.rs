@@ -6,7 +6,9 @@ use sqlx::{AssertSqlSafe, FromRow, Row};
 use super::{Db, Topic, Tx, flag::Flag, id_list, readable, without_nul};
 use crate::{
     config::redact,
-    domain::{Address, ChatId, DeliveryId, FileId, Job, JobId, MessageBody, Platform, TurnId},
+    domain::{
+        Address, ChatId, DeliveryId, FileId, Job, JobId, MessageBody, Platform, RunId, TurnId,
+    },
     time::{self, Millis},
 };
 
@@ -21,8 +23,10 @@ pub struct Outgoing {
     /// One for each file that `body` names.
     pub files: Vec<FileId>,
     pub priority: Priority,
-    /// The job that it is a reminder of.
+    /// The job that it is a reminder of. It tells of the run that was started last.
     pub job: Option<JobId>,
+    /// The runs that it tells of, which show it if it is refused.
+    pub runs: Vec<RunId>,
 }
 
 /// A chat's messages are sent in this order, and within each in the order of their arrival.
@@ -47,8 +51,21 @@ impl Outgoing {
     }
 
     pub fn notice(chat: ChatId, body: MessageBody, priority: Priority) -> Self {
-        let files = Vec::new();
-        Self { chat, body, turn: None, proactive: true, key: None, files, priority, job: None }
+        Self {
+            chat,
+            body,
+            turn: None,
+            proactive: true,
+            key: None,
+            files: Vec::new(),
+            priority,
+            job: None,
+            runs: Vec::new(),
+        }
+    }
+
+    pub fn of_run(self, run: RunId) -> Self {
+        Self { runs: vec![run], ..self }
     }
 }
 
@@ -189,6 +206,12 @@ impl Tx {
         .fetch_all(self.sql())
         .await?;
         let Some(id) = ids.first() else { return Ok(()) };
+        if let Some(job) = outgoing.job {
+            outgoing.runs.extend(self.last_run(job).await?);
+        }
+        for run in outgoing.runs {
+            self.link_message(run, *id).await?;
+        }
         self.attach_files(*id, &outgoing.files).await
     }
 
@@ -202,11 +225,14 @@ impl Tx {
     ) -> Result<()> {
         let rewrite = sqlx::query("UPDATE outbox SET body = $2 WHERE id = $1");
         rewrite.bind(into).bind(body).execute(self.sql()).await?;
+        let others = id_list(others);
         let absorb = format!(
-            "UPDATE outbox SET state = 'sent', message_id = 'merged into {into}' WHERE id IN ({})",
-            id_list(others)
+            "UPDATE outbox SET state = 'sent', message_id = 'merged into {into}' WHERE id IN ({others})"
         );
         sqlx::query(AssertSqlSafe(absorb)).execute(self.sql()).await?;
+        let relink =
+            format!("UPDATE run_messages SET outbox_id = {into} WHERE outbox_id IN ({others})");
+        sqlx::query(AssertSqlSafe(relink)).execute(self.sql()).await?;
         Ok(())
     }
 
@@ -261,18 +287,35 @@ impl Tx {
         let park =
             "UPDATE outbox SET state = 'parked', error = $2 WHERE id = $1 AND state = 'queued'";
         sqlx::query(park).bind(id).bind(without_nul(&redact(why))).execute(self.sql()).await?;
+        let mark = sqlx::query(
+            "UPDATE run_messages
+             SET refusal = (SELECT error FROM outbox WHERE id = $1 AND state = 'parked')
+             WHERE outbox_id = $1",
+        );
+        mark.bind(id).execute(self.sql()).await?;
         Ok(())
     }
 
     /// Queues one parked message again, or all of them. Returns how many.
     pub async fn unpark(&mut self, id: Option<DeliveryId>) -> Result<u64> {
         self.notify(Topic::Outbox);
+        let unmark = sqlx::query(
+            "UPDATE run_messages SET refusal = NULL WHERE outbox_id IN
+               (SELECT id FROM outbox WHERE state = 'parked' AND id = COALESCE($1, id))",
+        );
+        unmark.bind(id).execute(self.sql()).await?;
         let query = sqlx::query(
             "UPDATE outbox SET state = 'queued', attempts = 0, unsure = 0, not_before = 0,
                 error = NULL
              WHERE state = 'parked' AND id = COALESCE($1, id)",
         );
         Ok(query.bind(id).execute(self.sql()).await?.rows_affected())
+    }
+
+    /// Gives up the parked messages up to `last`. Returns how many.
+    pub async fn discard_up_to(&mut self, last: DeliveryId) -> Result<u64> {
+        let query = sqlx::query("DELETE FROM outbox WHERE state = 'parked' AND id <= $1");
+        Ok(query.bind(last).execute(self.sql()).await?.rows_affected())
     }
 
     /// Gives up a parked message. Returns how many there were with that id.

@@ -6,11 +6,8 @@ use anyhow::Result;
 use serde::Serialize;
 use sqlx::{FromRow, Row, any::AnyRow};
 
-use super::{Db, Tx, flag::Flag, json, to_json};
-use crate::{
-    domain::{ChannelStatus, ConversationId},
-    time::Millis,
-};
+use super::{Db, Tx, json, to_json};
+use crate::{domain::ChannelStatus, time::Millis};
 
 #[derive(Serialize, FromRow)]
 pub struct Counts {
@@ -31,17 +28,6 @@ pub struct Node {
     /// The state of each channel that it holds.
     pub channels: BTreeMap<String, ChannelStatus>,
     pub started_at: Millis,
-}
-
-/// A conversation, as a list shows it.
-#[derive(FromRow)]
-pub struct ConversationSummary {
-    pub id: ConversationId,
-    pub chat: String,
-    #[sqlx(try_from = "Flag")]
-    pub is_main: bool,
-    /// The newest entry's.
-    pub at: Millis,
 }
 
 impl Db {
@@ -75,26 +61,6 @@ impl Db {
             Ok(Node { id, name, channels: json(row, "health")?, started_at })
         };
         rows.iter().map(node).collect()
-    }
-
-    /// Those with the newest entries, of every chat or of the one that `beside` is in.
-    pub async fn recent_conversations(
-        &mut self,
-        beside: Option<ConversationId>,
-    ) -> Result<Vec<ConversationSummary>> {
-        let query = sqlx::query_as(
-            "SELECT v.id, chats.name AS chat, v.main AS is_main, entries.created_at AS at
-             FROM conversations v JOIN chats ON chats.id = v.chat_id JOIN entries
-               ON entries.id = (SELECT MAX(id) FROM entries WHERE conversation_id = v.id)
-             WHERE v.id IN (
-                 SELECT id FROM conversations WHERE main = 1 UNION SELECT $1 UNION
-                 SELECT id FROM (SELECT id FROM conversations WHERE $1 IS NULL
-                     OR chat_id = (SELECT chat_id FROM conversations WHERE id = $1)
-                   ORDER BY id DESC LIMIT 100) latest)
-               AND ($1 IS NULL OR v.chat_id = (SELECT chat_id FROM conversations WHERE id = $1))
-             ORDER BY v.id = $1 DESC, entries.id DESC LIMIT 30",
-        );
-        Ok(query.bind(beside).fetch_all(self.sql()).await?)
     }
 }
 

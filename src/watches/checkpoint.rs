@@ -34,6 +34,9 @@ pub struct Checkpoint {
     pub was_slow: bool,
     /// When the last check began.
     pub checked_at: Millis,
+    /// When the last check began that could be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_at: Option<Millis>,
     /// Of what `select` found when it last did. It is empty for a part that cannot be described.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub likeness: Option<Likeness>,

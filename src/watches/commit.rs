@@ -33,6 +33,8 @@ use crate::{
 
 /// At most this many checks are ahead of anyone else in the queue for the writer.
 static COMMITTING: Semaphore = Semaphore::const_new(16);
+/// Of a change that is kept with its run.
+const MOST_DIFF_CHARS: usize = 200_000;
 
 /// What the last check left.
 struct Known {
@@ -129,6 +131,10 @@ impl Known {
             let mut baseline = known.clone();
             let mut news =
                 checkpoint.state.step(watch, job.interval(check.at), &mut baseline, &check);
+            if matches!(check.seen, Seen::Content(_) | Seen::Same) && checkpoint.state.failures == 0
+            {
+                checkpoint.read_at = Some(check.at);
+            }
             follow_the_selector(&mut checkpoint, watch, probed, &mut news);
             news.splice(..0, checkpoint.browsing.learn(watch, probed));
             let baseline = (baseline != known).then(|| baseline.to_json()).transpose()?;
@@ -159,10 +165,16 @@ async fn act_on(
     }
     job.failures = state.failures.max(state.faults).into();
     let mut alerts = Vec::new();
-    for news in all_news {
+    let mut diff = None;
+    for mut news in all_news {
+        diff = diff.or(news.whole.as_deref().map(|it| text::head_and_tail(it, MOST_DIFF_CHARS)));
+        news.whole = news.whole.filter(|_| watch.options.then.is_some());
         alerts.push(Alert::new(config, tx, &job, watch, state, news).await?);
     }
     let run = history::record(tx, &job, watch, state, &check, &alerts).await?;
+    if let Some(diff) = diff {
+        tx.keep_diff(job.id, run, &diff).await?;
+    }
     for alert in alerts {
         let starts = matches!(alert.news().kind, NewsKind::Started | NewsKind::Changed)
             && !matches!(alert.verdict, Verdict::Suppress(_));

@@ -170,6 +170,7 @@ pub async fn first_check(
         validators: probed.validators,
         was_slow: probed.is_slow,
         checked_at: probed.check.at,
+        read_at: probed.check.failure().is_none().then_some(probed.check.at),
         likeness: probed.likeness.clone().filter(|_| watch.options.select.is_some()),
         ..Checkpoint::default()
     };
@@ -182,6 +183,11 @@ pub async fn first_check(
         // A fix or a `then` has to run, or another chat has to be told. So the condition is stored
         // as not holding, and the next check finds it as news.
         checkpoint.state.since = None;
+        // Until then, a site that is down must not pass for one that is up.
+        if watch.rule.is_about_outages() {
+            checkpoint.state.failures = 1;
+            checkpoint.state.failing_since = probed.check.at;
+        }
         checkpoint.validators = CacheValidators::default();
     }
     let baseline = capacity::off_thread_if_large(probed.check.size(), || baseline.to_json())?;

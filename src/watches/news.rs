@@ -28,7 +28,7 @@ pub struct News {
     /// Follows the watch's name.
     pub headline: String,
     pub detail: String,
-    /// All of a change that `detail` shortens, for the watch's `then`.
+    /// All of a change that `detail` shortens, for its run and for the watch's `then`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole: Option<String>,
     /// The watch's `say`, filled in from the check that brought it.

@@ -38,12 +38,14 @@ pub struct Latest {
     pub checked_at: Option<Millis>,
     /// What the last check that could be read has seen.
     pub seen: String,
+    /// When that was.
+    pub read_at: Option<Millis>,
 }
 
 impl Latest {
     /// `checkpoint` is the job's memory, as it is stored.
     pub fn of(watch: &Watch, checkpoint: &str) -> Result<Self> {
-        let Checkpoint { state, ledger, checked_at, browsing, .. } =
+        let Checkpoint { state, ledger, checked_at, read_at, browsing, .. } =
             serde_json::from_str(checkpoint)?;
         let is_known = state.faults == 0 && state.behind.is_none() && checked_at > 0;
         Ok(Self {
@@ -55,6 +57,7 @@ impl Latest {
             uses_the_browser: browsing.is_on(watch),
             checked_at: (checked_at > 0).then_some(checked_at),
             seen: state.shown,
+            read_at,
         })
     }
 }

@@ -236,7 +236,6 @@ impl State {
         all.extend(self.repetition(watch, now).filter(|_| is_read));
         all.extend(check.certified_until.and_then(|until| self.certificate(watch, until, now)));
         for news in &mut all {
-            news.whole = news.whole.take().filter(|_| watch.options.then.is_some());
             news.said = check.said.clone();
         }
         all

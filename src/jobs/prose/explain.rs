@@ -16,8 +16,8 @@ pub fn explanation(explanation: &Explanation) -> String {
         return format!("{}\nIt has not run yet.", details(explanation));
     }
     // Older notices are shown too, which a watch's many quiet checks would push out of sight.
-    let shown =
-        runs.iter().enumerate().filter(|(age, run)| *age < 10 || run.state == RunState::Notified);
+    let had_news = |run: &Run| matches!(run.state, RunState::Notified | RunState::Undelivered);
+    let shown = runs.iter().enumerate().filter(|(age, run)| *age < 10 || had_news(run));
     let lines: Vec<String> = shown.take(13).map(|(_, run)| run_line(run, view.job.zone)).collect();
     format!("{}\nLast runs:\n{}", details(explanation), lines.join("\n"))
 }

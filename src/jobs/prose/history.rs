@@ -75,20 +75,14 @@ fn uptime(History { view, totals, incidents }: &History) -> String {
 }
 
 /// It is rounded down, so that only a perfect record reads 100%.
-fn share(part: Millis, whole: Millis) -> String {
+pub fn share(part: Millis, whole: Millis) -> String {
     format!("{}%", (i128::from(part) * 10_000 / i128::from(whole)) as f64 / 100.0)
 }
 
 fn values(history: &History) -> Option<String> {
-    let Totals { mean, low, high, .. } = history.totals;
+    let Totals { low, high, .. } = history.totals;
     let (name, notation) = history.measure();
-    let mean = mean?;
-    let mean = match mean.abs() {
-        _ if notation.sign() == "ms" => mean.round(),
-        1.0.. => (mean * 100.0).round() / 100.0,
-        _ => mean,
-    };
-    let [mean, low, high] = [mean, low?, high?].map(|value| notation.write(value));
+    let [mean, low, high] = [history.mean()?, low?, high?].map(|value| notation.write(value));
     let last = history.view.latest.value.map(|it| format!(", and now {}", notation.write(it)));
     Some(format!("{name}: {mean} on average, from {low} to {high}{}", last.unwrap_or_default()))
 }

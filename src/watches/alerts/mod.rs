@@ -30,6 +30,8 @@ use crate::{
 const MOST_JUDGED_CHARS: usize = 200_000;
 /// So does news that comes while this much of the same watch's is still waiting for the model.
 const MOST_UNJUDGED: usize = 100;
+/// Of a notice, on its run. Both sides of a shortened diff fit.
+const DETAIL_CHARS: usize = 3000;
 
 /// A piece of news, with where it goes and whether it does.
 pub struct Alert {
@@ -132,12 +134,14 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
     let (due, release) = releasable(app, &mut tx, chat).await?;
     let mut summed = Vec::new();
     let mut pinged = Vec::new();
+    let mut runs = Vec::new();
     for alert in &due {
         match &alert.notice {
             Some(notice) if notice.can_be_summed() && release == Release::AsSummary => {
                 let detail = format!("in a summary: {}", notice.news.headline);
                 tx.finish_run(alert.run, RunState::Notified, &detail).await?;
                 summed.push(notice);
+                runs.push(alert.run);
                 let job = tx.job_of_run(alert.run).await?;
                 pinged.extend(job.iter().flat_map(|job| pings(job, chat, notice.news.kind)));
             }
@@ -150,7 +154,8 @@ async fn release_in(app: &App, chat: ChatId) -> Result<()> {
         let mentions = Mentions::from_iter(pinged);
         let body = MessageBody { mentions, ..MessageBody::plain(notice::summary(&summed)) };
         let screenshots = summed.iter().filter_map(|notice| notice.news.screenshot);
-        send(&mut tx, Outgoing::notice(chat, body, Priority::Alert), screenshots.collect()).await?;
+        let summary = Outgoing { runs, ..Outgoing::notice(chat, body, Priority::Alert) };
+        send(&mut tx, summary, screenshots.collect()).await?;
     }
     tx.commit().await
 }
@@ -183,7 +188,7 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
             return tx.enqueue_work(NewWork::new(&home, job.person, &work)).await.map(drop);
         }
     }
-    let detail = format!("{headline}\n{}", text::clip(detail, 1500));
+    let detail = format!("{headline}\n{}", text::clip(detail, DETAIL_CHARS));
     tx.finish_run(run, RunState::Notified, detail.trim_end()).await?;
     let mut body =
         MessageBody { mentions: pings(&job, chat, *kind).collect(), ..MessageBody::plain(plain) };
@@ -193,7 +198,7 @@ async fn announce(tx: &mut Tx, run: RunId, chat: ChatId, notice: &Notice) -> Res
     }
     let body = with_buttons(body, job.id, &watch, *kind);
     let priority = if notice.is_trouble { Priority::Alert } else { priority(&watch) };
-    send(tx, Outgoing::notice(chat, body, priority), Vec::from_iter(*screenshot)).await
+    send(tx, Outgoing::notice(chat, body, priority).of_run(run), Vec::from_iter(*screenshot)).await
 }
 
 /// News of a watch's own health is for its maker, and pings no one.
@@ -227,8 +232,9 @@ pub async fn pass_on(
 ) -> Result<()> {
     let Some(job) = tx.job_of_run(run).await? else { return Ok(()) };
     let Some(watch) = Watch::of(&job)? else { return Ok(()) };
-    tx.finish_run(run, RunState::Notified, &text::clip(news, 1500)).await?;
+    tx.finish_run(run, RunState::Notified, &text::clip(news, DETAIL_CHARS)).await?;
     let body = MessageBody { mentions: job.mentions.clone(), ..body };
     let body = with_buttons(body, job.id, &watch, NewsKind::Changed);
-    send(tx, Outgoing::notice(job.to, body, priority(&watch)), Vec::from_iter(screenshot)).await
+    let notice = Outgoing::notice(job.to, body, priority(&watch)).of_run(run);
+    send(tx, notice, Vec::from_iter(screenshot)).await
 }

@@ -165,6 +165,10 @@ impl Tags {
         text::one_line(tag.trim().trim_start_matches('#'), usize::MAX).to_lowercase()
     }
 
+    pub fn all(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn contains(&self, tag: &str) -> bool {
         self.0.contains(&Self::tidy(tag))
     }
