@@ -238,7 +238,8 @@ pub(super) async fn save(tx: &mut Tx, draft: Draft) -> JobResult<Outcome> {
         watches::follow_an_edit(&mut job, watch, earlier, asked_at);
     }
     if job.state == JobState::Active && first_check.as_ref().is_some_and(|it| it.is_due_again) {
-        job.next_at = Some(asked_at);
+        // Runs are listed by when they were due, and this one follows the first check.
+        job.next_at = Some(time::now());
     }
     let mut job = match &old {
         Some(old) => {

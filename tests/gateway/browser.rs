@@ -8,14 +8,21 @@ mod walls;
 
 use crate::support::{site::Page, *};
 
+/// The browser's program. Without one, the test is left out.
+pub fn installed() -> Option<&'static str> {
+    let path = std::env::var_os("PATH").unwrap();
+    let is_installed =
+        |name: &&str| std::env::split_paths(&path).any(|dir| dir.join(name).is_file());
+    let program = ["chromium", "chromium-browser", "google-chrome"].into_iter().find(is_installed);
+    if program.is_none() {
+        left_out("a test of the browser, since chromium is not installed");
+    }
+    program
+}
+
 /// Nothing is started yet.
 pub async fn world() -> Option<World> {
-    let path = std::env::var_os("PATH").unwrap();
-    let is_installed = |name| std::env::split_paths(&path).any(|dir| dir.join(name).is_file());
-    if !["chromium", "chromium-browser", "google-chrome"].into_iter().any(is_installed) {
-        left_out("a test of the browser, since chromium is not installed");
-        return None;
-    }
+    installed()?;
     Some(World::new().await)
 }
 

@@ -1,5 +1,16 @@
 //! The API, push watches, health and the dashboard.
 
+mod browsing;
+mod chromium;
+mod cluster;
+mod conversations;
+mod deliveries;
+mod forms;
+mod furnished;
+mod jobs;
+mod operator;
+mod sessions;
+
 use reqwest::{Client, RequestBuilder, redirect::Policy};
 
 use crate::support::*;
@@ -115,127 +126,4 @@ async fn health_and_status_tell_the_truth_about_a_channel() {
     has(status["nodes"][0]["channels"]["telegram"].as_str().unwrap(), &["retrying"]);
     assert!(w.terminate().await.success());
     has(&w.cli(&["status"]).await.1, &["not running", "Outbox:", "Today:"]);
-}
-
-/// A gateway with something in every part of the dashboard.
-async fn furnished() -> (World, String) {
-    let (w, url) = serving().await;
-    let shop = |price: u32| w.site.html("/kettle", &format!("<p class=price>£{price}</p>"));
-    w.ask(
-        OWNER,
-        &format!("/watch {} every 100ms select .price when below 40 name Kettle price", shop(55)),
-    )
-    .await;
-    w.ask(
-        OWNER,
-        &format!("/watch {} every 100ms when down name Club website", w.site.html("/site", "up")),
-    )
-    .await;
-    w.ask(
-        OWNER,
-        &format!(
-            "/watch {} every 100ms name Ferry timetable",
-            w.site.html("/ferry", "Last ferry: 18:40")
-        ),
-    )
-    .await;
-    for (price, status) in
-        [(55, 200), (52, 200), (52, 200), (58, 200), (49, 502), (46, 200), (46, 200), (39, 200)]
-    {
-        shop(price);
-        w.site.put("/site", site::Page::status(status));
-        w.site.visited("/kettle", 7).await;
-    }
-    w.site.html("/ferry", "Last ferry: 17:55");
-    w.telegram.shows(OWNER, "17:55").await;
-    for id in ["1", "2", "3"] {
-        w.tool("watch", json!({ "action": "update", "id": id, "every": "5m" })).await;
-    }
-    w.ask(OWNER, "/remind every weekday 9:00 stand-up").await;
-    w.tool("spawn", json!({ "task": "<script>alert(1)</script>" })).await;
-    w.telegram
-        .state()
-        .refusing
-        .insert(MEMBER, telegram::refusal(403, "Forbidden: bot was blocked by the user"));
-    w.telegram.say(MEMBER, "hello");
-    w.ask(STRANGER, "hello").await;
-    w.settle().await;
-    (w, url)
-}
-
-#[tokio::test]
-async fn the_dashboard_is_guarded_shows_text_as_text_and_its_buttons_work() {
-    let (w, url) = furnished().await;
-    assert_eq!(answer(client().get(&url)).await.0, 401);
-    let sign_in = |token| client().post(format!("{url}/login")).form(&[("token", token)]).send();
-    assert_eq!(sign_in("wrong").await.unwrap().status(), 401);
-    let cookie = sign_in(TOKEN).await.unwrap().headers()["set-cookie"].to_str().unwrap().to_owned();
-    let get = |path: &str| client().get(format!("{url}{path}")).header("cookie", &cookie);
-    let page = answer(get("/")).await.1;
-    has(
-        &page,
-        &[
-            "connected",
-            "Kettle price",
-            "<polyline",
-            "+ Last ferry: 17:55",
-            "stand-up",
-            "bot was blocked",
-            "User6006",
-            "Tokens by day",
-        ],
-    );
-    has(&answer(get("/jobs/2")).await.1, &["502 Bad Gateway"]);
-    let conversation = answer(get("/conversations/1")).await.1;
-    has(&conversation, &["spawn", "&lt;script&gt;", "subagent or task"]);
-    lacks(&(conversation + &page), &["<script", TOKEN]);
-    assert_eq!(answer(get("/").header("host", "evil.example")).await.0, 403);
-
-    let field =
-        |pattern| regex::Regex::new(pattern).unwrap().captures(&page).unwrap()[1].to_owned();
-    let proof = field(r#"name="proof" value="(\w+)""#);
-    let code = field(r"code (\w+-\w+)");
-    let press = |verb: &str, id: &str, proof: &str| {
-        client().post(format!("{url}/do")).header("cookie", &cookie).form(&[
-            ("verb", verb),
-            ("id", id),
-            ("proof", proof),
-        ])
-    };
-    assert_eq!(answer(press("pause", "1", "forged")).await.0, 403);
-    assert_eq!(
-        answer(press("pause", "1", &proof).header("origin", "http://evil.example")).await.0,
-        403
-    );
-    w.telegram.state().refusing.clear();
-    let parked = field(r#"value="(\d+)"><button name="verb" value="retry""#);
-    for (verb, id) in [("pause", "1"), ("run", "4"), ("pair", &code), ("retry", &parked)] {
-        assert_eq!(answer(press(verb, id, &proof).header("origin", &url)).await.0, 303);
-    }
-    w.telegram.shows(OWNER, "⏰ stand-up").await;
-    w.telegram.shows(STRANGER, "You are in").await;
-    w.telegram.shows(MEMBER, "echo hello").await;
-    has(&w.cli(&["jobs", "explain", "1"]).await.1, &["paused"]);
-}
-
-#[tokio::test]
-async fn the_dashboard_explains_a_job_and_says_when_there_is_none() {
-    let (w, url) = serving().await;
-    w.ask(OWNER, "/remind in 1h <b>tea</b>").await;
-    let signed_in = client().post(format!("{url}/login")).form(&[("token", TOKEN)]).send();
-    let cookie = signed_in.await.unwrap().headers()["set-cookie"].clone();
-    let get = |path| client().get(format!("{url}{path}")).header("cookie", &cookie).send();
-    let page = get("/jobs/1").await.unwrap();
-    assert!(page.headers().contains_key("content-security-policy"));
-    has(&page.text().await.unwrap(), &["Says: ⏰ &lt;b&gt;tea"]);
-    assert_eq!(get("/jobs/2").await.unwrap().status(), 404);
-    assert_eq!(answer(client().get(format!("{url}/jobs/1"))).await.0, 401);
-}
-
-#[tokio::test]
-#[ignore = "serves the dashboard for ten minutes, to be looked at"]
-async fn show_the_dashboard() {
-    let (_w, url) = furnished().await;
-    note(&format!("{url} with the token {TOKEN}"));
-    tokio::time::sleep(std::time::Duration::from_secs(600)).await;
 }

@@ -53,13 +53,18 @@ fn settings(watch: &Watch) -> String {
 }
 
 fn run_line(run: &Run, zone: Zone) -> String {
-    let line = format!(
-        "{} {}: {}",
-        time::show(run.started_at, zone),
-        run.state,
-        text::one_line(&run.detail, 200)
-    );
+    let line = format!("{} {}: {}", time::show(run.started_at, zone), run.state, gist(&run.detail));
     line.trim_end_matches([':', ' ']).to_owned()
+}
+
+/// Of a change that does not fit, what is new matters more than what is gone.
+fn gist(detail: &str) -> String {
+    const LONGEST: usize = 200;
+    let mut lines: Vec<&str> = detail.lines().collect();
+    if detail.chars().nth(LONGEST).is_some() {
+        lines.sort_by_key(|line| line.starts_with("− "));
+    }
+    text::one_line(&lines.join(" "), LONGEST)
 }
 
 /// How a watch's recent checks went.

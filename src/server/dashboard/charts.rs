@@ -125,7 +125,8 @@ impl TimeAxis {
 }
 
 /// A watch's values, if it has any, above the times at which it was up and down.
-pub fn over_time(chart: &Chart) -> Markup {
+/// `unrecorded` is the time that has been watched since its last sample.
+pub fn over_time(chart: &Chart, unrecorded: Millis) -> Markup {
     let times = TimeAxis { period: chart.period.clone(), zone: chart.zone };
     let stretches = stretches(&chart.series, times.length() / 100);
     let outages = html! {
@@ -134,6 +135,9 @@ pub fn over_time(chart: &Chart) -> Markup {
             rect.bad x=(x) width=(width) height=(SIDE) { title { (time::show(it.began_at, chart.zone)) ": " (it.cause) } }
         }
     };
+    let watched = stretches.iter().filter_map(|it| it.first()?.first.zip(end_of(it.last()?)));
+    let last = chart.series.last().and_then(|it| it.last);
+    let latest = last.map(|last| (last, last + unrecorded));
     let low = chart.series.iter().filter_map(|it| it.low).reduce(f64::min);
     let high = chart.series.iter().filter_map(|it| it.high).reduce(f64::max);
     html! {
@@ -148,8 +152,8 @@ pub fn over_time(chart: &Chart) -> Markup {
                 }))
             }
             svg.uptime viewBox=(format!("0 0 {SIDE} {SIDE}")) preserveAspectRatio="none" role="img" aria-label="When it was watched, and its incidents" {
-                @for (first, last) in stretches.iter().filter_map(|it| it.first()?.first.zip(it.last())) {
-                    @let (x, width) = times.band(first, end_of(last, chart.period.end));
+                @for (from, to) in watched.chain(latest) {
+                    @let (x, width) = times.band(from, to);
                     rect.good x=(x) y=(SIDE / 2.0) width=(width) height=(SIDE / 2.0) {}
                 }
                 (outages)
@@ -160,10 +164,9 @@ pub fn over_time(chart: &Chart) -> Markup {
     }
 }
 
-/// What a check finds stands about as long as the one before it did.
-fn end_of(totals: &Totals, limit: Millis) -> Millis {
-    let first = totals.first.unwrap_or(limit);
-    totals.last.unwrap_or(limit).max(first + totals.watched).min(limit)
+/// The sum of an hour or a day is dated at its start.
+fn end_of(totals: &Totals) -> Option<Millis> {
+    Some(totals.last?.max(totals.first? + totals.watched))
 }
 
 /// Splits a series where the watch was not checked, for longer than `slack` and than is usual.

@@ -20,7 +20,7 @@ pub type Texts = BTreeMap<String, String>;
 /// In the order in which they are shown. The rest are folded away.
 fn everyday(kind: Kind) -> &'static [&'static str] {
     match kind {
-        Kind::Watch => &["url", "name", "every", "when", "value", "select", "tags"],
+        Kind::Watch => &["url", "name", "every", "when", "value", "select", "tags", "to"],
         Kind::Schedule => &["say", "at", "every", "name", "to"],
     }
 }

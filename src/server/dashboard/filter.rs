@@ -46,7 +46,8 @@ impl Filter {
             && self.tag.as_ref().is_none_or(|tag| view.tags().contains(tag))
             && self.search.as_ref().is_none_or(|search| {
                 let text = searched_text(view).to_lowercase();
-                search.to_lowercase().split_whitespace().all(|word| text.contains(word))
+                let id = format!("#{}", view.job.id);
+                search.to_lowercase().split_whitespace().all(|it| it == id || text.contains(it))
             })
     }
 
@@ -93,5 +94,5 @@ fn searched_text(view: &JobView) -> String {
         JobKind::Watch(watch) => watch.source.to_string(),
         JobKind::Unreadable(_) => String::new(),
     };
-    format!("#{} {} {subject} {}", view.job.id, view.job.name, view.tags().join(" "))
+    format!("{} {subject} {}", view.job.name, view.tags().join(" "))
 }

@@ -38,7 +38,7 @@ pub async fn section(db: &mut Db, visit: &Visit, view: &JobView) -> Result<Marku
         .card.stack {
             (figures(&history, reads_content))
             @if let Some(chart) = &chart {
-                (charts::over_time(chart))
+                (charts::over_time(chart, view.latest.ledger.unrecorded(period.range.clone()).watched))
             } @else {
                 p.dim { "There is nothing to draw for " (period.name) "." }
             }

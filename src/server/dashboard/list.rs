@@ -141,7 +141,10 @@ fn line(visit: &Visit, anchor: &str, view: &JobView, recent: &Recent) -> Markup 
     let is_wrong = standing::group(view) == Group::Wrong;
     let trouble = standing::trouble(view, runs);
     let reading = standing::reading(view);
-    let subject = view.watch().map_or_else(|| prose::terms(view), |it| it.source.to_string());
+    let subject = || match view.watch().filter(|watch| !watch.is_pushed()) {
+        Some(watch) => watch.source.to_string(),
+        None => prose::terms(view),
+    };
     let toggle = match job.state {
         JobState::Active => Some((JobVerb::Pause, "Pause")),
         JobState::Paused => Some((JobVerb::Resume, "Resume")),
@@ -149,11 +152,11 @@ fn line(visit: &Visit, anchor: &str, view: &JobView, recent: &Recent) -> Markup 
     };
     html! {
         li.wrong[is_wrong] id=(anchor) {
-            (standing::badge(view, runs))
             a.about href=(format!("/jobs/{}", job.id)) {
+                (standing::badge(view, runs))
                 span.title { strong { (job.name) } @for tag in view.tags() { " " span.tag { (tag) } } }
                 @if let Some(trouble) = &trouble { span.note.bad[is_wrong] { (trouble) } }
-                @if trouble.is_none() || reading.is_some() { span.note.cut[trouble.is_none()] { (reading.unwrap_or(subject)) } }
+                @if trouble.is_none() || reading.is_some() { span.note.cut[trouble.is_none()] { (reading.unwrap_or_else(subject)) } }
             }
             (charts::strip(runs))
             span.figures {

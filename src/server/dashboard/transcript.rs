@@ -114,6 +114,13 @@ impl Turn {
 /// `later` are the entries of its turn that follow it.
 fn show_entry(entry: &Entry, later: &[Entry], secrets: &Secrets) -> Markup {
     match entry {
+        Entry::User { text, .. } if entry.is_notice() => {
+            let text = secrets.blank(text);
+            // Between the heading, the mark and the fence, which are for the model.
+            let lines: Vec<&str> = text.lines().collect();
+            let words = lines.get(3..lines.len().saturating_sub(1)).unwrap_or(&lines);
+            html! { .card.said { p.dim { (lines[0]) } p.lines { (words.join("\n")) } } }
+        }
         Entry::User { text, images } => {
             let text = secrets.blank(text);
             let (heading, words) = text.split_once('\n').unwrap_or(("", &text));
@@ -153,7 +160,7 @@ fn show_call(call: &Call, step: &[Entry], secrets: &Secrets) -> Markup {
             (folded(html! { strong { (call.name) } }, secrets.blank_arguments(&call.arguments)))
             @if was_asked { p.dim { "An owner was asked." } }
             @match result {
-                Some((text, true)) => (folded(html! { strong.bad { "Error" } }, secrets.blank(text))),
+                Some((text, true)) => (folded(html! { strong.bad { "Failed" } }, secrets.blank(text))),
                 Some((text, false)) => (folded(html! { "Result" }, secrets.blank(text))),
                 None => p.dim { "It has no result." },
             }
