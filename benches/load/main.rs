@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed run")]
 
 mod browser;
+mod dashboard;
 mod gauges;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/gateway/support/mod.rs"]
@@ -36,6 +37,9 @@ async fn main() {
     }
     if wants("browser") {
         browser::checks().await;
+    }
+    if wants("dashboard") {
+        dashboard::pages().await;
     }
     if wants("soak") {
         soak(std::env::var("SOAK_TURNS").map_or(100_000, |turns| turns.parse().unwrap())).await;
