@@ -1,6 +1,8 @@
 -- Who is signed in to the dashboard. The digest is of the cookie and `http.token` together.
 CREATE TABLE sessions (
     digest TEXT PRIMARY KEY,
+    -- A few characters of a digest of that token: enough to see that it has changed.
+    token_mark TEXT NOT NULL,
     expires_at BIGINT NOT NULL,
     -- What the last button did, until a page has shown it.
     report TEXT

@@ -92,6 +92,7 @@ pub async fn serve_when_free(app: Arc<App>) {
 }
 
 pub async fn serve(app: Arc<App>, listener: TcpListener) {
+    dashboard::end_sessions_of_other_tokens(&app).await;
     let api = api::message_routes()
         .route("/metrics", get(metrics::metrics))
         .route_layer(from_fn_with_state(app.clone(), auth::with_token::<Refusal>));

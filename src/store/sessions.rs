@@ -3,13 +3,27 @@
 use anyhow::Result;
 use sqlx::FromRow;
 
-use super::{Db, Tx};
+use super::{Db, Store, Tx};
 use crate::time::{self, Millis};
 
 #[derive(FromRow)]
 pub struct Session {
     /// What the last button did, as JSON, until a page has shown it.
     pub report: Option<String>,
+}
+
+impl Store {
+    /// Ends those that began under another token. It writes nothing if there are none.
+    pub async fn end_sessions_but(&self, token_mark: &str) -> Result<()> {
+        let find = sqlx::query("SELECT digest FROM sessions WHERE token_mark != $1 LIMIT 1");
+        if find.bind(token_mark).fetch_optional(self.read().await?.sql()).await?.is_none() {
+            return Ok(());
+        }
+        let mut tx = self.write().await?;
+        let end = sqlx::query("DELETE FROM sessions WHERE token_mark != $1");
+        end.bind(token_mark).execute(tx.sql()).await?;
+        tx.commit().await
+    }
 }
 
 impl Db {
@@ -23,11 +37,18 @@ impl Db {
 
 impl Tx {
     /// Also forgets those that have expired.
-    pub async fn begin_session(&mut self, digest: &str, expires_at: Millis) -> Result<()> {
+    pub async fn begin_session(
+        &mut self,
+        digest: &str,
+        token_mark: &str,
+        expires_at: Millis,
+    ) -> Result<()> {
         let forget = sqlx::query("DELETE FROM sessions WHERE expires_at <= $1");
         forget.bind(time::now()).execute(self.sql()).await?;
-        let add = sqlx::query("INSERT INTO sessions (digest, expires_at) VALUES ($1, $2)");
-        add.bind(digest).bind(expires_at).execute(self.sql()).await?;
+        let add = sqlx::query(
+            "INSERT INTO sessions (digest, token_mark, expires_at) VALUES ($1, $2, $3)",
+        );
+        add.bind(digest).bind(token_mark).bind(expires_at).execute(self.sql()).await?;
         Ok(())
     }
 

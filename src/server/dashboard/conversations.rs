@@ -17,8 +17,6 @@ use super::{
 };
 use crate::{
     domain::{ConversationId, EntryId},
-    jobs,
-    jobs::Actor,
     server::{Refusal, Shared},
     store::Conversations,
 };
@@ -79,8 +77,7 @@ pub async fn show(
         return Err(Refusal(StatusCode::NOT_FOUND, why.to_owned()));
     };
     let transcript = Transcript::load(db, id, before).await?;
-    let mut watches = jobs::list(db, Actor::Operator).await?;
-    watches.extend(jobs::ended(db).await?);
+    let secrets = Secrets::load(db).await?;
     let title = transcript::title(&talk);
     let content = html! {
         .heading {
@@ -93,7 +90,7 @@ pub async fn show(
         @if let Some(first) = transcript.earlier {
             nav.pager aria-label="Earlier" { a.button rel="prev" href=(visit.here.with("before", &first.to_string()).at("end")) { "Earlier" } }
         }
-        (transcript.show(&Secrets::of(&watches)))
+        (transcript.show(&secrets))
         .pager #end {
             @if before.is_some() { a.button href=(visit.here.with("before", "").at("end")) { "Latest" } }
         }

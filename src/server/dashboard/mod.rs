@@ -36,6 +36,7 @@ use axum::{
 };
 use tower_http::set_header::SetResponseHeaderLayer;
 
+pub use self::sessions::end_sessions_of_other_tokens;
 use super::{DEADLINE, DEADLINE_WITH_A_CHECK, within};
 use crate::app::App;
 

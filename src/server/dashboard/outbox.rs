@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use super::{
     layout::{self, action, button},
     paging::Pager,
+    secrets::Secrets,
     visit::{Page, Visit, Visiting},
 };
 use crate::{
@@ -23,6 +24,7 @@ pub async fn show(State(app): Shared, Extension(visit): Visiting) -> Page {
     let (parked, retried) = db.count_stuck().await?;
     let pager = Pager::new(&visit.here, "skip", MESSAGES_ON_A_PAGE, parked + retried)?;
     let messages = db.stuck_messages(pager.skip, pager.size).await?;
+    let secrets = Secrets::load(db).await?;
     let back = visit.here.to_string();
     let content = html! {
         .heading {
@@ -41,7 +43,7 @@ pub async fn show(State(app): Shared, Extension(visit): Visiting) -> Page {
                 @for (message, place) in messages.iter().zip(1..) {
                     // After the last one has gone, the one before it is where to be.
                     @let stay = format!("message-{}", place.min(messages.len() - 1));
-                    li id=(format!("message-{place}")) { (line(&visit, &stay, message)) }
+                    li id=(format!("message-{place}")) { (line(&visit, &stay, message, &secrets)) }
                 }
             }
         }
@@ -50,8 +52,9 @@ pub async fn show(State(app): Shared, Extension(visit): Visiting) -> Page {
     layout::page(&visit, "Outbox", content)
 }
 
-fn line(visit: &Visit, anchor: &str, message: &StuckMessage) -> Markup {
+fn line(visit: &Visit, anchor: &str, message: &StuckMessage, secrets: &Secrets) -> Markup {
     let words = message.body.as_ref().map_or("It is too damaged to read.", |body| &body.text);
+    let words = &secrets.blank(words);
     let summary = text::one_line(words, SUMMARY_CHARS);
     let buttons = html! { (button("retry", "Retry")) (button("discard", "Discard")) };
     html! {

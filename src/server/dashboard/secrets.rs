@@ -1,5 +1,5 @@
-//! Keeping watches' secrets out of a conversation's page. The message or the call that set one
-//! still holds it.
+//! Keeping watches' secrets out of conversations and messages. The message or the call that set
+//! one still holds it, and the model may repeat it.
 
 use std::{cmp::Reverse, sync::LazyLock};
 
@@ -7,7 +7,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{
-    jobs::JobView,
+    jobs,
+    jobs::{Actor, JobError, JobView},
+    store::Db,
     watches::{Blanking, Pen},
 };
 
@@ -36,12 +38,14 @@ pub fn mark() -> String {
 }
 
 impl Secrets {
-    pub fn of(views: &[JobView]) -> Self {
+    pub async fn load(db: &mut Db) -> Result<Self, JobError> {
+        let mut views = jobs::list(db, Actor::Operator).await?;
+        views.extend(jobs::ended(db).await?);
         let mut all = Self::default();
         views.iter().filter_map(JobView::watch).for_each(|watch| drop(watch.written(&mut all)));
         all.0.sort_by(|one, other| (Reverse(one.len()), one).cmp(&(Reverse(other.len()), other)));
         all.0.dedup();
-        all
+        Ok(all)
     }
 
     pub fn blank(&self, text: &str) -> String {

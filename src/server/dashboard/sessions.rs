@@ -36,6 +36,18 @@ fn digest(app: &App, secret: &str) -> Option<String> {
     auth::derived(app, &format!("session {secret}"))
 }
 
+/// It is too short to tell which token it is of.
+fn token_mark(app: &App) -> String {
+    auth::derived(app, "mark").iter().flat_map(|digest| digest.chars().take(4)).collect()
+}
+
+/// So that going back to an earlier token does not bring its sessions back.
+pub async fn end_sessions_of_other_tokens(app: &App) {
+    if let Err(error) = app.store.end_sessions_but(&token_mark(app)).await {
+        tracing::warn!("cannot remove the dashboard's sessions of earlier tokens: {error:#}");
+    }
+}
+
 /// Programs on this host's other ports can set a cookie of the same name, so a few are tried.
 fn secrets_in(headers: &HeaderMap) -> Vec<&str> {
     let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|it| it.to_str().ok());
@@ -134,7 +146,7 @@ pub async fn sign_in(State(app): Shared, request: Request) -> Result<Response, R
     let secret = text::random_code(SECRET_CHARS)?;
     let digest = digest(&app, &secret).context("http.token is not set")?;
     let mut tx = app.store.write().await?;
-    tx.begin_session(&digest, time::now() + LIFETIME).await?;
+    tx.begin_session(&digest, &token_mark(&app), time::now() + LIFETIME).await?;
     tx.commit().await?;
     let cookie = [(header::SET_COOKIE, cookie(&headers, &secret, LIFETIME))];
     Ok((cookie, next.redirect()).into_response())

@@ -82,6 +82,9 @@ async fn no_page_shows_a_watchs_secrets_and_an_edit_keeps_them() {
         assert_eq!(page.status, 200);
         lacks(&page.html, &["hunter2", "k3y-value", "q7z1"]);
     }
+    super::deliveries::block(&w, OWNER);
+    w.telegram.say(OWNER, "repeat k3y-value");
+    lacks(&me.open_when("/outbox", "repeat [secret]").await.html, &["k3y-value"]);
     has(&me.open("/?q=hunter2").await.text(), &["No job matches"]);
 
     let blanked = url.replace("hunter2", "[secret]") + "other";

@@ -34,6 +34,9 @@ async fn a_session_outlasts_a_restart_but_not_a_month_or_its_token() {
     w.set("http.token = 'another-token-0123456789'");
     w.restart().await;
     assert_eq!(second.open("/").await.status, 401);
+    w.set(&format!("http.token = '{TOKEN}'"));
+    w.restart().await;
+    assert_eq!(second.open("/").await.status, 401);
 }
 
 #[tokio::test]
