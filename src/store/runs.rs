@@ -87,7 +87,7 @@ impl Tx {
         let trim = sqlx::query(
             "DELETE FROM run_diffs WHERE run_id IN (
                SELECT run_id FROM run_diffs JOIN runs ON runs.id = run_id WHERE job_id = $1
-               ORDER BY run_id DESC LIMIT $2 OFFSET $2)",
+               ORDER BY slot DESC LIMIT $2 OFFSET $2)",
         );
         trim.bind(job).bind(DIFFS_KEPT).execute(self.sql()).await?;
         Ok(())
