@@ -86,7 +86,11 @@ pub(super) async fn draft_watch(
             Asked::InAChat => Reporting::Elsewhere,
             Asked::Elsewhere | Asked::AsATrial => Reporting::Nowhere,
         };
-        let check = watches::first_check(app, by.origin, &watch, reporting).await?;
+        let mut check = watches::first_check(app, by.origin, &watch, reporting).await?;
+        let was_failing = old.as_ref().is_some_and(|old| old.failures > 0);
+        if asked == Asked::Elsewhere && was_failing && !watch.is_pushed() {
+            check.leave_the_end_to_a_check();
+        }
         if let FirstReport::Seen { number: Some(number), shown, .. } = &check.report
             && let Some(limit) = spec.value.as_ref().filter(|_| !watch.rule.is_relative())
         {

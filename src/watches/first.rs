@@ -213,6 +213,12 @@ impl FirstCheck {
         })
     }
 
+    /// For an edit that no chat sees: an outage stays open, so that the next check tells its end.
+    pub fn leave_the_end_to_a_check(&mut self) {
+        self.is_due_again = true;
+        self.checkpoint.validators = CacheValidators::default();
+    }
+
     pub fn uses_the_browser(&self, watch: &Watch) -> bool {
         self.checkpoint.browsing.is_on(watch)
     }
@@ -231,7 +237,7 @@ impl FirstCheck {
         if let Some((earlier, known)) = earlier.zip(Checkpoint::load_if_whole(tx, job.id).await?) {
             checkpoint.ledger = known.ledger;
             // An outage that goes on is the same one, with its acknowledgement.
-            if earlier.source == watch.source && earlier.rule == watch.rule {
+            if (earlier.source == watch.source || self.is_due_again) && earlier.rule == watch.rule {
                 checkpoint.state.since = if self.is_due_again {
                     known.state.since
                 } else {

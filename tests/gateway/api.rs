@@ -214,3 +214,19 @@ async fn what_would_have_no_effect_is_refused() {
     }
     assert_eq!(api.done("GET jobs", Value::Null).await, json!([job]));
 }
+
+#[tokio::test]
+async fn an_outage_that_an_edit_ends_is_told_as_ended() {
+    let (w, api) = api().await;
+    let url = w.site.put("/old", Page::status(404));
+    let keys = json!({ "kind": "watch", "name": "Club", "url": url, "when": "down", "confirm": 1 });
+    api.done("POST jobs", keys).await;
+    w.telegram.shows(OWNER, "Club is down").await;
+    let masked = url.replace("://", "://ann:[secret]@");
+    assert_eq!(
+        api.refusal("PATCH jobs/1", json!({ "url": masked })).await,
+        (422, "url".to_owned())
+    );
+    api.done("PATCH jobs/1", json!({ "url": w.site.html("/new", "fine") })).await;
+    w.telegram.shows(OWNER, "Club is up").await;
+}

@@ -43,6 +43,9 @@ async fn a_file_applies_with_the_gateway_stopped_and_the_site_down() {
     assert!(w.site.visits("/club").is_empty());
     w.start().await;
     has(&w.telegram.shows(OWNER, "Club is down").await.text, &["503"]);
+    w.site.html("/new", "fine");
+    apply(&w, &file.replace("/club", "/new"), &[]).await;
+    w.telegram.shows(OWNER, "Club is up").await;
 }
 
 #[tokio::test]
