@@ -88,7 +88,8 @@ async fn check_promises(w: &World, point: u32, platform: Platform, words: &[Stri
         shown.retain(|text| seen.insert(text.clone()));
     }
     assert!(with_twins - shown.len() <= 1, "point {point}");
-    const RECEIPT: &str = "Added job 1";
+    // On PostgreSQL, a transaction that is killed uses up an id.
+    const RECEIPT: &str = "Added job ";
     shown.iter_mut().for_each(|text| *text = text.replace(": REMINDER", ""));
     let screen = shown.join(" ");
     for part in ["PROGRESS", "REMINDER", "REPORT", RECEIPT] {
