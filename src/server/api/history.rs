@@ -73,7 +73,7 @@ struct Incident {
 #[schemars(inline)]
 struct Run {
     at: String,
-    /// running, notified, quiet, failed or skipped
+    /// running, notified, undelivered, quiet, failed or skipped
     state: String,
     detail: String,
     value: Option<f64>,
