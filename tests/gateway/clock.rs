@@ -137,7 +137,7 @@ async fn jobs_go_on_when_the_clock_is_set_back_running_or_stopped() {
     let mut w = World::started().await;
     w.ask(OWNER, &format!("/watch {} every 300ms", w.site.html("/p", "first"))).await;
     w.tool("schedule", json!({ "action": "add", "every": "2s", "say": "stretch" })).await;
-    w.telegram.shows(OWNER, "stretch").await;
+    eventually("the reminder", || w.telegram.texts(OWNER).contains(&"stretch".to_owned())).await;
     for (text, is_running) in [("second", true), ("third", false)] {
         if !is_running {
             w.kill().await;

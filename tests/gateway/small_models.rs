@@ -22,7 +22,7 @@ async fn a_call_written_as_text_is_made_and_an_example_is_not() {
         r#"{"name": "schedule", "arguments": {"at": "in 100ms", "say": "Bread", "id": null}}"#;
     let slipped = says(&format!("[Fri 2026-12-25 18:17 UTC, \"Lapwing\"]\n{call}"));
     has(&w.turn(OWNER, [slipped]).await.results()[0], &["Added job 1"]);
-    w.telegram.shows(OWNER, "Bread").await;
+    eventually("the reminder", || w.telegram.texts(OWNER).contains(&"Bread".to_owned())).await;
     assert_eq!(w.telegram.count(OWNER, "arguments"), 0);
 
     w.settle().await;
