@@ -15,7 +15,7 @@ use super::{
     baseline::Baseline,
     checkpoint::Checkpoint,
     conditions::{Check, Seen, Trigger},
-    heartbeat, history,
+    diff, heartbeat, history,
     news::{News, NewsKind, news},
     probe::Probed,
     reading::Reading,
@@ -165,15 +165,15 @@ async fn act_on(
     }
     job.failures = state.failures.max(state.faults).into();
     let mut alerts = Vec::new();
-    let mut diff = None;
+    let mut change = None;
     for mut news in all_news {
-        diff = diff.or(news.whole.as_deref().map(|it| text::head_and_tail(it, MOST_DIFF_CHARS)));
+        change = change.or(news.whole.as_deref().map(|it| diff::capped(it, MOST_DIFF_CHARS)));
         news.whole = news.whole.filter(|_| watch.options.then.is_some());
         alerts.push(Alert::new(config, tx, &job, watch, state, news).await?);
     }
     let run = history::record(tx, &job, watch, state, &check, &alerts).await?;
-    if let Some(diff) = diff {
-        tx.keep_diff(job.id, run, &diff).await?;
+    if let Some(change) = change {
+        tx.keep_diff(job.id, run, &change).await?;
     }
     for alert in alerts {
         let starts = matches!(alert.news().kind, NewsKind::Started | NewsKind::Changed)

@@ -199,3 +199,29 @@ fn remember(known: &mut Vec<KnownItem>, now: &[Item]) {
     known.drain(..known.len().saturating_sub(REMEMBERED));
     known.extend(now.iter().map(KnownItem::from));
 }
+
+/// About `most` characters of a whole change, in whole lines and shared between its two sides, with
+/// a count of the rest.
+pub fn capped(whole: &str, most: usize) -> String {
+    if whole.chars().count() <= most {
+        return whole.to_owned();
+    }
+    let (removed, added): (Vec<&str>, Vec<&str>) =
+        whole.lines().partition(|it| it.starts_with("− "));
+    let size = |lines: &[&str]| lines.iter().map(|line| line.chars().count() + 1).sum::<usize>();
+    let mut kept = Vec::new();
+    for (lines, others, side) in [(&added, &removed, "new"), (&removed, &added, "removed")] {
+        let room = most - size(others).min(most / 2);
+        let mut used = 0;
+        let fitting = lines.iter().take_while(|line| {
+            used += size(&[line]);
+            used <= room
+        });
+        let count = fitting.count().max(1);
+        kept.extend(lines.iter().take(count).map(|line| text::clip(line, room)));
+        if lines.len() > count {
+            kept.push(format!("Of {} {side} lines, only the first {count} are kept.", lines.len()));
+        }
+    }
+    kept.join("\n")
+}

@@ -12,9 +12,9 @@ pub fn sides(diff: &str, most: usize) -> Markup {
     let starting = |sign| diff.lines().filter(|line| line.starts_with(sign)).collect::<Vec<_>>();
     let has_no_side = |line: &&str| !line.starts_with(ADDED) && !line.starts_with(REMOVED);
     let parts = [
+        (None, diff.lines().filter(has_no_side).collect()),
         (Some("added"), starting(ADDED)),
         (Some("removed"), starting(REMOVED)),
-        (None, diff.lines().filter(has_no_side).collect()),
     ];
     html! {
         @for (side, lines) in parts.iter().filter(|(_, lines)| !lines.is_empty()) {
