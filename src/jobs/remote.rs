@@ -100,6 +100,12 @@ fn changes(kind: Kind, old: Option<&JobView>, given: Keys) -> JobResult<Keys> {
     let is_set = |key: &&str| given.get(*key).is_some_and(|value| !plain(value).is_empty());
     let differs =
         |key: &&str| given.get(*key).is_some_and(|it| plain(it) != before(key).unwrap_or_default());
+    for (key, rivals) in [("command", CHOICES[0]), ("task", CHOICES[2])] {
+        let is_kept = before(key).is_some() && !differs(&key);
+        if let Some(rival) = rivals.iter().find(|it| is_kept && **it != key && is_set(it)) {
+            bail!(at rival, "`{rival}` would replace its `{key}`, which cannot be put back over HTTP; add another job");
+        }
+    }
     let mut changes = Keys::new();
     for (key, value) in &given {
         let key = key.as_str();

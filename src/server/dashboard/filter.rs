@@ -47,7 +47,8 @@ impl Filter {
             && self.search.as_ref().is_none_or(|search| {
                 let text = searched_text(view).to_lowercase();
                 let id = format!("#{}", view.job.id);
-                search.to_lowercase().split_whitespace().all(|it| it == id || text.contains(it))
+                let words = search.to_lowercase().replace(['"', '“', '”'], " ");
+                words.split_whitespace().all(|it| it == id || text.contains(it))
             })
     }
 

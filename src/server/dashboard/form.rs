@@ -21,6 +21,7 @@ use crate::{
     errors::ensure,
     jobs::{JobError, JobView, Keys, Kind, Request, Subject, keys, prose},
     server::{Refusal, Shared},
+    text,
     watches::Blanking,
 };
 
@@ -94,6 +95,9 @@ async fn submit(
     visit.check(&typed.remove("proof").unwrap_or_default())?;
     let is_a_test = typed.remove("test").is_some();
     typed.values_mut().for_each(|text| *text = text.replace("\r\n", "\n"));
+    if let Some(opened) = typed.remove("opened") {
+        refresh_untouched(&mut typed, &opened, &texts_of(subject));
+    }
     let error = if is_a_test {
         match try_out(app, subject, &typed).await {
             Ok(found) => {
@@ -113,8 +117,36 @@ async fn submit(
     let Refusal(status, why) = error.into();
     let status =
         if status == StatusCode::BAD_REQUEST { StatusCode::UNPROCESSABLE_ENTITY } else { status };
+    let why = key.as_ref().map_or(why.clone(), |key| for_its_field(key, &why));
     let page = show(app, visit, subject, typed, Feedback::Failed(key, why)).await?;
     Ok((status, page).into_response())
+}
+
+/// Stands for a field as it was shown.
+fn mark_of(key: &str, text: &str) -> String {
+    format!("{:x}", text::digest(format!("{key}={}", redact(text).trim())))
+}
+
+/// The job may have been changed elsewhere since the form was `opened`. A field that was left alone
+/// must not undo that.
+fn refresh_untouched(typed: &mut Texts, opened: &str, stored: &Texts) {
+    for (key, text) in typed {
+        if opened.split(' ').any(|mark| mark == mark_of(key, text)) {
+            *text = stored.get(key).map(|text| redact(text)).unwrap_or_default();
+        }
+    }
+}
+
+/// The service's examples are written for a chat, as `key=value`.
+fn for_its_field(key: &str, why: &str) -> String {
+    let none = format!(", or {key}=none");
+    let parts = why.strip_suffix(&none).and_then(|it| it.rsplit_once(&format!(" {key}=")));
+    match parts {
+        Some((start, example)) => {
+            format!("{start} `{}`, or empty the field", example.trim_matches(['"', '\'']))
+        }
+        None => why.to_owned(),
+    }
 }
 
 /// A page blanks the config's secrets too, and no blank may be stored in place of a secret.
@@ -125,7 +157,7 @@ fn request<'a>(subject: Subject<'a>, typed: &Texts) -> Result<Request<'a>> {
     for (key, text) in typed {
         let kept = before.get(key).filter(|old| redact(old).trim() == text.trim());
         ensure!(
-            kept.is_some() || !text.contains(&mark),
+            kept.is_some() || !text.contains(&mark) || key == "headers",
             at key,
             "{mark} only stands for a secret; to change `{key}`, write its secrets out again"
         );
@@ -168,6 +200,9 @@ async fn show(
     };
     let kind = kind_of(subject);
     let mut texts = texts_of(subject);
+    let names = kind.keys().iter().map(|key| &key.name);
+    let opened: Vec<String> =
+        names.map(|key| mark_of(key, texts.get(key).map_or("", |it| it))).collect();
     texts.extend(typed.into_iter().filter(|(key, _)| fields::is_settable(kind, key)));
     let error = match &feedback {
         Feedback::Failed(Some(key), why) => Some((key.as_str(), why.as_str())),
@@ -178,6 +213,7 @@ async fn show(
         .heading { h1 { (title) } }
         form.card.stack.editor method="post" action=(visit.here) autocomplete="off" {
             (layout::proof(visit))
+            input type="hidden" name="opened" value=(opened.join(" "));
             (Fields { kind, texts: &texts, error, chats: &chats }.show())
             @match &feedback {
                 Feedback::Tried(found) => .feedback role="status" tabindex="-1" autofocus {

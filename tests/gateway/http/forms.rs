@@ -23,7 +23,10 @@ async fn an_error_is_at_its_field_and_what_was_typed_stays() {
     let typed = [("url", &*url), ("name", "\"><b>"), ("timeout", "soon")];
     let refused = me.press(&me.open("/jobs/new").await, "Save", &typed).await;
     assert_eq!(refused.status, 422);
-    has(&refused.all("details[open] #about-timeout").concat(), &["`soon` is not a length"]);
+    has(
+        &refused.all("details[open] #about-timeout").concat(),
+        &["`soon` is not a length", "`10s`, or empty the field"],
+    );
     let unread = me.press(&refused, "Test", &[("timeout", "5s"), ("select", ".gone")]).await;
     has(&unread.all("[role=alert]").concat(), &[".gone"]);
     let saved = me.press(&unread, "Save", &[("select", "")]).await;
@@ -94,4 +97,35 @@ async fn no_page_shows_a_watchs_secrets_and_an_edit_keeps_them() {
     let moved = me.press(&form, "Test", &[("url", &other.html("/", "mine"))]).await;
     has(&moved.all("#about-url").concat(), &["cannot be pointed at another"]);
     assert!(other.visits("/").is_empty());
+}
+
+#[tokio::test]
+async fn a_form_saves_only_what_was_changed_in_it() {
+    let (w, me) = signed_in().await;
+    w.ask(OWNER, &format!("/watch {} every 1h headers=\"X-Key: k3y\"", w.site.html("/", "fine")))
+        .await;
+    let stale = me.open("/jobs/1/edit").await;
+    w.ask(OWNER, "/jobs set 1 every=2h tags=rack").await;
+    let typed = [("name", "Club site"), ("headers", "x-key: [secret]\nx-new: 1")];
+    has(&me.press(&stale, "Save", &typed).await.text(), &["Every 2 hours", "rack"]);
+    let visit = w.site.visits("/").pop().unwrap();
+    assert_eq!([&visit["x-key"], &visit["x-new"]], ["k3y", "1"]);
+    lacks(&me.open("/?q=%22club+site%22").await.text(), &["No job matches"]);
+
+    w.tool("schedule", json!({ "action": "add", "every": "day 8:00", "task": "brief me" })).await;
+    let refused = me.press(&me.open("/jobs/2/edit").await, "Save", &[("say", "hello")]).await;
+    has(&refused.all("#about-say").concat(), &["would replace its `task`"]);
+}
+
+#[tokio::test]
+async fn a_diff_that_is_too_long_to_keep_says_how_long_it_was() {
+    let (w, me) = signed_in().await;
+    let page = |word: &str| -> String {
+        (0..3000).map(|line| format!("<p>{word} {line} {}</p>", "x".repeat(90))).collect()
+    };
+    w.ask(OWNER, &format!("/watch {}", w.site.html("/", &page("old")))).await;
+    w.site.html("/", &page("new"));
+    w.ask(OWNER, "/jobs run 1").await;
+    let shown = me.open_when("/jobs/1", "Of 3000 new lines").await;
+    has(&shown.text(), &["Of 3000 removed lines", "+ new 0 ", "− old 0 "]);
 }
