@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dom_query::{Document, NodeRef};
+use dom_query::{Document, Matcher, NodeRef};
 use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +72,29 @@ impl Scripting {
             Self::Some
         }
     }
+
+    /// As [`Self::of`] would find, without copying a page that has text of its own.
+    pub fn is_a_shell(page: &Document) -> bool {
+        !has_much_text(page) && Self::of(page) == Self::Shell
+    }
+}
+
+/// Whether it shows too much between its header and footer to be a shell.
+fn has_much_text(page: &Document) -> bool {
+    static NOT_ITS_OWN: LazyLock<Matcher> = LazyLock::new(|| {
+        Matcher::new(&format!("{HIDDEN}, {FURNITURE}")).expect("a valid selector")
+    });
+    let mut size = 0;
+    let mut ahead = vec![page.root()];
+    while let Some(node) = ahead.pop().filter(|_| size < SPARSE) {
+        ahead.extend(node.next_sibling());
+        if node.is_text() {
+            size += node.text().chars().filter(|c| !c.is_whitespace()).take(SPARSE).count();
+        } else if !(node.is_element() && node.is_match(&NOT_ITS_OWN)) {
+            ahead.extend(node.first_child());
+        }
+    }
+    size >= SPARSE
 }
 
 fn is_empty(element: &NodeRef) -> bool {
@@ -80,7 +103,7 @@ fn is_empty(element: &NodeRef) -> bool {
 
 /// Blocks of data, such as JSON-LD, do not count.
 pub fn has_scripts(page: &Document) -> bool {
-    page.select("script:not([type*=json i]):not([type*=template i])").exists()
+    page.select_single("script:not([type*=json i]):not([type*=template i])").exists()
 }
 
 pub fn is_placeholder(text: &str) -> bool {
@@ -104,6 +127,7 @@ mod tests {
                 Scripting::Shell,
             ),
             ("<nav>Home</nav><h1>Status</h1><p>Loading the data…</p>", Scripting::Shell),
+            (&format!("<nav>{article}</nav><p hidden>{article}</p><div></div>"), Scripting::Shell),
             ("<h1>Tickets</h1><div id=list></div>", Scripting::Sparse),
             ("<header><h1>Open today</h1></header>", Scripting::Sparse),
             ("<h1>Loading dock hours</h1><p>Nine to five</p>", Scripting::Some),
@@ -115,6 +139,7 @@ mod tests {
         ] {
             let page = Document::from(format!("{body}<script src=a.js></script>"));
             assert_eq!(Scripting::of(&page), expected, "{body}");
+            assert_eq!(Scripting::is_a_shell(&page), expected == Scripting::Shell, "{body}");
         }
         let data =
             Document::from("<div id=root></div><script type=application/ld+json>{}</script>");

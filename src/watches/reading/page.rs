@@ -25,6 +25,9 @@ const LOGIN_PAGE_BYTES: usize = 1500;
 /// A page that refreshes to another address, with less text than this, has no content of its own.
 const FORWARDING_PAGE_BYTES: usize = 100;
 
+/// A page with more text than this is no challenge, forwarder or shell.
+const FULL_PAGE_BYTES: usize = 2400;
+
 pub const NEEDS_JAVASCRIPT: &str = "the page needs JavaScript to show its content";
 
 /// What the browser has found hidden. In a plain page, what is hidden may be waiting for a script.
@@ -68,7 +71,9 @@ impl Extract {
     fn read_part(&self, page: &Document, selector: &Selector, keeps: Keeps) -> Result<Extracted> {
         let mut likeness = None;
         let mut finds_elements = false;
-        let hidden = page.select(HIDDEN_BY_STYLE);
+        // The whole selector looks at every element's ancestors, so it is not run in vain.
+        let first = page.select_single("[hidden=by-style]");
+        let hidden = if first.exists() { page.select(HIDDEN_BY_STYLE) } else { first };
         // They are emptied and not removed, since a selector may count them.
         for element in hidden.nodes() {
             let words = element.children().into_iter().filter(NodeRef::is_text);
@@ -214,8 +219,7 @@ impl Extract {
             }
         }
         let hints = self.hints_for(page);
-        let is_a_shell =
-            self.options.render != Some(false) && Scripting::of(page) == Scripting::Shell;
+        let is_a_shell = self.options.render != Some(false) && Scripting::is_a_shell(page);
         let plain = visible_text(page, &hints)?;
         ensure!(!is_a_shell, "{NEEDS_JAVASCRIPT}");
         let linked = self.add_links(&[page.root()]).then(|| page.formatted_text());
@@ -272,12 +276,18 @@ impl Extract {
 /// Fails if the page is a bot challenge, an empty shell for scripts, or blank.
 fn visible_text(page: &Document, hints: &str) -> Result<String> {
     let title = page.select("title").text();
-    let has_scripts = page.select("script").exists();
-    let was_rendered = page.select("html[data-lapwing-rendered]").exists();
-    let refresh =
-        page.select("head > meta[http-equiv=refresh i]").attr("content").unwrap_or_default();
+    let has_scripts = page.select_single("script").exists();
+    let was_rendered = page.select_single("html").has_attr("data-lapwing-rendered");
+    let refresh = page
+        .select_single("head")
+        .select("head > meta[http-equiv=refresh i]")
+        .attr("content")
+        .unwrap_or_default();
     page.select(HIDDEN).remove();
     let visible = page.formatted_text().trim().to_owned();
+    if visible.len() > FULL_PAGE_BYTES {
+        return Ok(visible);
+    }
     let all = format!("{title} {visible}").to_lowercase();
     let is_short = all.len() < 600;
     if is_short && CHALLENGES.iter().any(|sign| all.contains(sign)) {
