@@ -1,25 +1,28 @@
-//! Parses untrusted documents in a short-lived child, where a stack overflow, an endless loop or
-//! a huge allocation ends only that child.
+//! Parses untrusted documents in a child, where a stack overflow, an endless loop or a huge
+//! allocation ends only that child.
 
 use std::{
-    io::{self, BufRead, Read, Write},
-    process::Stdio,
     sync::LazyLock,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, setrlimit};
+use rustix::{
+    process::{Resource, Rlimit, getrlimit, setrlimit},
+    time::{ClockId, clock_gettime},
+};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use super::parser::{Parser, read_frame, write_frame};
 use crate::{
     capacity,
     capacity::{Class, Room, Workload},
 };
 
 const MEMORY: u64 = 2 << 30;
-const MOST_OUTPUT: u64 = 64 << 20;
+/// A child that has read more than this, or for longer, may have grown, and is not used again.
+const SMALL: usize = 2 << 20;
+const QUICK: Duration = Duration::from_secs(1);
 
 static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
     Class::ALL.map(|class| match class {
@@ -41,6 +44,8 @@ pub enum ParseError {
 /// A parsing job. The command line routes `NAME` to [`serve`].
 pub trait Isolated: Serialize + DeserializeOwned {
     const NAME: &str;
+    /// Whether such jobs come in numbers, so that a child should wait for the next.
+    const IS_FREQUENT: bool = false;
     type Output: Serialize + DeserializeOwned;
 
     fn seconds(&self) -> u64 {
@@ -56,20 +61,14 @@ pub async fn isolated<J: Isolated>(
     workload: Workload,
 ) -> Result<J::Output, ParseError> {
     let _place = PARSERS[workload.class as usize].enter(workload.tenant).await;
-    let start = async {
-        let mut command = super::helper("parse")?;
-        command.arg(J::NAME).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = command.kill_on_drop(true).spawn()?;
-        let pipes = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
-        anyhow::Ok((child, pipes, format!("{}\n", serde_json::to_string(job)?)))
-    };
-    let (_child, (mut input, output), request) = start.await.map_err(ParseError::NotStarted)?;
+    let start = || anyhow::Ok((Parser::get(J::NAME)?, serde_json::to_vec(job)?));
+    let (mut parser, request) = start().map_err(ParseError::NotStarted)?;
     let exchange = async move {
-        input.write_all(request.as_bytes()).await?;
-        input.write_all(document).await?;
-        drop(input);
-        let mut answer = Vec::new();
-        output.take(MOST_OUTPUT).read_to_end(&mut answer).await?;
+        let began = Instant::now();
+        let answer = parser.ask(&request, document).await?;
+        if J::IS_FREQUENT && document.len() <= SMALL && began.elapsed() <= QUICK {
+            parser.keep();
+        }
         let read = || serde_json::from_slice::<Result<J::Output, String>>(&answer);
         anyhow::Ok(capacity::off_thread_if_large(answer.len(), read)?)
     };
@@ -83,21 +82,26 @@ pub async fn isolated<J: Isolated>(
 
 /// The child's side of [`isolated`].
 pub fn serve<J: Isolated>() -> Result<()> {
-    let mut input = io::stdin().lock();
-    let mut request = String::new();
-    let mut document = Vec::new();
-    input.read_line(&mut request)?;
-    let job: J = serde_json::from_str(&request)?;
-    // The processor limit also ends a child whose gateway was killed.
-    for (resource, most) in
-        [(Resource::Cpu, job.seconds() + 1), (Resource::As, MEMORY), (Resource::Core, 0)]
-    {
+    for (resource, most) in [(Resource::As, MEMORY), (Resource::Core, 0)] {
         let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
     }
-    input.read_to_end(&mut document)?;
-    let answer = job.run(document);
-    let answer = serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?;
-    let mut output = io::stdout().lock();
-    output.write_all(&answer)?;
-    Ok(output.flush()?)
+    // glibc would give a tree's memory back after each document, and fault it in for the next.
+    #[cfg(target_env = "gnu")]
+    if J::IS_FREQUENT {
+        // SAFETY: it only sets limits, and no other thread exists.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+        }
+    }
+    while let Some(request) = read_frame()? {
+        let job: J = serde_json::from_slice(&request)?;
+        // The processor limit also ends a child whose gateway was killed.
+        let used = clock_gettime(ClockId::ProcessCPUTime).tv_sec.unsigned_abs();
+        let limit = Rlimit { current: Some(used + job.seconds() + 2), ..getrlimit(Resource::Cpu) };
+        let _ = setrlimit(Resource::Cpu, limit);
+        let answer = job.run(read_frame()?.context("the document is missing")?);
+        write_frame(&serde_json::to_vec(&answer.map_err(|error| format!("{error:#}")))?)?;
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod confine;
 
 mod isolate;
 mod jail;
+mod parser;
 mod picture;
 mod probe;
 mod processes;

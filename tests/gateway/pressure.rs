@@ -5,6 +5,7 @@
 mod budgets;
 mod damage;
 mod outbox;
+mod parsers;
 
 use crate::{
     http::{answer, client, hook_in, serving},

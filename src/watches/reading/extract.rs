@@ -22,6 +22,7 @@ use crate::{
 
 impl Isolated for Extract {
     const NAME: &str = "watch";
+    const IS_FREQUENT: bool = true;
     type Output = Result<Extracted, Missed>;
 
     fn run(self, document: Vec<u8>) -> Result<Self::Output> {

@@ -1,0 +1,101 @@
+//! A child that parses documents, the frames that it exchanges, and the children that wait for more.
+
+use std::{
+    io::{self, Read, Write},
+    process::Stdio,
+    sync::Mutex,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{Child, ChildStdin, ChildStdout},
+    time::{Instant, sleep_until},
+};
+
+use crate::sync::lock;
+
+const MOST_OUTPUT: u64 = 64 << 20;
+/// For this long, a parser waits for another document.
+const PATIENCE: Duration = Duration::from_secs(5);
+const MOST_WAITING: usize = 4;
+
+/// Each with the time at which it is ended, and the last to have worked last.
+static WAITING: Mutex<Vec<(Parser, Instant)>> = Mutex::new(Vec::new());
+
+/// Dropping it kills the child.
+pub struct Parser {
+    kind: &'static str,
+    child: Child,
+    input: ChildStdin,
+    output: ChildStdout,
+}
+
+impl Parser {
+    /// One that is waiting, or else a new one.
+    pub fn get(kind: &'static str) -> Result<Self> {
+        let mut waiting = lock(&WAITING);
+        waiting.retain_mut(|(parser, _)| matches!(parser.child.try_wait(), Ok(None)));
+        if let Some(at) = waiting.iter().rposition(|(parser, _)| parser.kind == kind) {
+            return Ok(waiting.remove(at).0);
+        }
+        drop(waiting);
+        let mut command = super::helper("parse")?;
+        command.arg(kind).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.kill_on_drop(true).spawn()?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+        // With room for a whole page, the two processes need not take turns. It works without, too.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&input, 512 << 10);
+        Ok(Self { kind, child, input, output })
+    }
+
+    pub async fn ask(&mut self, job: &[u8], document: &[u8]) -> Result<Vec<u8>> {
+        let head = [&length_of(job), job, &length_of(document)].concat();
+        self.input.write_all(&head).await?;
+        self.input.write_all(document).await?;
+        let length = self.output.read_u64_le().await?;
+        ensure!(length <= MOST_OUTPUT, "its answer is too large");
+        let mut answer = vec![0; length as usize];
+        self.output.read_exact(&mut answer).await?;
+        Ok(answer)
+    }
+
+    /// Keeps it for the next document, if that comes soon.
+    pub fn keep(self) {
+        let mut waiting = lock(&WAITING);
+        if waiting.len() < MOST_WAITING {
+            let end = Instant::now() + PATIENCE;
+            waiting.push((self, end));
+            tokio::spawn(async move {
+                sleep_until(end).await;
+                lock(&WAITING).retain(|(_, own)| *own > end);
+            });
+        }
+    }
+}
+
+fn length_of(frame: &[u8]) -> [u8; 8] {
+    (frame.len() as u64).to_le_bytes()
+}
+
+/// In the child. `None` once the gateway has hung up.
+pub fn read_frame() -> Result<Option<Vec<u8>>> {
+    let mut input = io::stdin().lock();
+    let mut length = [0; 8];
+    match input.read_exact(&mut length) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+        read => read?,
+    }
+    let mut frame = vec![0; u64::from_le_bytes(length).try_into()?];
+    input.read_exact(&mut frame)?;
+    Ok(Some(frame))
+}
+
+/// In the child.
+pub fn write_frame(frame: &[u8]) -> Result<()> {
+    let mut output = io::stdout().lock();
+    output.write_all(&[&length_of(frame), frame].concat())?;
+    Ok(output.flush()?)
+}
