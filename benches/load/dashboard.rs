@@ -1,6 +1,6 @@
-//! The dashboard's pages, with 1,000 watches and a year of their history.
+//! The dashboard's pages and `/uptime`, with 1,000 watches and a year of their history.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::{gauges::median, support::*};
 
@@ -60,5 +60,17 @@ pub async fn pages() {
             times.push(began.elapsed().as_secs_f64() * 1000.0);
         }
         println!("dashboard: {path} in {:.1} ms", median(times));
+    }
+    for command in ["/uptime", "/uptime 365d"] {
+        let mut times = Vec::new();
+        for _ in 0..5 {
+            // The chat's own pace is no part of it.
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            w.telegram.take_sent();
+            let began = Instant::now();
+            w.telegram.say(OWNER, command);
+            times.push((w.telegram.shows(OWNER, "Site").await.at - began).as_secs_f64() * 1000.0);
+        }
+        println!("dashboard: {command} in {:.1} ms", median(times));
     }
 }

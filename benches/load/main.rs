@@ -31,7 +31,7 @@ async fn main() {
         age().await;
     }
     if wants("watches") {
-        for (count, changing) in [(1000, 0), (10_000, 0), (10_000, 1000)] {
+        for (count, changing) in [(1000, 0), (10_000, 0), (10_000, 10_000)] {
             watches(count, changing).await;
         }
     }
@@ -101,6 +101,11 @@ async fn age() {
             r#"WITH RECURSIVE n (i) AS (SELECT 0 WHERE {stored} > 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {stored})
             INSERT INTO entries (conversation_id, turn_id, body, created_at)
             SELECT 1 + i % 40, -i, '{{"kind":"user","text":"' || hex(randomblob(100)) || '"}}', 0 FROM n;
+            INSERT INTO passages (source, place, body)
+            SELECT 'chat' || conversation_id, 'the user', 'heron w' || id % 997 || ' w' || id % 50021
+              || ' ' || substr(body, 24, 12) FROM entries WHERE turn_id <= 0;
+            INSERT INTO passage_words (rowid, source, terms)
+            SELECT id, source, body FROM passages WHERE place = 'the user';
             UPDATE conversations SET view_after = (SELECT MAX(id) FROM entries);
             INSERT INTO indexed SELECT MAX(id) FROM entries"#
         ))
@@ -156,12 +161,13 @@ async fn watches(count: i64, changing: i64) {
     let late =
         w.sql("SELECT CAST(started_at - slot AS TEXT) FROM runs ORDER BY started_at - slot").await;
     println!(
-        "watches: {count}, {changing} changing: {} checks, 99% within {} ms, {:.1}% of a core, peak {:.1} MiB, \
+        "watches: {count}, {changing} changing: {} checks, 99% within {} ms, {:.1}% of a core, peak {:.1} MiB and {:.1} in children, \
          {} model calls, reply {loaded:.1} ms against {unloaded:.1} ms",
         late.len(),
         late[late.len() * 99 / 100],
         after.load_since(&before),
         after.peak,
+        after.children,
         w.model.seen().len() - asked - 60,
     );
 }
