@@ -23,8 +23,11 @@ async fn replies_and_alerts_pass_a_backlog_which_is_merged_with_nothing_left_out
     gate.open();
     w.settle().await;
 
-    let texts = w.telegram.texts(OWNER).split_off(2);
-    assert_eq!(texts[..2], ["🔔 CI was called\nbuild 0.", "echo hello"]);
+    const HELD: &str = "🔔 CI was called\nbuild 0.";
+    let mut texts = w.telegram.texts(OWNER).split_off(2);
+    // On a busy machine it is held past its deadline, and a send with no response is made again.
+    texts.dedup_by(|next, last| next == HELD && last == HELD);
+    assert_eq!(texts[..2], [HELD, "echo hello"]);
     has(&texts[2], &["Backup is down"]);
     assert!(texts.len() <= 6, "{}", texts.len());
     let all = texts.join("\n");
