@@ -41,7 +41,7 @@ impl Gauges {
         Self {
             at: Instant::now(),
             busy: ticks.sum::<f64>() / 100.0,
-            children: children.iter().map(|stat| stat[21] / 256.0).sum(),
+            children: children.iter().map(|stat| stat[21] / 256.0).fold(0.0, |sum, it| sum + it),
             resident: field("status", "VmRSS:") as f64 / 1024.0,
             peak: field("status", "VmHWM:") as f64 / 1024.0,
             written: field("io", "\nwrite_bytes:"),
