@@ -8,15 +8,15 @@ use crate::{
     domain::JobState,
     jobs::{Applied, Definition, Effect, JobView, define::goes_on, draft::Caveat, keys},
     text,
-    watches::{Blanking, Pen},
+    watches::{Pen, SECRET},
 };
 
 /// What is printed may end in a build's log.
 struct Discreet;
 
 impl Pen for Discreet {
-    fn secret(&mut self, what: &str, text: &str) -> String {
-        Blanking.secret(what, text)
+    fn secret(&mut self, _: &str, _: &str) -> String {
+        SECRET.to_owned()
     }
 
     fn likely_secret(&mut self, what: &str, text: &str) -> String {

@@ -36,7 +36,7 @@ pub struct Fields<'a> {
 
 /// Whether the form has a field for it.
 pub fn is_settable(kind: Kind, name: &str) -> bool {
-    kind.keys().iter().any(|key| key.name == name) && !WITHHELD.contains(&name)
+    kind.has(name) && !WITHHELD.contains(&name)
 }
 
 impl Fields<'_> {

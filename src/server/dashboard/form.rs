@@ -11,7 +11,7 @@ use maud::html;
 
 use super::{
     fields::{self, Fields, Texts},
-    job, layout, secrets,
+    job, layout,
     visit::{Page, Report, Visit, Visiting},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
     jobs::{JobError, JobView, Keys, Kind, Request, Subject, keys, prose},
     server::{Refusal, Shared},
     text,
-    watches::Blanking,
+    watches::{Blanking, SECRET},
 };
 
 /// What came of the form's last button, short of saving it.
@@ -152,14 +152,13 @@ fn for_its_field(key: &str, why: &str) -> String {
 /// A page blanks the config's secrets too, and no blank may be stored in place of a secret.
 fn request<'a>(subject: Subject<'a>, typed: &Texts) -> Result<Request<'a>> {
     let before = texts_of(subject);
-    let mark = secrets::mark();
     let mut keys = Keys::new();
     for (key, text) in typed {
         let kept = before.get(key).filter(|old| redact(old).trim() == text.trim());
         ensure!(
-            kept.is_some() || !text.contains(&mark) || key == "headers",
+            kept.is_some() || !text.contains(SECRET) || key == "headers",
             at key,
-            "{mark} only stands for a secret; to change `{key}`, write its secrets out again"
+            "{SECRET} only stands for a secret; to change `{key}`, write its secrets out again"
         );
         keys.insert(key.clone(), kept.unwrap_or(text).as_str().into());
     }

@@ -10,7 +10,7 @@ use crate::{
     jobs,
     jobs::{Actor, JobError, JobView},
     store::Db,
-    watches::{Blanking, Pen},
+    watches::{Pen, SECRET},
 };
 
 /// A shorter one could be an ordinary word.
@@ -24,17 +24,12 @@ static PASSWORD: LazyLock<Regex> =
 pub struct Secrets(Vec<String>);
 
 impl Pen for Secrets {
-    fn secret(&mut self, what: &str, text: &str) -> String {
+    fn secret(&mut self, _: &str, text: &str) -> String {
         // What follows a `Bearer ` is a secret by itself.
         let parts = [text, text.rsplit(' ').next().unwrap_or(text)];
         self.0.extend(parts.into_iter().filter(|it| it.len() >= SHORTEST).map(str::to_owned));
-        Blanking.secret(what, text)
+        SECRET.to_owned()
     }
-}
-
-/// What stands for a secret.
-pub fn mark() -> String {
-    Blanking.secret("", "")
 }
 
 impl Secrets {
@@ -49,10 +44,9 @@ impl Secrets {
     }
 
     pub fn blank(&self, text: &str) -> String {
-        let mark = mark();
-        let text = PASSWORD.replace_all(text, format!("${{1}}{mark}@")).into_owned();
+        let text = PASSWORD.replace_all(text, format!("${{1}}{SECRET}@")).into_owned();
         self.0.iter().fold(text, |text, secret| {
-            if text.contains(secret) { text.replace(secret, &mark) } else { text }
+            if text.contains(secret) { text.replace(secret, SECRET) } else { text }
         })
     }
 
@@ -63,12 +57,12 @@ impl Secrets {
         let Ok(Value::Object(mut fields)) = serde_json::from_str(arguments) else {
             let start = KEYS.iter().filter_map(|key| arguments.find(key)).min();
             return match start.and_then(|start| arguments.get(..start)) {
-                Some(before) => self.blank(before) + &mark(),
+                Some(before) => self.blank(before) + SECRET,
                 None => self.blank(arguments),
             };
         };
         for key in KEYS {
-            fields.entry(key).and_modify(|value| *value = mark().into());
+            fields.entry(key).and_modify(|value| *value = SECRET.into());
         }
         self.blank(&Value::Object(fields).to_string())
     }
