@@ -72,7 +72,7 @@ fn from_text(file: &[u8], extension: &str) -> Result<Vec<Section>> {
     if extension.starts_with("htm")
         || ["<!doctype html", "<html", "<table"].iter().any(|it| start.starts_with(it))
     {
-        let page = dom_query::Document::from(text::decode_page(file, ""));
+        let page = lapwing_html::parse(&text::decode_page(file, ""));
         page.select("script, style, template").remove();
         return Ok(plain(page.formatted_text().trim().to_owned()));
     }

@@ -1,7 +1,6 @@
 //! The readable part of a page, as Markdown.
 
 use anyhow::Result;
-use dom_query::Document;
 use dom_smoothie::{Config, Readability, TextMode};
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +26,7 @@ impl Isolated for ArticleOf {
 
     fn run(self, html: Vec<u8>) -> Result<Article> {
         let html = String::from_utf8(html)?;
-        let page = Document::from(html.as_str());
+        let page = lapwing_html::parse(&html);
         let scripting = Scripting::of(&page);
         let config = Config { text_mode: TextMode::Markdown, ..Config::default() };
         let article = Readability::new(html.as_str(), Some(&self.url), Some(config))?.parse();

@@ -1,7 +1,6 @@
 //! The text without which a check has failed. Case and spacing do not count.
 
 use anyhow::{Result, bail, ensure};
-use dom_query::Document;
 use regex::Regex;
 
 use super::{Reading, select::HIDDEN};
@@ -36,7 +35,7 @@ pub fn in_document(expected: &str, document: &str, is_html: bool) -> Result<()> 
     if !is_html || (expected.contains(['<', '"']) && has(document, expected)) {
         return in_text(expected, document);
     }
-    let page = Document::from(document);
+    let page = lapwing_html::parse(document);
     let title = page.select("title").text();
     page.select(HIDDEN).remove();
     let visible = format!("{title}\n{}", page.formatted_text());

@@ -29,7 +29,7 @@ impl Isolated for Extract {
         let document = String::from_utf8(document)?;
         let scripting = || {
             if self.is_html {
-                Scripting::of(&Document::from(document.as_str()))
+                Scripting::of(&lapwing_html::parse(&document))
             } else {
                 Scripting::None
             }
@@ -78,7 +78,7 @@ impl Extract {
         let likeness = self.likeness.as_ref().filter(|it| **it != Likeness::default());
         let Some(likeness) = likeness else { return Err(None) };
         let is_a_list = self.wanted == Wanted::List && self.is_html;
-        let page = Document::from(if self.is_html { document } else { "" });
+        let page = lapwing_html::parse(if self.is_html { document } else { "" });
         let selectors = match serde_json::from_str::<Value>(document) {
             Ok(json) => likeness.paths_in(&json),
             Err(_) => likeness.selectors_on(&page, is_a_list),
@@ -256,7 +256,7 @@ impl Extract {
         self.remove_from(&tree)?;
         let selected = query.find(&tree)?.text();
         let mut text = Text::new(&selected, keeps);
-        text.was_read_otherwise |= selected != query.find(&Document::from(document))?.text();
+        text.was_read_otherwise |= selected != query.find(&lapwing_html::parse(document))?.text();
         Ok((!selected.is_empty()).then_some(text))
     }
 

@@ -55,7 +55,7 @@ impl Extract {
         selector: Option<&Selector<'_>>,
         keeps: Keeps,
     ) -> Result<Extracted> {
-        let page = Document::from(html);
+        let page = lapwing_html::parse(html);
         self.check_login(&page)?;
         if self.wanted.is_a_number() || self.wanted == Wanted::Stock {
             price::apply_strikes(&page);
