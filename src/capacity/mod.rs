@@ -11,6 +11,7 @@ pub use room::{Place, Room};
 
 /// Work on less text than this takes no longer than handing it to another thread.
 const LARGE_TEXT: usize = 32 << 10;
+const HUGE_TEXT: usize = 2 << 20;
 
 /// Each class has parsers and memory of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +51,11 @@ impl Workload {
 /// Runs `work`, which computes or blocks, while another thread takes over the async tasks.
 pub fn off_thread<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
+}
+
+/// Like [`off_thread_if_large`], for work that takes little longer than a copy.
+pub fn off_thread_if_huge<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes < HUGE_TEXT { work() } else { off_thread(work) }
 }
 
 /// Like [`off_thread`], for work whose cost grows with a text of `bytes`.

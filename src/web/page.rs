@@ -39,7 +39,12 @@ impl Page {
 
     pub fn text(&self) -> String {
         let decode = || text::decode_page(&self.body, self.content_type());
-        capacity::off_thread_if_large(self.body.len(), decode)
+        // Guessing an encoding is slow, and following a declared one is not.
+        if self.content_type().to_lowercase().contains("charset=utf-8") {
+            capacity::off_thread_if_huge(self.body.len(), decode)
+        } else {
+            capacity::off_thread_if_large(self.body.len(), decode)
+        }
     }
 
     pub fn is_html(&self) -> bool {

@@ -17,6 +17,7 @@ use reqwest::{
 };
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Answer, CacheValidators, Content, Found, Kind, NoAnswer, Rendering, Request, Traits, Way,
@@ -220,11 +221,11 @@ fn content(
         return Ok(request.nothing_new());
     }
     ensure!(!page.body.trim_ascii().is_empty(), "the page is empty");
-    let digest = capacity::off_thread_if_large(page.body.len(), || text::digest(&page.body));
+    let digest = capacity::off_thread_if_huge(page.body.len(), || xxh3_64(&page.body));
     let header = |name| page.header(name).map(|value| text::clip(value, 300));
     Ok(Content {
         found: (request.known.digest != Some(digest))
-            .then(|| Found::Document(document(asked, page, digest, request.options).into())),
+            .then(|| Found::Document(document(asked, page, request.options).into())),
         validators: CacheValidators {
             etag: header("etag"),
             modified: header("last-modified"),
@@ -233,8 +234,9 @@ fn content(
     })
 }
 
-fn document(asked: &Url, page: &web::Page, digest: u64, options: &Options) -> Document {
+fn document(asked: &Url, page: &web::Page, options: &Options) -> Document {
     let text = if page.is_binary() {
+        let digest = capacity::off_thread_if_large(page.body.len(), || text::digest(&page.body));
         format!("{} bytes, digest {digest:x}", page.body.len())
     } else {
         options.headers.iter().fold(page.text(), |text, headers| headers.blank_in(text))
