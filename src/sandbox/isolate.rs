@@ -2,6 +2,7 @@
 //! allocation ends only that child.
 
 use std::{
+    pin::pin,
     sync::LazyLock,
     time::{Duration, Instant},
 };
@@ -12,6 +13,7 @@ use rustix::{
     time::{ClockId, clock_gettime},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use tokio::{sync::Semaphore, time::timeout};
 
 use super::parser::{Parser, read_frame, write_frame};
 use crate::{
@@ -24,6 +26,10 @@ const MEMORY: u64 = 2 << 30;
 const SMALL: usize = 2 << 20;
 const QUICK: Duration = Duration::from_secs(1);
 
+/// A check waits this long for each one ahead of it to free its child, rather than start another.
+const BRIEFLY: Duration = Duration::from_millis(50);
+
+static NEXT_CHECK: Semaphore = Semaphore::const_new(1);
 static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
     Class::ALL.map(|class| match class {
         Class::Person => Room::new(8, 2),
@@ -61,18 +67,31 @@ pub async fn isolated<J: Isolated>(
     workload: Workload,
 ) -> Result<J::Output, ParseError> {
     let _place = PARSERS[workload.class as usize].enter(workload.tenant).await;
+    let mut turn =
+        if workload.class == Class::Check { Some(NEXT_CHECK.acquire().await) } else { None };
     let start = || anyhow::Ok((Parser::get(J::NAME)?, serde_json::to_vec(job)?));
     let (mut parser, request) = start().map_err(ParseError::NotStarted)?;
     let exchange = async move {
         let began = Instant::now();
-        let answer = parser.ask(&request, document).await?;
+        let answer = {
+            let mut asking = pin!(parser.ask(&request, document));
+            let early = timeout(BRIEFLY, &mut asking).await;
+            match early {
+                Ok(answer) => answer?,
+                Err(_) => {
+                    turn.take();
+                    asking.await?
+                }
+            }
+        };
         if J::IS_FREQUENT && document.len() <= SMALL && began.elapsed() <= QUICK {
             parser.keep();
         }
+        drop(turn);
         let read = || serde_json::from_slice::<Result<J::Output, String>>(&answer);
         anyhow::Ok(capacity::off_thread_if_large(answer.len(), read)?)
     };
-    match tokio::time::timeout(Duration::from_secs(job.seconds()), exchange).await {
+    match timeout(Duration::from_secs(job.seconds()), exchange).await {
         Ok(Ok(answer)) => answer,
         Ok(Err(_)) => Err("it is damaged, too large or too deeply nested to read".to_owned()),
         Err(_) => Err(format!("reading it took more than {} s", job.seconds())),

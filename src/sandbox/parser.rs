@@ -3,26 +3,33 @@
 use std::{
     io::{self, Read, Write},
     process::Stdio,
-    sync::Mutex,
-    time::Duration,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{Child, ChildStdin, ChildStdout},
-    time::{Instant, sleep_until},
+    time::sleep,
 };
 
-use crate::sync::lock;
+use crate::{failpoints, sync::lock};
 
 const MOST_OUTPUT: u64 = 64 << 20;
-/// For this long, a parser waits for another document.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// The parser that worked last waits this long for another document, so that a watch which is
+/// checked each minute finds it there.
+const PATIENCE: Duration = Duration::from_secs(70);
+/// The others wait this long, or up to twice as long.
+const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 const MOST_WAITING: usize = 4;
 
-/// Each with the time at which it is ended, and the last to have worked last.
+/// Each with the time since which it has waited, the longest wait first.
 static WAITING: Mutex<Vec<(Parser, Instant)>> = Mutex::new(Vec::new());
+static IS_SWEEPING: AtomicBool = AtomicBool::new(false);
 
 /// Dropping it kills the child.
 pub struct Parser {
@@ -66,12 +73,25 @@ impl Parser {
     pub fn keep(self) {
         let mut waiting = lock(&WAITING);
         if waiting.len() < MOST_WAITING {
-            let end = Instant::now() + PATIENCE;
-            waiting.push((self, end));
-            tokio::spawn(async move {
-                sleep_until(end).await;
-                lock(&WAITING).retain(|(_, own)| *own > end);
-            });
+            waiting.push((self, Instant::now()));
+            if !IS_SWEEPING.swap(true, Ordering::Relaxed) {
+                tokio::spawn(sweep());
+            }
+        }
+    }
+}
+
+/// Ends the parsers that have waited for long enough, until none waits.
+async fn sweep() {
+    let patience = failpoints::timeout("PARSER_IDLE", PATIENCE);
+    loop {
+        sleep(SHORT_PATIENCE).await;
+        let mut waiting = lock(&WAITING);
+        let last = waiting.pop().filter(|(_, since)| since.elapsed() < patience);
+        waiting.retain(|(_, since)| since.elapsed() < SHORT_PATIENCE);
+        waiting.extend(last);
+        if waiting.is_empty() {
+            return IS_SWEEPING.store(false, Ordering::Relaxed);
         }
     }
 }

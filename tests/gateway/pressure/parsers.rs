@@ -1,19 +1,21 @@
 //! The children that read watches' pages.
 
-use rustix::process::{Pid, Signal, kill_process};
-
 use crate::support::*;
 
-fn children(w: &World) -> Vec<Pid> {
+#[cfg(any(debug_assertions, feature = "failpoints"))]
+fn children(w: &World) -> Vec<rustix::process::Pid> {
     let mut ps = std::process::Command::new("ps");
     let listed = ps.args(["-o", "pid=", "--ppid", &w.pid().to_string()]).output().unwrap().stdout;
-    let pid = |id: &str| Pid::from_raw(id.parse().unwrap()).unwrap();
+    let pid = |id: &str| rustix::process::Pid::from_raw(id.parse().unwrap()).unwrap();
     String::from_utf8(listed).unwrap().split_whitespace().map(pid).collect()
 }
 
 #[tokio::test]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
 async fn one_child_reads_page_after_page_is_replaced_if_it_dies_and_ends_when_idle() {
-    let w = World::started().await;
+    let mut w = World::new().await;
+    w.env.push(("LAPWING_FAULT_PARSER_IDLE", "5".to_owned()));
+    w.start().await;
     let watch = async |name: &str| {
         let url = w.site.html(&format!("/{name}"), &format!("<p>{name}</p>"));
         has(&w.ask(OWNER, &format!("/watch {url}")).await, &[&format!("Seen now: {name}")]);
@@ -26,7 +28,7 @@ async fn one_child_reads_page_after_page_is_replaced_if_it_dies_and_ends_when_id
         (before.len() == 1 && before == last).then_some(())
     })
     .await;
-    kill_process(last[0], Signal::KILL).unwrap();
+    rustix::process::kill_process(last[0], rustix::process::Signal::KILL).unwrap();
     assert_ne!(watch("plover").await, last);
     eventually("its end", || children(&w).is_empty()).await;
 }
