@@ -33,9 +33,10 @@ pub async fn pages() {
     for (span, gap, count, age) in
         [(0, 5 * MINUTE, 288, 0), (HOUR, HOUR, 62 * 24, 1), (DAY, DAY, 302, 63)]
     {
-        let last = now - age * DAY;
+        let last = (now - age * DAY) / gap * gap;
         w.sql(&format!(
-            "{} INSERT INTO samples SELECT id, {span}, {last} - i * {gap}, {gap}, 0, 1, 90 + i % 20, 80, 120
+            "{} INSERT INTO samples SELECT id, {span}, {last} - i * {gap}, {gap},
+               ((i + id) % 50 = 0) * {MINUTE}, 1, 90 + i % 20, 80, 120
              FROM jobs CROSS JOIN n",
             numbers(count)
         ))
@@ -47,7 +48,13 @@ pub async fn pages() {
         numbers(100)
     ))
     .await;
+    // Each is checked once, which sums up its history as every hour's first check does.
+    w.sql("UPDATE jobs SET next_at = 1, memory = REPLACE(memory, '\"hour\"', '\"x\"')").await;
     w.start().await;
+    while !w.sql(&format!("SELECT 'due' FROM jobs WHERE next_at < {now} LIMIT 1")).await.is_empty()
+    {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     for path in
         ["/", "/?q=site+99", "/?tag=rack&skip=950", "/jobs/9?period=365d", "/conversations/1"]
@@ -61,7 +68,7 @@ pub async fn pages() {
         }
         println!("dashboard: {path} in {:.1} ms", median(times));
     }
-    for command in ["/uptime", "/uptime 365d"] {
+    for command in ["/uptime", "/uptime 24h", "/uptime 365d"] {
         let mut times = Vec::new();
         for _ in 0..5 {
             // The chat's own pace is no part of it.

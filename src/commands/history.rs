@@ -6,7 +6,7 @@ use super::{Answer, Invocation};
 use crate::{
     capacity::{Class, Workload},
     jobs,
-    jobs::{Actor, History, JobError, prose},
+    jobs::{Actor, Histories, JobError, prose},
     time,
     time::Period,
 };
@@ -21,7 +21,7 @@ pub async fn chart(call: &Invocation<'_>, text: &str) -> Result<Answer> {
     const USAGE: &str = "name one watch, as in /jobs chart 3, or /jobs chart 3 7d";
     ensure!(!text.is_empty(), "{USAGE}");
     let (all, period) = find(call, text).await?;
-    let [history] = &all[..] else { bail!("{USAGE}") };
+    let [history] = &all.worst[..] else { bail!("{USAGE}") };
     let store = &call.app.store;
     let chart = jobs::chart_of(&mut store.read_at_length().await?, history, &period).await?;
     let png = jobs::draw(&chart, Workload::new(Class::Person, call.origin.chat.id)).await?;
@@ -33,7 +33,7 @@ pub async fn chart(call: &Invocation<'_>, text: &str) -> Result<Answer> {
 }
 
 /// A job's own name may end in what looks like a period, so that is tried first.
-async fn find(call: &Invocation<'_>, text: &str) -> Result<(Vec<History>, Period)> {
+async fn find(call: &Invocation<'_>, text: &str) -> Result<(Histories, Period)> {
     let now = time::now();
     let zone = call.app.config().zone_of(&call.origin.chat);
     let words: Vec<&str> = text.split_whitespace().collect();
@@ -48,7 +48,15 @@ async fn find(call: &Invocation<'_>, text: &str) -> Result<(Vec<History>, Period
     let mut db = call.app.store.read_at_length().await?;
     for (what, period) in readings {
         let what = Some(&*what).filter(|what| !what.is_empty());
-        match jobs::histories(&mut db, Actor::InChat(&call.origin), what, &period).await {
+        match jobs::histories(
+            &mut db,
+            Actor::InChat(&call.origin),
+            what,
+            &period,
+            prose::Reader::Person,
+        )
+        .await
+        {
             Err(JobError::NotFound(_)) => {}
             found => return Ok((found?, period)),
         }

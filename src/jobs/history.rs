@@ -1,21 +1,32 @@
 //! Watches' uptime, incidents and values over a period.
 
+use std::{collections::HashMap, ops::Range};
+
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Actor, JobView, error::JobResult, selection, view};
+use super::{Actor, JobView, error::JobResult, prose::Reader, selection, view};
 use crate::{
     capacity::Workload,
+    domain::JobId,
     errors::{bail, ensure},
     sandbox,
-    store::{Db, Incident, Totals},
+    store::{Db, Incident, Totals, Uptime},
     text::number::Notation,
-    time::{MINUTE, Period},
+    time::{MINUTE, Millis, Period},
     watches::{Chart, Input},
 };
 
 /// About one for every four pixels.
 const POINTS: i64 = 240;
+const MOST_WATCHES: usize = 50;
+
+pub struct Histories {
+    /// The one that was down for the greatest share of its time comes first.
+    pub worst: Vec<History>,
+    /// How many more watches there are.
+    pub others: usize,
+}
 
 pub struct History {
     pub view: JobView,
@@ -69,17 +80,49 @@ pub async fn watches(db: &mut Db, actor: Actor<'_>, what: Option<&str>) -> JobRe
     Ok(views)
 }
 
+/// Of several watches, only the model is told the values, which take far longer to sum up.
 pub async fn histories(
     db: &mut Db,
     actor: Actor<'_>,
     what: Option<&str>,
     period: &Period,
-) -> JobResult<Vec<History>> {
-    let mut all = Vec::new();
-    for view in watches(db, actor, what).await? {
-        all.push(history_of(db, view, period).await?);
+    reader: Reader,
+) -> JobResult<Histories> {
+    let views = watches(db, actor, what).await?;
+    let has_values = views.len() == 1 || reader == Reader::Model;
+    let others = views.len().saturating_sub(MOST_WATCHES);
+    let uptimes = uptimes(db, &views.iter().collect::<Vec<_>>(), &period.range).await?;
+    let mut ranked: Vec<_> = views.iter().map(|view| (view, uptimes[&view.job.id])).collect();
+    let share_down = |it: &Uptime| it.down as f64 / it.watched.max(1) as f64;
+    ranked.sort_by(|(_, one), (_, other)| share_down(other).total_cmp(&share_down(one)));
+    let mut worst = Vec::new();
+    for (view, Uptime { watched, down }) in ranked.into_iter().take(MOST_WATCHES) {
+        worst.push(if has_values {
+            history_of(db, view.clone(), period).await?
+        } else {
+            let totals = Totals { watched, down, ..Totals::default() };
+            let incidents = db.incidents(view.job.id, &period.range).await?;
+            History { view: view.clone(), totals, incidents }
+        });
     }
-    Ok(all)
+    Ok(Histories { worst, others })
+}
+
+/// Of each of these jobs, with the time since its last check.
+pub async fn uptimes(
+    db: &mut Db,
+    views: &[&JobView],
+    period: &Range<Millis>,
+) -> Result<HashMap<JobId, Uptime>> {
+    let ids: Vec<JobId> = views.iter().map(|view| view.job.id).collect();
+    let mut uptimes = db.uptimes(&ids, period).await?;
+    for view in views {
+        let uptime = uptimes.entry(view.job.id).or_default();
+        let since_the_last = view.latest.ledger.unrecorded(period.clone());
+        uptime.watched += since_the_last.watched;
+        uptime.down += since_the_last.down;
+    }
+    Ok(uptimes)
 }
 
 pub async fn history_of(db: &mut Db, view: JobView, period: &Period) -> Result<History> {

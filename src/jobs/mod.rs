@@ -30,7 +30,7 @@ pub use change::{Change, Outcome, prepare_timed, prepare_verb};
 pub use define::Definition;
 pub use error::JobError;
 pub use file::{Applied, Effect, JobFile, Pruning, apply, export};
-pub use history::{History, chart_of, draw, histories, history_of, watches};
+pub use history::{Histories, History, chart_of, draw, histories, history_of, uptimes, watches};
 pub use import::{Imported, import};
 pub use json::{Condition, Facts, JobJson};
 pub use keys::{Keys, Kind};

@@ -10,7 +10,7 @@ use super::{Db, Store, Tx, without_nul};
 const TABLES: &str = "chats conversations entries inbox outbox outbox_files file_chunks jobs runs \
     baselines alerts people grants pairings approvals chatter previews usage spending passages \
     indexed documents failures upkeep samples incidents logins directory job_links sessions \
-    run_messages run_diffs broken_turns";
+    run_messages run_diffs broken_turns tallies";
 const ROWS_IN_A_STATEMENT: usize = 200;
 
 impl Store {

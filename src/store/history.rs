@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, FromRow};
+use sqlx::FromRow;
 
-use super::{Db, Tx, id_list, without_nul};
+use super::{Db, Tx, without_nul};
 use crate::{
     domain::JobId,
     time::{DAY, HOUR, Millis},
@@ -15,7 +15,7 @@ use crate::{
 /// A span, the one that it is summed into, and the age at which that is done. Hours are kept for
 /// long enough that last month is exact in every time zone.
 const ROLL_UPS: [(Millis, Millis, Millis); 2] = [(0, HOUR, DAY), (HOUR, DAY, 63 * DAY)];
-const KEPT: Millis = 800 * DAY;
+pub(super) const KEPT: Millis = 800 * DAY;
 const INCIDENTS_KEPT: i64 = 500;
 
 #[derive(Debug, Default, PartialEq)]
@@ -100,24 +100,6 @@ impl Db {
         Ok(query.fetch_all(self.sql()).await?)
     }
 
-    /// How long each job was watched from `since` on, and how much of that it was down. Unlike
-    /// [`Self::totals`], it counts the first check's time in full.
-    pub async fn uptimes(
-        &mut self,
-        jobs: &[JobId],
-        since: Millis,
-    ) -> Result<Vec<(JobId, Millis, Millis)>> {
-        if jobs.is_empty() {
-            return Ok(Vec::new());
-        }
-        let sql = format!(
-            "SELECT job_id, CAST(SUM(watched) AS BIGINT), CAST(SUM(down) AS BIGINT) FROM samples
-             WHERE job_id IN ({}) AND span IN (0, {HOUR}, {DAY}) AND at >= $1 GROUP BY job_id",
-            id_list(jobs.iter().copied())
-        );
-        Ok(sqlx::query_as(AssertSqlSafe(sql)).bind(since).fetch_all(self.sql()).await?)
-    }
-
     /// Those that touch the period, newest first.
     pub async fn incidents(&mut self, job: JobId, period: &Range<Millis>) -> Result<Vec<Incident>> {
         let query = sqlx::query_as(
@@ -156,7 +138,7 @@ impl Tx {
             sqlx::query(DROP).bind(job).bind(from).bind(before).execute(self.sql()).await?;
         }
         sqlx::query(DROP).bind(job).bind(DAY).bind(now - KEPT).execute(self.sql()).await?;
-        Ok(())
+        self.tally(job, now).await
     }
 
     /// For a watch that measures something else from now on. Its uptime stays.

@@ -36,6 +36,7 @@ mod soundness;
 mod sqlite;
 mod stuck;
 mod upkeep;
+mod uptime;
 mod usage;
 mod watches;
 mod writer;
@@ -67,6 +68,7 @@ use sqlx::{AnyConnection, AnyPool, FromRow, Row, any::AnyRow};
 pub use stuck::StuckMessage;
 use tokio::sync::Notify;
 pub use upkeep::MONTH;
+pub use uptime::Uptime;
 pub use usage::{Account, Spent};
 pub use watches::HeldAlert;
 

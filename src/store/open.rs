@@ -39,6 +39,7 @@ const SQLITE: Migrations = &[
     ("teams", include_str!("../../migrations/sqlite/0013_teams.sql")),
     ("links", include_str!("../../migrations/sqlite/0014_links.sql")),
     ("dashboard", include_str!("../../migrations/sqlite/0015_dashboard.sql")),
+    ("tallies", include_str!("../../migrations/sqlite/0016_tallies.sql")),
 ];
 const POSTGRES: Migrations = &[
     ("everything", include_str!("../../migrations/postgres/0001_everything.sql")),
@@ -50,6 +51,7 @@ const POSTGRES: Migrations = &[
     ("teams", include_str!("../../migrations/postgres/0007_teams.sql")),
     ("links", include_str!("../../migrations/postgres/0008_links.sql")),
     ("dashboard", include_str!("../../migrations/postgres/0009_dashboard.sql")),
+    ("tallies", include_str!("../../migrations/postgres/0010_tallies.sql")),
 ];
 
 const SQLITE_SETTINGS: &str =

@@ -2,18 +2,17 @@
 
 use super::Reader;
 use crate::{
-    jobs::History,
+    jobs::{Histories, History},
     store::{Incident, Totals},
     text, time,
     time::{Millis, Period, Zone, show_duration},
 };
 
-const MOST_WATCHES: usize = 50;
 const MOST_INCIDENTS: usize = 15;
 
 /// One watch in full, or a line for each, the worst first.
-pub fn report(all: &[History], period: &Period, reader: Reader) -> String {
-    let text = match all {
+pub fn report(all: &Histories, period: &Period, reader: Reader) -> String {
+    let text = match &all.worst[..] {
         [] => return "There are no watches.".to_owned(),
         [only] => in_full(only, period),
         _ => overview(all, period, reader),
@@ -22,12 +21,9 @@ pub fn report(all: &[History], period: &Period, reader: Reader) -> String {
     if reader == Reader::Model { text::as_data(&text) } else { text }
 }
 
-fn overview(all: &[History], period: &Period, reader: Reader) -> String {
-    let mut sorted: Vec<&History> = all.iter().collect();
-    let share_down = |it: &History| it.totals.down as f64 / it.totals.watched.max(1) as f64;
-    sorted.sort_by(|one, other| share_down(other).total_cmp(&share_down(one)));
+fn overview(all: &Histories, period: &Period, reader: Reader) -> String {
     let mut lines = vec![format!("Uptime, {}:", period.name)];
-    for history in sorted.iter().take(MOST_WATCHES) {
+    for history in &all.worst {
         let job = &history.view.job;
         lines.push(format!("#{} {}: {}", job.id, job.name, uptime(history)));
         if reader == Reader::Model {
@@ -35,8 +31,8 @@ fn overview(all: &[History], period: &Period, reader: Reader) -> String {
             lines.extend(history.incidents.iter().take(3).map(|it| incident(it, job.zone)));
         }
     }
-    if all.len() > MOST_WATCHES {
-        lines.push(format!("… and {} more, none of them worse", all.len() - MOST_WATCHES));
+    if all.others > 0 {
+        lines.push(format!("… and {} more, none of them worse", all.others));
     }
     lines.extend(
         (reader == Reader::Person).then(|| "\n/uptime ID lists a watch's incidents.".to_owned()),

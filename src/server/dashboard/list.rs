@@ -20,7 +20,7 @@ use crate::{
     jobs::{Actor, JobView, prose},
     server::Shared,
     status,
-    store::{Db, Run},
+    store::{Db, Run, Uptime},
     text, time,
     time::{DAY, Millis},
 };
@@ -34,7 +34,7 @@ struct Recent {
     /// Newest first.
     runs: HashMap<JobId, Vec<Run>>,
     /// The time watched in the last day, and the part of it that was down.
-    uptimes: HashMap<JobId, (Millis, Millis)>,
+    uptimes: HashMap<JobId, Uptime>,
 }
 
 pub async fn show(State(app): Shared, Extension(visit): Visiting) -> Page {
@@ -97,18 +97,13 @@ impl Recent {
         for run in db.runs_of_each(&ids, charts::RUNS_IN_A_STRIP as i64).await? {
             runs.entry(run.job).or_default().push(run);
         }
-        let uptimes = db.uptimes(&ids, time::now() - DAY).await?.into_iter();
-        Ok(Self {
-            runs,
-            uptimes: uptimes.map(|(id, watched, down)| (id, (watched, down))).collect(),
-        })
+        let now = time::now();
+        Ok(Self { runs, uptimes: jobs::uptimes(db, views, &(now - DAY..now)).await? })
     }
 
     fn uptime(&self, view: &JobView) -> Option<String> {
-        let (watched, down) = self.uptimes.get(&view.job.id).copied().unwrap_or_default();
-        let latest = view.latest.ledger.unrecorded(time::now() - DAY..time::now());
-        let watched = watched + latest.watched;
-        (watched > 0).then(|| prose::share(watched - down - latest.down, watched))
+        let Uptime { watched, down } = *self.uptimes.get(&view.job.id)?;
+        (watched > 0).then(|| prose::share(watched - down, watched))
     }
 }
 

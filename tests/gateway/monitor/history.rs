@@ -67,6 +67,59 @@ async fn four_hundred_days_of_a_one_minute_watch_are_rolled_up_whole_and_small()
 }
 
 #[tokio::test]
+#[cfg(any(debug_assertions, feature = "failpoints"))]
+async fn the_list_of_uptimes_agrees_with_each_watch_as_the_clock_moves_either_way() {
+    let mut w = World::new().await;
+    w.set("timezone = 'Asia/Kolkata'");
+    w.skip_to(9);
+    w.start().await;
+    for _ in 0..2 {
+        add(&w, &format!("{} every 100d when down", w.site.html("/p", "fine"))).await;
+    }
+    w.ask(OWNER, "/jobs pause 2").await;
+    // A check every 97 minutes for 100 days, of which those of job 1 have failed now and then.
+    w.sql(
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1500)
+         INSERT INTO samples SELECT id, 0, created_at - CAST(i AS BIGINT) * 5820000, 5820000,
+           CASE WHEN id = 1 AND i * i % 7 < 2 THEN 5820000 ELSE 0 END, 0, 0, NULL, NULL FROM n, jobs",
+    )
+    .await;
+    for hours in [1, 7, 30, -20, 50] {
+        w.skip(TimeDelta::hours(hours));
+        w.ask(OWNER, "/jobs resume 1").await;
+        check_now(&w).await;
+        // It then stays as it is between two looks.
+        w.ask(OWNER, "/jobs pause 1").await;
+        for period in ["today", "yesterday", "this month", "last month", "500d"] {
+            let alone = w.ask(OWNER, &format!("/uptime 1 {period}")).await;
+            let figures = alone.lines().next().unwrap().rsplit(": ").next().unwrap();
+            let list = w.ask(OWNER, &format!("/uptime {period}")).await;
+            let line = list.lines().find(|line| line.starts_with("#1 ")).unwrap();
+            assert!(line.ends_with(&format!(": {figures}")), "{hours} h on: {alone}\n{list}");
+        }
+    }
+    assert!(w.sql("SELECT 'a' FROM tallies WHERE job_id = 1").await.len() > 100);
+}
+
+#[tokio::test]
+async fn the_list_of_uptimes_has_the_worst_fifty() {
+    let w = World::started().await;
+    add(&w, &format!("{} every 1d when down", w.site.html("/p", "fine"))).await;
+    w.sql(
+        "WITH RECURSIVE n (i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 53)
+         INSERT INTO jobs (chat_id, to_chat_id, person, name, action, schedule, zone, state,
+           next_at, memory, created_at, standing)
+         SELECT chat_id, to_chat_id, person, 'Site ' || i, action, schedule, zone, state, next_at,
+           memory, created_at, standing FROM jobs, n;
+         INSERT INTO samples SELECT id, 0, created_at - 9, 360000000, 3600000 * id, 0, 0, NULL, NULL
+           FROM jobs",
+    )
+    .await;
+    let list = w.ask(OWNER, "/uptime").await;
+    has(&list, &["30d:\n#53 Site 53: 47% up", "#4 Site 4: 96% up", "and 3 more"]);
+}
+
+#[tokio::test]
 async fn an_outage_shows_in_the_chart_the_metrics_and_a_tasks_report() {
     let (w, url) = serving().await;
     let page = w.site.html("/p", "fine");
