@@ -3,6 +3,10 @@ WORKDIR /source
 COPY . .
 RUN cargo build --release --locked
 
+# With a folder that has the binary already: docker build --build-context binary=FOLDER
+FROM scratch AS binary
+COPY --from=build /source/target/release/lapwing /lapwing
+
 FROM docker.io/library/debian:bookworm-slim AS plain
 # What is installed here is what the model's commands and MCP servers can use.
 RUN apt-get update \
@@ -12,7 +16,7 @@ RUN apt-get update \
     && install -d -o lapwing -g lapwing -m 700 /data
 COPY --from=docker.io/library/node:24-bookworm-slim /usr/local /usr/local
 COPY --from=ghcr.io/astral-sh/uv:0.9 /uv /uvx /usr/local/bin/
-COPY --from=build /source/target/release/lapwing /usr/local/bin/lapwing
+COPY --from=binary /lapwing /usr/local/bin/lapwing
 USER lapwing
 ENV LAPWING_HOME=/data
 VOLUME /data
