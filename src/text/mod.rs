@@ -25,7 +25,7 @@ pub use trim::{Ping, RECEIPT_MARK, Trim, without_receipts};
 
 /// At most `limit` characters, ending in an ellipsis if any were dropped.
 pub fn clip(text: &str, limit: usize) -> String {
-    if text.chars().nth(limit).is_none() {
+    if text.len() <= limit || text.chars().nth(limit).is_none() {
         return text.to_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()

@@ -24,6 +24,8 @@ mod webhook;
 mod xml;
 mod xpath;
 
+use std::borrow::Cow;
+
 use anyhow::{Context, Result, anyhow};
 pub use feed::{Item, ItemsOf};
 pub use mend::{Likeness, Offer};
@@ -262,23 +264,34 @@ impl Text {
     }
 
     fn with_links(text: &str, linked: Option<&str>, keeps: Keeps) -> Self {
-        let tidy = |text: &str| -> Vec<String> {
-            let lines = text.lines().map(|line| text::one_line(line, usize::MAX));
-            lines.filter(|line| !line.is_empty()).collect()
-        };
-        let lines = tidy(text);
-        let kept = |these: &[String]| {
+        let lines = tidy_lines(text);
+        let kept = |these: &[Cow<str>]| {
             let these = these.iter().zip(&lines).filter(|(_, plain)| keeps(plain));
-            these.map(|(line, _)| line.as_str()).collect::<Vec<_>>().join("\n")
+            these.map(|(line, _)| &**line).collect::<Vec<_>>().join("\n")
         };
         let plain = kept(&lines);
         Self {
-            linked: linked.map(tidy).filter(|it| it.len() == lines.len()).map(|it| kept(&it)),
-            was_read_otherwise: plain.chars().nth(FORMERLY_COMPARED).is_some(),
+            linked: linked.map(tidy_lines).filter(|it| it.len() == lines.len()).map(|it| kept(&it)),
+            was_read_otherwise: plain.chars().count() > FORMERLY_COMPARED,
             summary: None,
             plain,
         }
     }
+}
+
+/// Those that are not blank, each with single spaces between its words.
+fn tidy_lines(text: &str) -> Vec<Cow<'_, str>> {
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_tidy = |line: &str| {
+        !line.contains("  ") && !line.contains(|c: char| c != ' ' && c.is_whitespace())
+    };
+    lines
+        .map(
+            |line| {
+                if is_tidy(line) { line.into() } else { text::one_line(line, usize::MAX).into() }
+            },
+        )
+        .collect()
 }
 
 impl From<Reading> for Extracted {
