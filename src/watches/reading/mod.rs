@@ -24,7 +24,7 @@ mod webhook;
 mod xml;
 mod xpath;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use anyhow::{Context, Result, anyhow};
 pub use feed::{Item, ItemsOf};
@@ -281,17 +281,12 @@ impl Text {
 
 /// Those that are not blank, each with single spaces between its words.
 fn tidy_lines(text: &str) -> Vec<Cow<'_, str>> {
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let is_tidy = |line: &str| {
-        !line.contains("  ") && !line.contains(|c: char| c != ' ' && c.is_whitespace())
+    static UNTIDY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[^\S ]|  ").expect("a valid pattern"));
+    let tidy = |line| {
+        if UNTIDY.is_match(line) { text::one_line(line, usize::MAX).into() } else { line.into() }
     };
-    lines
-        .map(
-            |line| {
-                if is_tidy(line) { line.into() } else { text::one_line(line, usize::MAX).into() }
-            },
-        )
-        .collect()
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).map(tidy).collect()
 }
 
 impl From<Reading> for Extracted {
