@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use rustix::{
     process::{Resource, Rlimit, getrlimit, setrlimit},
     time::{ClockId, clock_gettime},
@@ -28,6 +28,10 @@ const QUICK: Duration = Duration::from_secs(1);
 
 /// A check waits this long for each one ahead of it to free its child, rather than start another.
 const BRIEFLY: Duration = Duration::from_millis(50);
+
+const DAMAGED: &str = "it is damaged, too large or too deeply nested to read";
+const NEVER_RAN: &str = "Lapwing cannot run its own program again; start it directly, and not \
+    through a loader or an emulator that the kernel does not know of";
 
 static NEXT_CHECK: Semaphore = Semaphore::const_new(1);
 static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
@@ -67,36 +71,37 @@ pub async fn isolated<J: Isolated>(
     workload: Workload,
 ) -> Result<J::Output, ParseError> {
     let _place = PARSERS[workload.class as usize].enter(workload.tenant).await;
-    let mut turn =
-        if workload.class == Class::Check { Some(NEXT_CHECK.acquire().await) } else { None };
+    let turn = if workload.class == Class::Check { Some(NEXT_CHECK.acquire().await) } else { None };
     let start = || anyhow::Ok((Parser::get(J::NAME)?, serde_json::to_vec(job)?));
     let (mut parser, request) = start().map_err(ParseError::NotStarted)?;
-    let exchange = async move {
-        let began = Instant::now();
-        let answer = {
-            let mut asking = pin!(parser.ask(&request, document));
-            let early = timeout(BRIEFLY, &mut asking).await;
-            match early {
-                Ok(answer) => answer?,
-                Err(_) => {
-                    turn.take();
-                    asking.await?
-                }
-            }
-        };
-        if J::IS_FREQUENT && document.len() <= SMALL && began.elapsed() <= QUICK {
-            parser.keep();
-        }
-        drop(turn);
-        let read = || serde_json::from_slice::<Result<J::Output, String>>(&answer);
-        anyhow::Ok(capacity::off_thread_if_large(answer.len(), read)?)
-    };
-    match timeout(Duration::from_secs(job.seconds()), exchange).await {
+    let began = Instant::now();
+    let asking = timeout(Duration::from_secs(job.seconds()), parser.ask(&request, document));
+    let (answer, _turn) = holding_briefly(turn, asking).await;
+    let failed = |why: &str| ParseError::Failed(why.to_owned());
+    let answer = match answer {
         Ok(Ok(answer)) => answer,
-        Ok(Err(_)) => Err("it is damaged, too large or too deeply nested to read".to_owned()),
-        Err(_) => Err(format!("reading it took more than {} s", job.seconds())),
+        Ok(Err(_)) if parser.never_ran().await => {
+            return Err(ParseError::NotStarted(anyhow!(NEVER_RAN)));
+        }
+        Ok(Err(_)) => return Err(failed(DAMAGED)),
+        Err(_) => return Err(failed(&format!("reading it took more than {} s", job.seconds()))),
+    };
+    if J::IS_FREQUENT && document.len() <= SMALL && began.elapsed() <= QUICK {
+        parser.keep();
     }
-    .map_err(ParseError::Failed)
+    let read = || serde_json::from_slice::<Result<J::Output, String>>(&answer);
+    let read = capacity::off_thread_if_large(answer.len(), read).map_err(|_| failed(DAMAGED))?;
+    read.map_err(ParseError::Failed)
+}
+
+/// Drops `turn` if the work takes long, and otherwise gives it back with the outcome.
+async fn holding_briefly<T, O>(turn: T, work: impl Future<Output = O>) -> (O, Option<T>) {
+    let mut work = pin!(work);
+    if let Ok(outcome) = timeout(BRIEFLY, &mut work).await {
+        return (outcome, Some(turn));
+    }
+    drop(turn);
+    (work.await, None)
 }
 
 /// The child's side of [`isolated`].

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{Child, ChildStdin, ChildStdout},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 use crate::{failpoints, sync::lock};
@@ -67,6 +67,12 @@ impl Parser {
         let mut answer = vec![0; length as usize];
         self.output.read_exact(&mut answer).await?;
         Ok(answer)
+    }
+
+    /// After a failure: whether the child ended as one does whose program could not be loaded.
+    pub async fn never_ran(mut self) -> bool {
+        let ended = timeout(Duration::from_secs(1), self.child.wait()).await;
+        matches!(ended, Ok(Ok(status)) if status.code() == Some(127))
     }
 
     /// Keeps it for the next document, if that comes soon.

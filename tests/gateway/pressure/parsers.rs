@@ -42,3 +42,22 @@ async fn a_hostile_page_spoils_only_its_own_check() {
     has(&w.ask(OWNER, &format!("/watch {deep}")).await, &["nothing was stored"]);
     has(&w.ask(OWNER, &fine).await, &["Seen now: plover"]);
 }
+
+#[tokio::test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu"))]
+async fn a_child_that_cannot_be_started_is_not_blamed_on_the_page() {
+    let mut w = World::new().await;
+    // The process's own program is then the loader, which takes the verb for a file.
+    let script = format!(
+        "#!/bin/sh\nexec /lib64/ld-linux-x86-64.so.2 {:?} \"$@\"",
+        env!("CARGO_BIN_EXE_lapwing")
+    );
+    w.program = w.root.path().join("loaded");
+    w.put("script", script);
+    // A file that this process had open for writing could still be busy when it is run.
+    let mut install = std::process::Command::new("install");
+    assert!(install.arg(w.workspace().join("script")).arg(&w.program).status().unwrap().success());
+    w.start().await;
+    let said = w.ask(OWNER, &format!("/watch {}", w.site.html("/p", "<p>plover</p>"))).await;
+    has(&said, &["cannot start the parser", "start it directly"]);
+}
