@@ -26,14 +26,15 @@ const MEMORY: u64 = 2 << 30;
 const SMALL: usize = 2 << 20;
 const QUICK: Duration = Duration::from_secs(1);
 
-/// A check waits this long for each one ahead of it to free its child, rather than start another.
+/// A frequent job waits this long for each one ahead of it to free its child, rather than start
+/// another.
 const BRIEFLY: Duration = Duration::from_millis(50);
 
 const DAMAGED: &str = "it is damaged, too large or too deeply nested to read";
 const NEVER_RAN: &str = "Lapwing cannot run its own program again; start it directly, and not \
     through a loader or an emulator that the kernel does not know of";
 
-static NEXT_CHECK: Semaphore = Semaphore::const_new(1);
+static TURN: Semaphore = Semaphore::const_new(1);
 static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
     Class::ALL.map(|class| match class {
         Class::Person => Room::new(8, 2),
@@ -71,7 +72,13 @@ pub async fn isolated<J: Isolated>(
     workload: Workload,
 ) -> Result<J::Output, ParseError> {
     let _place = PARSERS[workload.class as usize].enter(workload.tenant).await;
-    let turn = if workload.class == Class::Check { Some(NEXT_CHECK.acquire().await) } else { None };
+    let turn = match workload.class {
+        _ if !J::IS_FREQUENT => None,
+        Class::Check => Some(TURN.acquire().await),
+        // A person waits this long in all, however many checks are ahead.
+        Class::Person => timeout(BRIEFLY, TURN.acquire()).await.ok(),
+        Class::Background | Class::SlowCheck => None,
+    };
     let start = || anyhow::Ok((Parser::get(J::NAME)?, serde_json::to_vec(job)?));
     let (mut parser, request) = start().map_err(ParseError::NotStarted)?;
     let began = Instant::now();
