@@ -14,7 +14,7 @@ macro_rules! pages {
 static PAGES: &[(&str, &str)] = &pages!(
     "commands" "schedules" "watching" "watch-keys" "alerts" "push" "reading" "browser" "background"
     "groups" "telegram" "discord" "models" "tools" "web" "mcp" "operating" "troubleshooting"
-    "security" "reliability" "cluster" "jobs-file" "api" "importing" "dashboard"
+    "security" "reliability" "cluster" "jobs-file" "api" "importing" "dashboard" "installing"
 );
 static CONFIG: &str = include_str!("../../config/example.toml");
 
