@@ -31,8 +31,6 @@ const QUICK: Duration = Duration::from_secs(1);
 const BRIEFLY: Duration = Duration::from_millis(50);
 
 const DAMAGED: &str = "it is damaged, too large or too deeply nested to read";
-const NEVER_RAN: &str = "Lapwing cannot run its own program again; start it directly, and not \
-    through a loader or an emulator that the kernel does not know of";
 
 static TURN: Semaphore = Semaphore::const_new(1);
 static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
@@ -46,8 +44,8 @@ static PARSERS: LazyLock<[Room; Class::COUNT]> = LazyLock::new(|| {
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
     /// The fault is this machine's.
-    #[error("cannot start the parser: {0:#}")]
-    NotStarted(anyhow::Error),
+    #[error("{0:#}")]
+    Fault(anyhow::Error),
     #[error("{0}")]
     Failed(String),
 }
@@ -80,17 +78,18 @@ pub async fn isolated<J: Isolated>(
         Class::Background | Class::SlowCheck => None,
     };
     let start = || anyhow::Ok((Parser::get(J::NAME)?, serde_json::to_vec(job)?));
-    let (mut parser, request) = start().map_err(ParseError::NotStarted)?;
+    let (mut parser, request) =
+        start().context("cannot start the parser").map_err(ParseError::Fault)?;
     let began = Instant::now();
     let asking = timeout(Duration::from_secs(job.seconds()), parser.ask(&request, document));
     let (answer, _turn) = holding_briefly(turn, asking).await;
     let failed = |why: &str| ParseError::Failed(why.to_owned());
     let answer = match answer {
         Ok(Ok(answer)) => answer,
-        Ok(Err(_)) if parser.never_ran().await => {
-            return Err(ParseError::NotStarted(anyhow!(NEVER_RAN)));
-        }
-        Ok(Err(_)) => return Err(failed(DAMAGED)),
+        Ok(Err(_)) => match parser.fault().await {
+            Some(cause) => return Err(ParseError::Fault(anyhow!(cause))),
+            None => return Err(failed(DAMAGED)),
+        },
         Err(_) => return Err(failed(&format!("reading it took more than {} s", job.seconds()))),
     };
     if J::IS_FREQUENT && document.len() <= SMALL && began.elapsed() <= QUICK {

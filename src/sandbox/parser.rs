@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
+    os::unix::process::ExitStatusExt,
     process::Stdio,
     sync::{
         Mutex,
@@ -26,6 +27,10 @@ const PATIENCE: Duration = Duration::from_secs(70);
 /// The others wait this long, or up to twice as long.
 const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 const MOST_WAITING: usize = 4;
+
+const NEVER_RAN: &str = "cannot start the parser: Lapwing cannot run its own program again; start \
+    it directly, and not through a loader or an emulator that the kernel does not know of";
+const KILLED: &str = "the parser was killed from outside; see whether this machine lacks memory";
 
 /// Each with the time since which it has waited, the longest wait first.
 static WAITING: Mutex<Vec<(Parser, Instant)>> = Mutex::new(Vec::new());
@@ -69,10 +74,15 @@ impl Parser {
         Ok(answer)
     }
 
-    /// After a failure: whether the child ended as one does whose program could not be loaded.
-    pub async fn never_ran(mut self) -> bool {
-        let ended = timeout(Duration::from_secs(1), self.child.wait()).await;
-        matches!(ended, Ok(Ok(status)) if status.code() == Some(127))
+    /// After a failure: its cause, if that lies with this machine and not with the document.
+    pub async fn fault(mut self) -> Option<&'static str> {
+        let status = timeout(Duration::from_secs(1), self.child.wait()).await.ok()?.ok()?;
+        match (status.code(), status.signal()) {
+            (Some(127), _) => Some(NEVER_RAN),
+            // The child's own limits end it with other signals.
+            (_, Some(libc::SIGKILL | libc::SIGTERM)) => Some(KILLED),
+            _ => None,
+        }
     }
 
     /// Keeps it for the next document, if that comes soon.

@@ -136,7 +136,7 @@ impl Probed {
                 let document = Document { likeness: request.likeness.clone(), ..*document };
                 let Extracted { reading, hints, said, likeness, may_be_unfinished } =
                     match reading::read(document, options, wanted, hints, workload).await {
-                        Err(ReadError::Unread(fault @ ParseError::NotStarted(_))) => {
+                        Err(ReadError::Unread(fault @ ParseError::Fault(_))) => {
                             return Ok(Seen::Fault(fault.to_string()));
                         }
                         Err(ReadError::Miss(Missed { why, offer, scripting })) => {

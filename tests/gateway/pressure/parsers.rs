@@ -2,7 +2,6 @@
 
 use crate::support::*;
 
-#[cfg(any(debug_assertions, feature = "failpoints"))]
 fn children(w: &World) -> Vec<rustix::process::Pid> {
     let mut ps = std::process::Command::new("ps");
     let listed = ps.args(["-o", "pid=", "--ppid", &w.pid().to_string()]).output().unwrap().stdout;
@@ -41,6 +40,22 @@ async fn a_hostile_page_spoils_only_its_own_check() {
     let deep = w.site.html("/deep", &"<div>".repeat(300_000));
     has(&w.ask(OWNER, &format!("/watch {deep}")).await, &["nothing was stored"]);
     has(&w.ask(OWNER, &fine).await, &["Seen now: plover"]);
+}
+
+#[tokio::test]
+async fn a_child_that_is_killed_is_not_blamed_on_the_page() {
+    let w = World::started().await;
+    let slow = w.site.html("/slow", &"<div>".repeat(300_000));
+    let before = children(&w);
+    let kill = async {
+        let child =
+            until("a parser", async || children(&w).into_iter().find(|it| !before.contains(it)))
+                .await;
+        rustix::process::kill_process(child, rustix::process::Signal::KILL).unwrap();
+    };
+    let command = format!("/watch {slow}");
+    let (said, ()) = tokio::join!(w.ask(OWNER, &command), kill);
+    has(&said, &["the parser was killed from outside"]);
 }
 
 #[tokio::test]
