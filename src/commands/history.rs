@@ -46,23 +46,24 @@ async fn find(call: &Invocation<'_>, text: &str) -> Result<(Histories, Period)> 
         Some((what.join(" "), period))
     });
     let mut db = call.app.store.read_at_length().await?;
+    let mut histories = async |what: Option<&str>, period: &Period| {
+        let actor = Actor::InChat(&call.origin);
+        jobs::histories(&mut db, actor, what, period, prose::Reader::Person).await
+    };
     for (what, period) in readings {
-        let what = Some(&*what).filter(|what| !what.is_empty());
-        match jobs::histories(
-            &mut db,
-            Actor::InChat(&call.origin),
-            what,
-            &period,
-            prose::Reader::Person,
-        )
-        .await
-        {
+        match histories(Some(&*what).filter(|what| !what.is_empty()), &period).await {
             Err(JobError::NotFound(_)) => {}
             found => return Ok((found?, period)),
         }
     }
+    // If the first word names a watch, the fault lies with the period.
+    if let Some((what, period)) = words.split_first()
+        && histories(Some(what), &Period::usual(now)).await.is_ok()
+    {
+        Period::read(&period.join(" "), now, zone)?;
+    }
     bail!(
         "`{text}` is no watch or tag here, with or without a period; /jobs lists the watches, and a \
-         period is written 24h, 30d or last month"
+         period comes last, written 24h, 30d or last month"
     )
 }

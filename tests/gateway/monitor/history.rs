@@ -34,6 +34,7 @@ async fn uptime_weighs_by_time_and_leaves_out_pauses_and_time_not_watched() {
     assert!(uptime.contains(": 75") || uptime.contains(": 74.9"), "{uptime}");
     has(&w.ask(OWNER, "/uptime 2h").await, &["not watched"]);
     has(&w.ask(OWNER, "/uptime Pub 30d").await, &["no watch or tag here"]);
+    has(&w.ask(OWNER, "/uptime Club next week").await, &["`next week` is not a period"]);
 }
 
 #[tokio::test]
