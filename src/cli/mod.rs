@@ -95,7 +95,7 @@ enum Verb {
     },
     /// Bring over what you have in Uptime Kuma, changedetection.io or nanobot
     Import(import::Args),
-    /// Score a model's choice of tools on twenty everyday requests
+    /// Score a model's choice of tools on everyday requests
     Eval(eval::Args),
     /// Run the gateway under systemd or launchd
     Service {
