@@ -48,7 +48,7 @@ async fn find(call: &Invocation<'_>, text: &str) -> Result<(Histories, Period)> 
     let mut db = call.app.store.read_at_length().await?;
     let mut histories = async |what: Option<&str>, period: &Period| {
         let actor = Actor::InChat(&call.origin);
-        jobs::histories(&mut db, actor, what, period, prose::Reader::Person).await
+        jobs::histories(&mut db, actor, what, period, jobs::Values::NotWanted).await
     };
     for (what, period) in readings {
         match histories(Some(&*what).filter(|what| !what.is_empty()), &period).await {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Actor, JobView, error::JobResult, prose::Reader, selection, view};
+use super::{Actor, JobView, error::JobResult, selection, view};
 use crate::{
     capacity::Workload,
     domain::JobId,
@@ -20,6 +20,13 @@ use crate::{
 /// About one for every four pixels.
 const POINTS: i64 = 240;
 const MOST_WATCHES: usize = 50;
+
+/// Whether a list of several watches has their values, which take far longer to sum up.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    Wanted,
+    NotWanted,
+}
 
 pub struct Histories {
     /// The one that was down for the greatest share of its time comes first.
@@ -80,16 +87,15 @@ pub async fn watches(db: &mut Db, actor: Actor<'_>, what: Option<&str>) -> JobRe
     Ok(views)
 }
 
-/// Of several watches, only the model is told the values, which take far longer to sum up.
 pub async fn histories(
     db: &mut Db,
     actor: Actor<'_>,
     what: Option<&str>,
     period: &Period,
-    reader: Reader,
+    values: Values,
 ) -> JobResult<Histories> {
     let views = watches(db, actor, what).await?;
-    let has_values = views.len() == 1 || reader == Reader::Model;
+    let has_values = views.len() == 1 || values == Values::Wanted;
     let others = views.len().saturating_sub(MOST_WATCHES);
     let uptimes = uptimes(db, &views.iter().collect::<Vec<_>>(), &period.range).await?;
     let mut ranked: Vec<_> = views.iter().map(|view| (view, uptimes[&view.job.id])).collect();

@@ -30,7 +30,9 @@ pub use change::{Change, Outcome, prepare_timed, prepare_verb};
 pub use define::Definition;
 pub use error::JobError;
 pub use file::{Applied, Effect, JobFile, Pruning, apply, export};
-pub use history::{Histories, History, chart_of, draw, histories, history_of, uptimes, watches};
+pub use history::{
+    Histories, History, Values, chart_of, draw, histories, history_of, uptimes, watches,
+};
 pub use import::{Imported, import};
 pub use json::{Condition, Facts, JobJson};
 pub use keys::{Keys, Kind};

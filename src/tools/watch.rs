@@ -149,7 +149,8 @@ async fn history(what: Option<String>, period: Option<String>, cx: &Context) -> 
     let zone = cx.app.config().zone_of(&cx.origin.chat);
     let period = period.map_or(Ok(Period::usual(now)), |text| Period::read(&text, now, zone))?;
     let mut db = cx.app.store.read_at_length().await?;
-    let (actor, reader) = (Actor::InChat(&cx.origin), prose::Reader::Model);
-    let all = jobs::histories(&mut db, actor, what.as_deref(), &period, reader).await?;
-    Ok(prose::report(&all, &period, reader).into())
+    let actor = Actor::InChat(&cx.origin);
+    let all =
+        jobs::histories(&mut db, actor, what.as_deref(), &period, jobs::Values::Wanted).await?;
+    Ok(prose::report(&all, &period, prose::Reader::Model).into())
 }
