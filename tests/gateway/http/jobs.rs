@@ -11,6 +11,7 @@ async fn a_watch_on_a_site_that_is_down_is_at_the_top_at_once() {
     me.add(&[("url", &w.site.html("/", "fine")), ("when", "down"), ("name", "Alder")]).await;
     let down = w.site.put("/down", Page::status(503));
     me.add(&[("url", &down), ("when", "down"), ("name", "From the form")]).await;
+    w.telegram.shows(OWNER, "From the form is down").await;
     w.ask(OWNER, &format!("/watch {down} when down name From a chat")).await;
     w.ask(MEMBER, "hello").await;
     w.ask(OWNER, &format!("/watch {down} when down to=telegram:{MEMBER} name Gossip")).await;
