@@ -55,6 +55,22 @@ pub async fn pages() {
     {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
+    // A gateway that had been running yesterday would have kept those hours' totals too.
+    let since = |column: &str| {
+        format!(
+            "{column} + (SELECT SUM({column}) FROM samples s WHERE s.job_id = t.job_id
+               AND span IN (0, {HOUR}) AND s.at >= t.at AND s.at < t.at + i * {HOUR})"
+        )
+    };
+    w.sql(&format!(
+        "{} INSERT OR IGNORE INTO tallies SELECT job_id, at + i * {HOUR}, {}, {}
+         FROM tallies t CROSS JOIN n WHERE at = {}",
+        numbers(23),
+        since("watched"),
+        since("down"),
+        now / DAY * DAY - DAY
+    ))
+    .await;
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     for path in
         ["/", "/?q=site+99", "/?tag=rack&skip=950", "/jobs/9?period=365d", "/conversations/1"]
@@ -68,7 +84,7 @@ pub async fn pages() {
         }
         println!("dashboard: {path} in {:.1} ms", median(times));
     }
-    for command in ["/uptime", "/uptime 24h", "/uptime 365d"] {
+    for command in ["/uptime", "/uptime 24h", "/uptime 365d", "/uptime rack"] {
         let mut times = Vec::new();
         for _ in 0..5 {
             // The chat's own pace is no part of it.

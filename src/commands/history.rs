@@ -5,8 +5,10 @@ use anyhow::{Result, bail, ensure};
 use super::{Answer, Invocation};
 use crate::{
     capacity::{Class, Workload},
+    domain::JobId,
     jobs,
-    jobs::{Actor, Histories, JobError, prose},
+    jobs::{Actor, Histories, JobError, JobView, prose},
+    store::Db,
     time,
     time::Period,
 };
@@ -32,35 +34,53 @@ pub async fn chart(call: &Invocation<'_>, text: &str) -> Result<Answer> {
     Ok(answer)
 }
 
-/// A job's own name may end in what looks like a period, so that is tried first.
 async fn find(call: &Invocation<'_>, text: &str) -> Result<(Histories, Period)> {
+    let mut db = call.app.store.read_at_length().await?;
+    let (watches, period) = watches_and_period(call, &mut db, text).await?;
+    Ok((jobs::histories(&mut db, watches, &period, jobs::Values::NotWanted).await?, period))
+}
+
+/// A job's own name may end in what looks like a period, so that is tried first.
+async fn watches_and_period(
+    call: &Invocation<'_>,
+    db: &mut Db,
+    text: &str,
+) -> Result<(Vec<JobView>, Period)> {
     let now = time::now();
     let zone = call.app.config().zone_of(&call.origin.chat);
+    let actor = Actor::InChat(&call.origin);
     let words: Vec<&str> = text.split_whitespace().collect();
-    let readings = (0..=words.len()).rev().filter_map(|at| {
-        let (what, period) = words.split_at(at);
-        let period = match period {
-            [] => Period::usual(now),
-            words => Period::read(&words.join(" "), now, zone).ok()?,
-        };
-        Some((what.join(" "), period))
-    });
-    let mut db = call.app.store.read_at_length().await?;
-    let mut histories = async |what: Option<&str>, period: &Period| {
-        let actor = Actor::InChat(&call.origin);
-        jobs::histories(&mut db, actor, what, period, jobs::Values::NotWanted).await
+    let period_of = |words: &[&str]| match words {
+        [] => Ok(Period::usual(now)),
+        words => Period::read(&words.join(" "), now, zone),
     };
-    for (what, period) in readings {
-        match histories(Some(&*what).filter(|what| !what.is_empty()), &period).await {
+    let all = match period_of(&words) {
+        Ok(period) => Some((jobs::watches(db, actor, None).await?, period)),
+        Err(_) => None,
+    };
+    for (what, period) in (1..=words.len()).rev().map(|at| words.split_at(at)) {
+        let Ok(period) = period_of(period) else { continue };
+        let what = what.join(" ");
+        // Looking for it in vain would load every job again.
+        if let Some((all, _)) = &all
+            && what.parse::<JobId>().is_err()
+            && !all.iter().any(|view| view.has_name_or_tag(&what))
+        {
+            continue;
+        }
+        match jobs::watches(db, actor, Some(&what)).await {
             Err(JobError::NotFound(_)) => {}
             found => return Ok((found?, period)),
         }
     }
+    if let Some(all) = all {
+        return Ok(all);
+    }
     // If the first word names a watch, the fault lies with the period.
     if let Some((what, period)) = words.split_first()
-        && histories(Some(what), &Period::usual(now)).await.is_ok()
+        && jobs::watches(db, actor, Some(what)).await.is_ok()
     {
-        Period::read(&period.join(" "), now, zone)?;
+        period_of(period)?;
     }
     bail!(
         "`{text}` is no watch or tag here, with or without a period; /jobs lists the watches, and a \

@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Actor, JobView, error::JobResult, selection, view};
+use super::{Actor, JobView, error::JobResult, selection, selection::Selection, view};
 use crate::{
     capacity::Workload,
     domain::JobId,
@@ -73,11 +73,14 @@ pub async fn watches(db: &mut Db, actor: Actor<'_>, what: Option<&str>) -> JobRe
     let mut views = Vec::new();
     match what {
         None => views = view::list(db, actor).await?,
-        Some(what) => {
-            for job in selection::select(db, actor, what).await?.into_jobs() {
-                views.push(JobView::of(db, job).await?);
+        Some(what) => match selection::select(db, actor, what).await? {
+            Selection::Group(jobs) => views = view::views_of(db, actor, jobs).await?,
+            named => {
+                for job in named.into_jobs() {
+                    views.push(JobView::of(db, job).await?);
+                }
             }
-        }
+        },
     }
     views.retain(|view| view.watch().is_some());
     ensure!(
@@ -89,12 +92,10 @@ pub async fn watches(db: &mut Db, actor: Actor<'_>, what: Option<&str>) -> JobRe
 
 pub async fn histories(
     db: &mut Db,
-    actor: Actor<'_>,
-    what: Option<&str>,
+    views: Vec<JobView>,
     period: &Period,
     values: Values,
 ) -> JobResult<Histories> {
-    let views = watches(db, actor, what).await?;
     let has_values = views.len() == 1 || values == Values::Wanted;
     let others = views.len().saturating_sub(MOST_WATCHES);
     let uptimes = uptimes(db, &views.iter().collect::<Vec<_>>(), &period.range).await?;

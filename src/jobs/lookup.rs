@@ -64,8 +64,7 @@ pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> 
         Ok(id) => db.job(id).await?,
         Err(_) => {
             let mut named = all(db, actor).await?;
-            let bare = |name: &str| name.trim_matches([' ', '"', '“', '”']).to_lowercase();
-            named.retain(|job| bare(&job.name) == bare(which));
+            named.retain(|job| is_named(job, which));
             ensure!(
                 named.len() < 2,
                 "several jobs are called `{which}`; use the number from the list"
@@ -79,6 +78,11 @@ pub async fn find(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> 
         check_may_change(actor, job)?;
     }
     found.filter(|job| actor.sees(job)).ok_or_else(|| JobError::NotFound(which.to_owned()))
+}
+
+pub fn is_named(job: &Job, name: &str) -> bool {
+    let bare = |name: &str| name.trim_matches([' ', '"', '“', '”']).to_lowercase();
+    bare(&job.name) == bare(name)
 }
 
 pub async fn find_to_change(db: &mut Db, actor: Actor<'_>, which: &str) -> JobResult<Job> {

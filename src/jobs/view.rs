@@ -44,6 +44,11 @@ pub struct Explanation {
 }
 
 impl JobView {
+    pub fn has_name_or_tag(&self, what: &str) -> bool {
+        let tags = self.watch().and_then(|watch| watch.options.tags.as_ref());
+        lookup::is_named(&self.job, what) || tags.is_some_and(|tags| tags.contains(what))
+    }
+
     pub(super) async fn of(db: &mut Db, job: Job) -> Result<Self> {
         let home = db.chat(job.chat).await?;
         let audience = if job.to == job.chat { home.clone() } else { db.chat(job.to).await? };
@@ -98,7 +103,7 @@ pub async fn ended(db: &mut Db) -> JobResult<Vec<JobView>> {
     views_of(db, Actor::Operator, jobs).await
 }
 
-async fn views_of(db: &mut Db, actor: Actor<'_>, jobs: Vec<Job>) -> JobResult<Vec<JobView>> {
+pub async fn views_of(db: &mut Db, actor: Actor<'_>, jobs: Vec<Job>) -> JobResult<Vec<JobView>> {
     let mut chats = HashMap::new();
     if actor.chat().is_none() {
         chats.extend(db.chats().await?.into_iter().map(|chat| (chat.id, chat)));

@@ -149,8 +149,7 @@ async fn history(what: Option<String>, period: Option<String>, cx: &Context) -> 
     let zone = cx.app.config().zone_of(&cx.origin.chat);
     let period = period.map_or(Ok(Period::usual(now)), |text| Period::read(&text, now, zone))?;
     let mut db = cx.app.store.read_at_length().await?;
-    let actor = Actor::InChat(&cx.origin);
-    let all =
-        jobs::histories(&mut db, actor, what.as_deref(), &period, jobs::Values::Wanted).await?;
+    let watches = jobs::watches(&mut db, Actor::InChat(&cx.origin), what.as_deref()).await?;
+    let all = jobs::histories(&mut db, watches, &period, jobs::Values::Wanted).await?;
     Ok(prose::report(&all, &period, prose::Reader::Model).into())
 }

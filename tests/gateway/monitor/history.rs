@@ -103,6 +103,20 @@ async fn the_list_of_uptimes_agrees_with_each_watch_as_the_clock_moves_either_wa
 }
 
 #[tokio::test]
+async fn a_name_or_a_tag_that_looks_like_a_period_is_taken_first() {
+    let w = World::started().await;
+    let url = w.site.html("/p", "fine");
+    for keys in ["name Today", "tags=7d name Ash", "tags=7d name Elm"] {
+        add(&w, &format!("{url} when down {keys}")).await;
+    }
+    has(&w.ask(OWNER, "/uptime today").await, &["#1 Today, the last 30d"]);
+    let tagged = w.ask(OWNER, "/uptime 7d").await;
+    has(&tagged, &["the last 30d", "#2 Ash: 100% up", "#3 Elm: 100% up"]);
+    lacks(&tagged, &["Today"]);
+    has(&w.ask(OWNER, "/uptime 8d").await, &["the last 8d", "Today", "Ash", "Elm"]);
+}
+
+#[tokio::test]
 async fn the_list_of_uptimes_has_the_worst_fifty() {
     let w = World::started().await;
     add(&w, &format!("{} every 1d when down", w.site.html("/p", "fine"))).await;
