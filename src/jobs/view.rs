@@ -44,11 +44,6 @@ pub struct Explanation {
 }
 
 impl JobView {
-    pub fn has_name_or_tag(&self, what: &str) -> bool {
-        let tags = self.watch().and_then(|watch| watch.options.tags.as_ref());
-        lookup::is_named(&self.job, what) || tags.is_some_and(|tags| tags.contains(what))
-    }
-
     pub(super) async fn of(db: &mut Db, job: Job) -> Result<Self> {
         let home = db.chat(job.chat).await?;
         let audience = if job.to == job.chat { home.clone() } else { db.chat(job.to).await? };
@@ -84,6 +79,17 @@ impl JobView {
 
     pub fn tags(&self) -> &[String] {
         self.watch().and_then(|watch| watch.options.tags.as_ref()).map_or(&[], |tags| tags.all())
+    }
+
+    /// `tag` is as someone typed it.
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.watch()
+            .and_then(|watch| watch.options.tags.as_ref())
+            .is_some_and(|it| it.contains(tag))
+    }
+
+    pub fn has_name_or_tag(&self, what: &str) -> bool {
+        lookup::is_named(&self.job, what) || self.has_tag(what)
     }
 
     pub fn is_pushed(&self) -> bool {

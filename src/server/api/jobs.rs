@@ -117,10 +117,9 @@ pub async fn list(State(app): Shared, RawQuery(query): RawQuery) -> ApiResult<im
     let state = state.as_deref().map(state_called).transpose()?;
     let mut views = jobs::list(&mut app.store.read_at_length().await?, Actor::Operator).await?;
     views.retain(|view| {
-        let tags = view.watch().and_then(|watch| watch.options.tags.as_ref());
         kind.is_none_or(|kind| Kind::of(&view.job) == kind)
             && state.is_none_or(|state| view.job.state == state)
-            && tag.as_ref().is_none_or(|tag| tags.is_some_and(|tags| tags.contains(tag)))
+            && tag.as_ref().is_none_or(|tag| view.has_tag(tag))
     });
     let mut headers = HeaderMap::new();
     headers.insert("x-total-count", views.len().into());
